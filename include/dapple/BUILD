@@ -1,0 +1,12 @@
+filegroup(
+    name = "files",
+    srcs = glob(["*.h"]),
+    visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "hook",
+    hdrs = ["hook.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//include:dat2"],
+)
