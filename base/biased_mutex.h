@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "base/pinned.h"
+
+namespace dapple {
+
+// Mutual exclusion that costs its usual user no atomic instruction and no fence.
+//
+// A locked instruction waits for the stores before it to reach the cache, and on a data path those
+// go to lines that another core or a device holds. So a thread that keeps coming back is given the
+// bias, and then enters with plain loads and stores. Any other thread takes an ordinary mutex,
+// withdraws the bias, and runs the fence on the holder's behalf with membarrier(2). Where that call
+// is missing, nobody gets the bias. Not recursive.
+class BiasedMutex : Pinned {
+public:
+    class Visit;
+
+    BiasedMutex() noexcept;
+
+    void lock() noexcept {
+        // Acquire pairs with the release in grant_bias(), for the seat's thread.
+        Seat* seat = bias_.load(std::memory_order_acquire);
+        if (seat->thread == __builtin_thread_pointer()) [[likely]] {
+            // Relaxed: the barrier in withdraw_bias() orders this store before the load below.
+            seat->inside.store(true, std::memory_order_relaxed);
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+            // Acquire pairs with the release in ~Visit(), which may have come and gone meanwhile.
+            if (bias_.load(std::memory_order_acquire) == seat) [[likely]] {
+                holder_ = seat;
+                return;
+            }
+            leave(*seat);
+        }
+        lock_unbiased();
+    }
+
+    void unlock() noexcept {
+        if (holder_ != nullptr) [[likely]] {
+            leave(*holder_);
+        } else {
+            mutex_.unlock();
+        }
+    }
+
+private:
+    // A seat never changes hands, so a late store by a thread that lost the bias harms nobody.
+    struct Seat {
+        const void* thread = nullptr;
+        std::atomic<bool> inside = false;
+    };
+
+    static void leave(Seat& seat) noexcept {
+        // Release pairs with the acquire in withdraw_bias().
+        seat.inside.store(false, std::memory_order_release);
+    }
+
+    void lock_unbiased() noexcept;
+    void withdraw_bias() noexcept;
+    void grant_bias(const void* thread) noexcept;
+
+    std::atomic<Seat*> bias_ = &nobody_;
+    Seat* holder_ = nullptr;  // null while held through `mutex_`
+    std::array<Seat, 8> seats_;
+    Seat nobody_;
+
+    std::mutex mutex_;  // also guards what follows
+    const void* last_thread_ = nullptr;
+    std::uint32_t streak_ = 0;
+    std::uint32_t streak_for_bias_ = 2;
+};
+
+// A lock for a thread that only looks in now and then. The bias goes back to whoever had it.
+class BiasedMutex::Visit : dapple::Pinned {
+public:
+    explicit Visit(BiasedMutex& mutex) noexcept;
+    ~Visit();
+
+private:
+    BiasedMutex& host_;
+    Seat* seat_;
+};
+
+}  // namespace dapple

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+
+namespace dapple {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+// Processors fetch lines in pairs, so data that different cores write is kept this far apart.
+inline constexpr std::size_t kCacheLinePair = 2 * kCacheLine;
+
+// Tells the processor that this is one turn of a spin loop.
+inline void cpu_relax() noexcept {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+}
+
+// Starts to fetch a line in the state that a store needs.
+inline void prefetch_for_write(const void* address) noexcept {
+#if defined(__x86_64__)
+    // The builtin falls back to a read prefetch unless the whole build assumes the instruction.
+    asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+}  // namespace dapple

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "base/uninherited.h"
+
+namespace dapple {
+
+[[noreturn]] inline void throw_errno(const char* call) {
+    throw std::system_error(errno, std::generic_category(), call);
+}
+
+// Passes on the result of a system call, or throws if the call failed.
+template <typename Result>
+Result checked(Result result, const char* call) {
+    if (result < 0) throw_errno(call);
+    return result;
+}
+
+// Owns a file descriptor.
+class Fd {
+public:
+    Fd() = default;
+    explicit Fd(int fd) noexcept : fd_(fd) {}
+    Fd(Fd&& other) noexcept
+        : fd_(std::exchange(other.fd_, -1)), uninherited_(std::move(other.uninherited_)) {}
+    Fd& operator=(Fd other) noexcept {
+        std::swap(fd_, other.fd_);
+        std::swap(uninherited_, other.uninherited_);
+        return *this;
+    }
+    ~Fd() {
+        uninherited_ = {};
+        if (fd_ >= 0) ::close(fd_);
+    }
+
+    // One that a forked child does not keep.
+    static Fd uninherited(int fd) noexcept {
+        Fd owner(fd);
+        owner.uninherited_ = Uninherited(fd);
+        return owner;
+    }
+
+    int get() const noexcept { return fd_; }
+    explicit operator bool() const noexcept { return fd_ >= 0; }
+
+private:
+    int fd_ = -1;
+    Uninherited uninherited_;
+};
+
+}  // namespace dapple

@@ -1,0 +1,29 @@
+#include "base/mapping.h"
+
+#include <sys/mman.h>
+
+namespace dapple {
+
+Mapping::Mapping(std::size_t size, int protection, int flags, int fd)
+    : data_(::mmap(nullptr, size, protection, flags, fd, 0)), size_(size) {
+    if (data_ == MAP_FAILED) throw_errno("mmap");
+}
+
+Mapping Mapping::anonymous(std::size_t size) {
+    return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1};
+}
+
+Mapping Mapping::shared(const Fd& file, std::size_t size, Mode mode) {
+    const int protection = mode == Mode::read_write ? PROT_READ | PROT_WRITE : PROT_READ;
+    return {size, protection, MAP_SHARED, file.get()};
+}
+
+Mapping::~Mapping() {
+    if (data_ != nullptr) ::munmap(data_, size_);
+}
+
+void Mapping::discard() const noexcept {
+    if (data_ != nullptr) ::madvise(data_, size_, MADV_DONTNEED);
+}
+
+}  // namespace dapple

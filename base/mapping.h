@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "base/fd.h"
+
+namespace dapple {
+
+// Owns a range of mapped pages. They start as zeros and cost nothing until touched.
+class Mapping {
+public:
+    enum class Mode : bool { read_only, read_write };
+
+    static Mapping anonymous(std::size_t size);
+    static Mapping shared(const Fd& file, std::size_t size, Mode mode);
+
+    Mapping() = default;
+    Mapping(Mapping&& other) noexcept
+        : data_(std::exchange(other.data_, nullptr)), size_(other.size_) {}
+    Mapping& operator=(Mapping other) noexcept {
+        std::swap(data_, other.data_);
+        std::swap(size_, other.size_);
+        return *this;
+    }
+    ~Mapping();
+
+    template <typename T>
+    T* as() const noexcept {
+        return static_cast<T*>(data_);
+    }
+    explicit operator bool() const noexcept { return data_ != nullptr; }
+
+    // Gives anonymous pages back to the system. The range stays readable, as zeros.
+    void discard() const noexcept;
+
+private:
+    Mapping(std::size_t size, int protection, int flags, int fd);
+
+    void* data_ = nullptr;
+    std::size_t size_ = 0;
+};
+
+}  // namespace dapple

@@ -1,0 +1,177 @@
+#include "base/reactor.h"
+
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/log.h"
+
+namespace dapple {
+namespace {
+
+// A new thread inherits its creator's mask, which leaves no moment when it could take a signal.
+class SignalsBlocked : Pinned {
+public:
+    SignalsBlocked() noexcept {
+        sigset_t all;
+        ::sigfillset(&all);
+        ::pthread_sigmask(SIG_SETMASK, &all, &previous_);
+    }
+    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+private:
+    sigset_t previous_{};
+};
+
+void run_reporting_failure(const std::function<void()>& handler) noexcept {
+    try {
+        handler();
+    } catch (const std::exception& error) {
+        log_problem("background work failed: %s", error.what());
+    }
+}
+
+}  // namespace
+
+Alarm::Alarm()
+    : fd_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
+                  "timerfd_create")) {}
+
+void Alarm::set(Deadline deadline) const noexcept {
+    const itimerspec once{.it_value = to_timespec(deadline.time_since_epoch())};
+    ::timerfd_settime(fd(), TFD_TIMER_ABSTIME, &once, nullptr);
+}
+
+void Alarm::acknowledge() const noexcept {
+    eventfd_t expirations = 0;
+    ::eventfd_read(fd(), &expirations);
+}
+
+Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking locking)
+    : reactor_(reactor), fd_(fd) {
+    const std::lock_guard lock(reactor.tables_mutex_);
+    id_ = ++reactor.last_watch_id_;
+    reactor.watches_.emplace(id_, std::make_shared<Entry>(Entry{std::move(handler), locking}));
+    epoll_event interest{.events = EPOLLIN, .data = {.u64 = id_}};
+    if (::epoll_ctl(reactor.epoll_.get(), EPOLL_CTL_ADD, fd, &interest) != 0) {
+        reactor.watches_.erase(id_);
+        throw_errno("epoll_ctl");
+    }
+}
+
+Watch::~Watch() {
+    ::epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
+    const std::lock_guard lock(reactor_.tables_mutex_);
+    reactor_.watches_.extract(id_).mapped()->cancelled = true;
+}
+
+void Watch::set_interest(std::uint32_t events) const noexcept {
+    epoll_event interest{.events = events, .data = {.u64 = id_}};
+    ::epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_MOD, fd_, &interest);
+}
+
+Timer::Timer(Reactor& reactor, std::function<void()> handler)
+    : reactor_(reactor), handler_(std::make_shared<std::function<void()>>(std::move(handler))) {
+    Queue nursery;
+    idle_node_ = nursery.extract(nursery.emplace(kNever, this));
+}
+
+void Timer::start(Clock::duration delay) noexcept {
+    cancel();
+    const Deadline due = Clock::now() + delay;
+    idle_node_.key() = due;
+    position_ = reactor_.timers_.insert(std::exchange(idle_node_, {}));
+    if (due < reactor_.alarm_time_) {
+        reactor_.alarm_time_ = due;
+        reactor_.alarm_.set(due);
+    }
+}
+
+void Timer::cancel() noexcept {
+    if (idle_node_.empty()) idle_node_ = reactor_.timers_.extract(position_);
+}
+
+Reactor::Reactor()
+    : epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+      wakeup_(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
+      alarm_watch_(*this, alarm_.fd(), [this] { run_due_timers(); }),
+      wakeup_watch_(
+          *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this] { run(); });
+}
+
+void Reactor::defer(std::function<void()> task) {
+    const std::lock_guard lock(tables_mutex_);
+    deferred_.push_back(std::move(task));
+    wake();
+}
+
+void Reactor::stop() noexcept {
+    if (!thread_.joinable()) return;
+    {
+        const std::lock_guard lock(tables_mutex_);
+        stop_requested_ = true;
+    }
+    wake();
+    thread_.join();
+}
+
+void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }
+
+void Reactor::run() noexcept {
+    ::pthread_setname_np(::pthread_self(), "dapple");
+    std::array<epoll_event, 64> ready{};
+    while (running_) {
+        const int count = ::epoll_wait(epoll_.get(), ready.data(), ready.size(), -1);
+        if (count < 0 && errno != EINTR) return;  // the program closed our descriptors
+        for (int i = 0; i < count; ++i) dispatch(ready[i].data.u64);
+    }
+}
+
+void Reactor::dispatch(std::uint64_t watch_id) {
+    std::shared_ptr<Watch::Entry> entry;
+    {
+        const std::lock_guard lock(tables_mutex_);
+        const auto found = watches_.find(watch_id);
+        if (found == watches_.end()) return;
+        entry = found->second;
+    }
+    if (entry->locking == Watch::Locking::unlocked) {
+        run_reporting_failure(entry->handler);
+        return;
+    }
+    const std::lock_guard lock(mutex_);
+    if (!entry->cancelled) run_reporting_failure(entry->handler);
+}
+
+void Reactor::run_due_timers() {
+    alarm_.acknowledge();
+    const Deadline now = Clock::now();
+    while (!timers_.empty() && timers_.begin()->first <= now) {
+        Timer& timer = *timers_.begin()->second;
+        timer.cancel();
+        const auto handler = timer.handler_;  // outlives a timer that it destroys
+        run_reporting_failure(*handler);
+    }
+    alarm_time_ = timers_.empty() ? kNever : timers_.begin()->first;
+    if (alarm_time_ != kNever) alarm_.set(alarm_time_);
+}
+
+void Reactor::run_deferred() {
+    eventfd_t wakeups = 0;
+    ::eventfd_read(wakeup_.get(), &wakeups);
+    std::vector<std::function<void()>> tasks;
+    {
+        const std::lock_guard lock(tables_mutex_);
+        tasks.swap(deferred_);
+        running_ = !stop_requested_;
+    }
+    for (const auto& task : tasks) run_reporting_failure(task);
+}
+
+}  // namespace dapple

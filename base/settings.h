@@ -1,0 +1,164 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+// Every environment variable that Dapple reads. Each is read when an IA opens. A test keeps
+// docs/settings.md and dapple(7) in step with this table.
+namespace dapple::settings {
+
+struct Range {
+    std::uint64_t least;
+    std::uint64_t most;
+    bool powers_of_two = false;
+};
+
+struct Setting {
+    const char* name;
+    const char* fallback;  // empty if there is none, or if `help` tells what it depends on
+    const char* help;
+    std::optional<Range> range = {};          // for a whole number
+    std::span<const char* const> words = {};  // for one of these, in any letter case
+};
+
+inline constexpr Range kFlag{0, 1};
+inline constexpr std::array kLogLevelNames = {"error", "warning", "info", "debug"};
+
+inline constexpr Setting kAdapter{
+    "DAPPLE_ADAPTER", "", "The built-in IA that every open gets, whatever name it asks for."};
+inline constexpr Setting kSpinMicroseconds{
+    "DAPPLE_SPIN_US", "100", "Microseconds that a wait for an event polls before it sleeps.",
+    Range{0, 10'000'000}};
+inline constexpr Setting kShmDirectCopy{
+    "DAPPLE_SHM_DIRECT_COPY", "1",
+    "0 keeps dapple-shm from calling process_vm_readv and process_vm_writev.", kFlag};
+inline constexpr Setting kTcpInterface{
+    "DAPPLE_TCP_INTERFACE", "",
+    "The name or an address of the interface for TCP, in place of the default route's."};
+inline constexpr Setting kTcpCrc{"DAPPLE_TCP_CRC", "0", "1 asks for a CRC on each frame over TCP.",
+                                 kFlag};
+inline constexpr Setting kTcpFrameBytes{
+    "DAPPLE_TCP_FRAME_BYTES", "64768",
+    "The longest frame to send over TCP. Some iWARP adapters need it to fit in one packet.",
+    Range{128, 64768}};
+// Keep-alives count in whole seconds, so it cannot be shorter.
+inline constexpr Setting kTcpTimeout{
+    "DAPPLE_TCP_TIMEOUT", "30",
+    "Seconds within which a TCP connection breaks, once its peer has stopped answering.",
+    Range{3, 86400}};
+inline constexpr Setting kFabricCache{
+    "DAPPLE_FABRIC_CACHE", "",
+    "A file from ibnetdiscover --cache, in which to look up InfiniBand paths."};
+inline constexpr Setting kGidIndex{
+    "DAPPLE_GID_INDEX", "0", "The GID that the socket connection manager offers when it connects.",
+    Range{0, 255}};
+inline constexpr Setting kLogLevel{"DAPPLE_LOG_LEVEL",
+                                   "",
+                                   "What to print on stderr. Unset, DAPL_DBG_TYPE decides.",
+                                   {},
+                                   kLogLevelNames};
+inline constexpr Setting kHooks{
+    "DAPPLE_HOOKS", "",
+    "Layers over every DAT call, outermost first, with commas between: trace, perf, fault, or the "
+    "path of a library. It and the hooks' settings are read once a process."};
+inline constexpr Setting kTraceFile{
+    "DAPPLE_TRACE_FILE", "",
+    "Where the trace hook writes, in place of stderr. A .json name gets a Chrome trace."};
+inline constexpr Setting kPerfFile{
+    "DAPPLE_PERF_FILE", "",
+    "Where the perf hook writes, in place of stderr. A .json name gets JSON."};
+inline constexpr Setting kFault{
+    "DAPPLE_FAULT", "",
+    "What the fault hook does, such as fail:lmr_create:at=3,delay:2ms:rate=10%,break:at=100."};
+inline constexpr Setting kFaultSeed{
+    "DAPPLE_FAULT_SEED", "1", "The seed of the fault hook's random choices.", Range{0, INT64_MAX}};
+
+// The rest are OFA DAPL's, which sites have tuned and put in their job scripts.
+inline constexpr Setting kConfFile{
+    "DAT_OVERRIDE", "", "The dat.conf to read, in place of /etc/dat.conf or /etc/rdma/dat.conf."};
+inline constexpr Setting kDebugType{
+    "DAPL_DBG_TYPE", "",
+    "A mask that picks a log level. 0x1000 prints the fabric cache's counters.",
+    Range{0, UINT32_MAX}};
+inline constexpr Setting kMtu{"DAPL_IB_MTU", "",
+                              "The largest MTU, with sockets or a cached path. Unset, the port's.",
+                              Range{256, 4096, true}};
+inline constexpr Setting kServiceLevel{
+    "DAPL_IB_SL", "0", "The service level, with sockets or a cached path.", Range{0, 15}};
+inline constexpr Setting kPartition{
+    "DAPL_IB_PKEY", "", "The partition key, with sockets. Unset or 0, the port's first.",
+    Range{0, UINT16_MAX}};
+inline constexpr Setting kGlobalRouting{
+    "DAPL_GLOBAL_ROUTING", "0", "1 adds a global route header, with sockets. RoCE always has one.",
+    kFlag};
+inline constexpr Setting kHopLimit{"DAPL_HOP_LIMIT", "255",
+                                   "The hop limit in a global route header.", Range{1, 255}};
+inline constexpr Setting kTrafficClass{
+    "DAPL_TCLASS", "0", "The traffic class in a global route header.", Range{0, 255}};
+inline constexpr Setting kSocketInterface{
+    "DAPL_SCM_NETDEV", "", "The interface on which the socket connection manager listens."};
+inline constexpr Setting kAckTimer{
+    "DAPL_ACK_TIMER", "",
+    "The wait for an acknowledgement is 4.096 us times 2 to this power. Unset, 20 with sockets and "
+    "the path's with rdma_cm.",
+    Range{0, 31}};
+inline constexpr Setting kAckRetries{"DAPL_ACK_RETRY", "7",
+                                     "The retries when no acknowledgement comes.", Range{0, 7}};
+// rdma_cm's default would have a send that finds no receive wait 655 ms.
+inline constexpr Setting kNotReadyTimer{
+    "DAPL_RNR_TIMER", "12", "The code for the pause when no receive is posted. 12 is 0.64 ms.",
+    Range{0, 31}};
+inline constexpr Setting kNotReadyRetries{
+    "DAPL_RNR_RETRY", "7", "The retries when no receive is posted. 7 is for ever.", Range{0, 7}};
+inline constexpr Setting kInlineBytes{
+    "DAPL_MAX_INLINE", "",
+    "The longest inline send or write, in bytes. Unset, 128 or what the device allows.",
+    Range{0, 4096}};
+inline constexpr Setting kAddressTimeout{
+    "DAPL_CM_ARP_TIMEOUT_MS", "4000", "Milliseconds that rdma_cm may take to resolve an address.",
+    Range{1, INT32_MAX}};
+inline constexpr Setting kAddressRetries{
+    "DAPL_CM_ARP_RETRY_COUNT", "2", "The retries at resolving an address.", Range{0, INT32_MAX}};
+inline constexpr Setting kRouteTimeout{"DAPL_CM_ROUTE_TIMEOUT_MS", "4000",
+                                       "Milliseconds that rdma_cm may take to resolve a route.",
+                                       Range{1, INT32_MAX}};
+inline constexpr Setting kRouteRetries{"DAPL_CM_ROUTE_RETRY_COUNT", "2",
+                                       "The retries at resolving a route.", Range{0, INT32_MAX}};
+inline constexpr Setting kTypeOfService{
+    "DAPL_CM_TOS", "", "The type of service of outgoing rdma_cm connections.", Range{0, 255}};
+
+// clang-format off
+inline constexpr std::array kAll = {
+    &kAdapter, &kSpinMicroseconds, &kShmDirectCopy,
+    &kTcpInterface, &kTcpCrc, &kTcpFrameBytes, &kTcpTimeout,
+    &kFabricCache, &kGidIndex, &kLogLevel,
+    &kHooks, &kTraceFile, &kPerfFile, &kFault, &kFaultSeed,
+    &kConfFile, &kDebugType,
+    &kMtu, &kServiceLevel, &kPartition, &kGlobalRouting, &kHopLimit, &kTrafficClass,
+    &kSocketInterface, &kAckTimer, &kAckRetries, &kNotReadyTimer, &kNotReadyRetries, &kInlineBytes,
+    &kAddressTimeout, &kAddressRetries, &kRouteTimeout, &kRouteRetries, &kTypeOfService};
+// clang-format on
+
+// The value, or the fallback if the variable is unset or empty.
+std::string text(const Setting& setting);
+
+// For a setting with a range. A value outside it gives the fallback, and is one of mistakes().
+std::optional<std::uint64_t> number_if_any(const Setting& setting);
+// The same, with 0 for no number.
+std::uint64_t number(const Setting& setting);
+
+// For a setting with words, the position of its value among them.
+std::optional<std::size_t> word_if_any(const Setting& setting);
+
+// "0 or 1", "a whole number from 3 to 86400". Empty for a setting with no range and no words.
+std::string valid_values(const Setting& setting);
+
+// A sentence for each variable that is misspelt or has a bad value, with the nearest valid one.
+// Those that name something, such as an IA, are checked where the names are known.
+std::vector<std::string> mistakes();
+
+}  // namespace dapple::settings

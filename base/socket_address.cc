@@ -1,0 +1,76 @@
+#include "base/socket_address.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "base/fd.h"
+
+namespace dapple {
+
+static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
+std::optional<SocketAddress> SocketAddress::from(const sockaddr* address) noexcept {
+    if (address == nullptr) return std::nullopt;
+    if (address->sa_family != AF_INET && address->sa_family != AF_INET6) return std::nullopt;
+    SocketAddress result;
+    std::memcpy(&result.storage_, address,
+                address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
+    return result;
+}
+
+SocketAddress SocketAddress::loopback() noexcept {
+    const sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    SocketAddress result;
+    std::memcpy(&result.storage_, &address, sizeof address);
+    return result;
+}
+
+SocketAddress SocketAddress::with_port(std::uint16_t port) const noexcept {
+    SocketAddress result = *this;
+    result.storage_.sin6_port = htons(port);
+    return result;
+}
+
+std::uint32_t SocketAddress::ipv4() const noexcept {
+    sockaddr_in address{};
+    std::memcpy(&address, &storage_, sizeof address);
+    return ntohl(address.sin_addr.s_addr);
+}
+
+std::string SocketAddress::host_text() const {
+    const void* host = &storage_.sin6_addr;
+    if (family() == AF_INET) host = &reinterpret_cast<const sockaddr_in*>(&storage_)->sin_addr;
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return ::inet_ntop(family(), host, text.data(), text.size()) != nullptr ? text.data() : "none";
+}
+
+bool SocketAddress::same_host(const SocketAddress& other) const noexcept {
+    if (family() != other.family()) return false;
+    if (family() == AF_INET) return ipv4() == other.ipv4();
+    return IN6_ARE_ADDR_EQUAL(&storage_.sin6_addr, &other.storage_.sin6_addr);
+}
+
+bool SocketAddress::is_wildcard() const noexcept {
+    return family() == AF_INET ? ipv4() == INADDR_ANY
+                               : IN6_IS_ADDR_UNSPECIFIED(&storage_.sin6_addr);
+}
+
+bool SocketAddress::is_local() const {
+    const bool is_loopback = family() == AF_INET ? ipv4() >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+                                                 : IN6_IS_ADDR_LOOPBACK(&storage_.sin6_addr);
+    if (is_loopback || is_wildcard()) return true;
+
+    ifaddrs* first = nullptr;
+    checked(::getifaddrs(&first), "getifaddrs");
+    const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owner(first, &::freeifaddrs);
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+        if (const auto address = from(entry->ifa_addr); address && same_host(*address)) return true;
+    }
+    return false;
+}
+
+}  // namespace dapple

@@ -1,0 +1,129 @@
+#include "ring_buffer/ring.h"
+
+#include <doctest/doctest.h>
+
+#include <deque>
+#include <random>
+#include <thread>
+#include <vector>
+
+namespace dapple::ring_buffer {
+namespace {
+
+// The checksum shows a copy that mixes two items.
+struct Item {
+    std::uint64_t producer;
+    std::uint64_t serial;
+    std::uint64_t checksum;
+
+    static Item make(std::uint64_t producer, std::uint64_t serial) {
+        return {producer, serial, ~(producer << 40 ^ serial)};
+    }
+    bool intact() const { return checksum == make(producer, serial).checksum; }
+};
+
+std::size_t random_capacity(std::mt19937& random) {
+    return 1 + random() % (std::size_t{1} << random() % 12);
+}
+
+TEST_CASE("a ring holds exactly its capacity") {
+    for (const std::size_t capacity : {1, 2, 63, 64, 65, 1000}) {
+        Ring<Item> ring(capacity);
+        std::size_t pushed = 0;
+        while (ring.push(Item::make(0, pushed))) ++pushed;
+        CHECK(pushed == capacity);
+        CHECK(ring.size() == capacity);
+        CHECK(ring.capacity() == capacity);
+    }
+}
+
+TEST_CASE("a seeded walk of pushes, pops and resizes agrees with a deque") {
+    for (unsigned seed = 1; seed <= 8; ++seed) {
+        CAPTURE(seed);
+        std::mt19937 random(seed);
+        std::size_t capacity = random_capacity(random);
+        Ring<Item> ring(capacity);
+        std::deque<std::uint64_t> model;
+        std::uint64_t serial = 0;
+        for (int step = 0; step < 600; ++step) {
+            for (auto pushes = random() % 100; pushes > 0; --pushes) {
+                const bool fits = model.size() < capacity;
+                REQUIRE(ring.push(Item::make(0, ++serial)) == fits);
+                if (fits) model.push_back(serial);
+            }
+            const std::size_t wanted = random_capacity(random);
+            REQUIRE(ring.resize(wanted) == (model.size() <= wanted));
+            if (model.size() <= wanted) capacity = wanted;
+            REQUIRE(ring.capacity() == capacity);
+
+            for (auto pops = random() % 110; pops > 0; --pops) {
+                Item item{};
+                REQUIRE(ring.pop(item) == !model.empty());
+                if (model.empty()) break;
+                REQUIRE(item.serial == model.front());
+                model.pop_front();
+            }
+            REQUIRE(ring.size() == model.size());
+        }
+    }
+}
+
+void run_concurrently(unsigned seed, unsigned producers, unsigned consumers) {
+    constexpr std::uint64_t kEach = 30'000;
+    Ring<Item> ring(8);
+    std::atomic<std::uint64_t> remaining = producers * kEach;
+    std::vector<std::vector<Item>> taken(consumers);
+    std::size_t resizes = 0;
+    {
+        std::vector<std::jthread> threads;
+        threads.reserve(producers + consumers);
+        for (unsigned producer = 0; producer < producers; ++producer) {
+            threads.emplace_back([&, producer] {
+                for (std::uint64_t serial = 0; serial < kEach; ++serial) {
+                    while (!ring.push(Item::make(producer, serial))) std::this_thread::yield();
+                }
+            });
+        }
+        for (auto& mine : taken) {
+            threads.emplace_back([&ring, &remaining, &mine] {
+                for (Item item{}; remaining > 0;) {
+                    if (!ring.pop(item)) {
+                        std::this_thread::yield();
+                        continue;
+                    }
+                    mine.push_back(item);
+                    --remaining;
+                }
+            });
+        }
+        for (std::mt19937 random(seed); remaining > 0; std::this_thread::yield()) {
+            resizes += ring.resize(random_capacity(random)) ? 1 : 0;
+        }
+    }
+
+    std::vector<unsigned> seen(producers * kEach);
+    std::size_t out_of_order = 0;
+    for (const auto& mine : taken) {
+        std::vector<std::uint64_t> next(producers);
+        for (const Item& item : mine) {
+            if (!item.intact()) FAIL("a torn item");
+            out_of_order += item.serial < next[item.producer] ? 1 : 0;
+            next[item.producer] = item.serial + 1;
+            ++seen[item.producer * kEach + item.serial];
+        }
+    }
+    CHECK(out_of_order == 0);
+    CHECK(std::count(seen.begin(), seen.end(), 1) == producers * kEach);
+    CHECK(ring.size() == 0);
+    CHECK(resizes > 0);
+}
+
+TEST_CASE("resizing under producers and consumers loses, doubles and reorders nothing") {
+    for (unsigned seed = 1; seed <= 6; ++seed) {
+        CAPTURE(seed);
+        run_concurrently(seed, 1 + seed % 3, 1 + seed / 3);
+    }
+}
+
+}  // namespace
+}  // namespace dapple::ring_buffer

@@ -1,0 +1,6 @@
+sh_test(
+    name = "model_test",
+    srcs = ["check.py"],
+    data = glob(["*.pml"]),
+    tags = ["no-sanitizer"],
+)

@@ -1,0 +1,133 @@
+#!/usr/bin/python3
+"""Checks the models with spin: each as the code is, and with each of its deliberate mistakes.
+
+usage: test/model/check.py [--thorough]
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+HERE = Path(__file__).parent
+STRANDED = "a lost wake-up"
+
+
+class Run(NamedTuple):
+    model: str
+    sizes: dict[str, int]
+    flaw: str = ""
+    harm: Optional[str] = None  # what the verifier must find
+
+
+def ring(producers: int, consumers: int, items: int, resizes: int, capacity: int) -> Run:
+    sizes = dict(PRODUCERS=producers, CONSUMERS=consumers, ITEMS=items, RESIZES=resizes)
+    return Run("ring", dict(sizes, MOST_CAPACITY=capacity))
+
+
+def evd(posters: int, deliveries: int) -> Run:
+    return Run("evd", dict(POSTERS=posters, DELIVERIES=deliveries))
+
+
+def broken(run: Run, flaw: str, harm: str) -> Run:
+    return run._replace(flaw=flaw, harm=harm)
+
+
+QUICK = [
+    ring(1, 1, 3, 2, 2),
+    ring(2, 1, 2, 1, 2),
+    ring(2, 1, 3, 0, 2),
+    ring(1, 2, 3, 0, 2),
+    broken(ring(1, 1, 3, 2, 2), "STAMP_BEFORE_WORDS", "lost"),
+    broken(ring(2, 1, 3, 0, 2), "TAIL_WITHOUT_EXCHANGE", "doubled"),
+    broken(ring(1, 2, 3, 0, 2), "HEAD_WITHOUT_EXCHANGE", "doubled"),
+    broken(ring(1, 2, 3, 0, 2), "COPY_AFTER_EXCHANGE", "reordered"),
+    broken(ring(2, 1, 3, 0, 2), "ONE_CELL_TOO_MANY", "reordered"),
+    broken(ring(1, 1, 3, 2, 2), "DISCARD_UNDRAINED", "lost"),
+    broken(ring(1, 1, 3, 2, 2), "NEVER_UNSETTLED", "lost"),
+    broken(ring(1, 1, 3, 2, 2), "RESIZE_WITHOUT_EXCHANGE", "doubled"),
+    evd(2, 0),
+    evd(1, 2),
+    broken(evd(1, 0), "NO_LOOK_AFTER_LISTENING", STRANDED),
+    broken(evd(1, 0), "LISTENING_STORED_LATE", STRANDED),
+    broken(evd(1, 0), "LISTENING_LOADED_EARLY", STRANDED),
+    broken(evd(1, 0), "TICKET_TAKEN_LATE", STRANDED),
+    broken(evd(1, 0), "WAKE_KEEPS_TICKET", STRANDED),
+    broken(evd(0, 1), "QUEUE_NOT_ARMED", STRANDED),
+    broken(evd(1, 0), "INTERRUPTION_NOT_RECHECKED", STRANDED),
+    broken(evd(0, 4), "HELD_EVENTS_OVERTAKEN", "reordered"),
+    broken(evd(2, 0), "TRIGGER_NOT_RECHECKED", STRANDED),
+    broken(evd(2, 0), "UNSTAMPED_EVENT_IGNORED", STRANDED),
+]
+
+THOROUGH = [
+    ring(1, 1, 4, 2, 3),
+    ring(1, 2, 2, 1, 2),
+    ring(2, 2, 3, 0, 2),
+    evd(0, 4),
+    evd(2, 1),
+]
+
+
+def build(model: str, folder: Path, optimisation: str) -> None:
+    subprocess.run(["spin", "-a", f"{model}.pml"], cwd=folder, check=True)
+    flags = [optimisation, "-w", "-DSAFETY", "-DNOFAIR", "-DMEMLIM=4000"]
+    subprocess.run(["gcc", *flags, "-o", model, "pan.c"], cwd=folder, check=True)
+
+
+def flaws_of(model: str) -> dict[str, int]:
+    """The block of definitions that follows the model's #include."""
+    block = (HERE / f"{model}.pml").read_text().split('"flaw.pml"\n\n')[1].split("\n\n")[0]
+    return {name: int(number) for name, number in re.findall(r"#define (\w+) (\d+)", block)}
+
+
+def verify(run: Run, folder: Path, table_bits: int) -> tuple[Optional[str], str]:
+    """Returns the harm that was found, if any, and the number of states."""
+    settings = dict(run.sizes, FLAW=flaws_of(run.model)[run.flaw] if run.flaw else 0)
+    report = subprocess.run(
+        [folder / run.model, "-n", "-m200000", f"-w{table_bits}"],
+        cwd=folder,
+        env={name: str(value) for name, value in settings.items()},
+        stdout=subprocess.PIPE,
+        text=True,
+    ).stdout
+    states = re.search(r"(\S+) states, stored", report)
+    if found := re.search(r"assertion violated +!\((\w+)\)", report):
+        harm: Optional[str] = found[1]
+    elif "pan:1: invalid end state" in report:
+        harm = STRANDED
+    elif "errors: 0" in report and not re.search("not completed|depth too small", report):
+        harm = None
+    else:
+        harm = f"an unfinished search:\n{report}"
+    return harm, states[1] if states else "no"
+
+
+def main(arguments: list[str]) -> int:
+    if arguments not in ([], ["--thorough"]):
+        print(__doc__, file=sys.stderr)
+        return 2
+    runs, optimisation, table_bits = (THOROUGH, "-O1", 24) if arguments else (QUICK, "-Og", 20)
+    failures = 0
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for source in HERE.glob("*.pml"):
+            shutil.copy(source, folder)
+        for model in ("ring", "evd"):
+            assert set(flaws_of(model)) == {x.flaw for x in QUICK if x.model == model and x.flaw}
+            build(model, folder, optimisation)
+        for run in runs:
+            harm, states = verify(run, folder, table_bits)
+            failures += harm != run.harm
+            sizes = " ".join(f"{key.lower()}={value}" for key, value in run.sizes.items())
+            verdict = "PASS" if harm == run.harm else f"FAIL (wanted {run.harm or 'no harm'})"
+            title = " ".join(filter(None, [run.model, sizes, run.flaw]))
+            print(f"{verdict} {title}: {harm or 'no harm'}, {states} states", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
