@@ -1,0 +1,24 @@
+cc_library(
+    name = "adapter",
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//dapl:__subpackages__",
+        "//soft_adapter:__subpackages__",
+        "//verbs_adapter:__subpackages__",
+    ],
+    deps = [
+        "//base",
+        "//include:dat2",
+    ],
+)
+
+# The same without base's code, for what a fuzzer links by itself.
+cc_library(
+    name = "headers",
+    hdrs = glob(["*.h"]),
+    visibility = ["//soft_adapter:__subpackages__"],
+    deps = [
+        "//base:headers",
+        "//include:dat2",
+    ],
+)
