@@ -1,0 +1,11 @@
+#pragma once
+
+#include "adapter/adapter.h"
+#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/device.h"
+
+namespace dapple::verbs {
+
+adapter::Capabilities capabilities_of(const Device& device, const ConnectionManager& manager);
+
+}  // namespace dapple::verbs

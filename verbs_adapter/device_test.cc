@@ -1,0 +1,165 @@
+// What only a real device can show, and the API suite therefore leaves out. It takes the device's
+// link down, so it runs in the guest and nowhere else.
+#include <arpa/inet.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "base/fd.h"
+#include "test/api/fixture.h"
+#include "verbs_adapter/verbs_adapter.h"
+
+namespace dapple::test {
+namespace {
+
+// As test/guest/init sets them up.
+constexpr const char* kGuestMarker = "/run/guest-command";
+constexpr const char* kLink = "rdma0";
+constexpr const char* kAddress = "10.77.0.1";
+
+void set_link(const char* state) {
+    REQUIRE_MESSAGE(::access(kGuestMarker, F_OK) == 0, "this test runs only in the guest");
+    const std::string command = std::string("ip link set ") + kLink + ' ' + state;
+    REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+}
+
+DAT_RETURN try_open() {
+    DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
+    DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
+    const DAT_RETURN status = dat_ia_open(device().name, 8, &async, &ia);
+    if (status == DAT_SUCCESS) ok(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
+    return status;
+}
+
+TEST_CASE("ports: an OFA line names one by device, interface or address") {
+    const auto ports = verbs::usable_ports();
+    REQUIRE(ports.size() == 1);
+    const std::string name = ports.front().device;
+    for (const std::string& line :
+         {name + " 1", kLink + std::string(" 0"), kAddress + std::string(" 0")}) {
+        INFO(line);
+        const auto port = verbs::find_ofa_port(line);
+        REQUIRE(port.has_value());
+        CHECK(port->device == name);
+        CHECK(port->port == 1);
+    }
+    for (const std::string& line : {name + " 2", std::string("lo 0"), std::string("ib9 0"),
+                                    std::string("../infiniband/") + name + " 1", std::string()}) {
+        INFO(line);
+        CHECK_FALSE(verbs::find_ofa_port(line).has_value());
+    }
+}
+
+TEST_CASE_FIXTURE(Nodes, "connect: the loopback address means the IA's own") {
+    Listener listener = far.listen();
+    reinterpret_cast<sockaddr_in&>(listener.address).sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint();
+    ok(client.connect(listener));
+    ok(dat_cr_accept(listener.next_request(), server.handle, 0, nullptr));
+    client.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    server.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    expect_traffic(client, server);
+}
+
+// Soft-RoCE's completion queues hold 32,767 entries, and siw's cannot grow.
+TEST_CASE_FIXTURE(Nodes, "completions: none is lost when one hardware queue cannot hold them") {
+    constexpr int kEndpoints = 5;
+    constexpr int kDepth = 8000;
+    DAT_EP_ATTR attributes = endpoint_attributes();
+    attributes.max_recv_dtos = kDepth;
+    const DAT_EVD_HANDLE merged = far.evd(DAT_EVD_DTO_FLAG, 4);
+    const Region source = near.region_with(1, 8);
+    const Region sink = far.region(8);
+
+    for (int i = 0; i < kEndpoints; ++i) {
+        const Endpoint client = near.endpoint();
+        Endpoint server{nullptr, merged, merged, far.evd(DAT_EVD_CONNECTION_FLAG)};
+        ok(dat_ep_create(far.ia, far.pz, merged, merged, server.connections, &attributes,
+                         &server.handle));
+        for (int id = 0; id < kDepth; ++id) ok(server.receive(sink, i * kDepth + id));
+        join(client, server);
+        ok(client.send(source));
+        expect_success(client.requests, 0);
+        ok(dat_ep_disconnect(client.handle, DAT_CLOSE_GRACEFUL_FLAG));
+        server.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+    for (int id = 0; id < kEndpoints * kDepth; ++id) {
+        (id % kDepth == 0 ? expect_success : expect_flush)(merged, id, Where::current());
+    }
+    expect_no_event(merged);
+}
+
+TEST_CASE_FIXTURE(Nodes, "SRQ: it grows beyond its hardware queue while in use") {
+    constexpr int kDepth = 5000;
+    const DAT_SRQ_HANDLE srq = far.srq(4);
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint(endpoint_attributes(), srq);
+    join(client, server);
+
+    ok(dat_srq_resize(srq, kDepth));
+    const Region source = near.region_with(1, 8);
+    DAT_LMR_TRIPLET sink = far.region(8).local();
+    for (int id = 0; id < kDepth; ++id) ok(dat_srq_post_recv(srq, 1, &sink, cookie(id)));
+    constexpr int kBurst = 50;
+    for (int first = 0; first < kDepth; first += kBurst) {
+        for (int id = first; id < first + kBurst; ++id) ok(client.send(source, id));
+        for (int id = first; id < first + kBurst; ++id) {
+            expect_success(client.requests, id);
+            expect_success(server.receives, id);
+        }
+    }
+}
+
+TEST_CASE_FIXTURE(Pair, "failure: it breaks the connection while nobody polls") {
+    ok(server.receive(far.region(8)));
+    ok(client.send(near.region(64)));
+    server.expect(DAT_CONNECTION_EVENT_BROKEN);
+    client.expect_end();
+}
+
+TEST_CASE_FIXTURE(Node, "LMR: the locked-memory limit is named when it is the cause") {
+    constexpr uid_t kNobody = 65534;  // root may lock any amount
+    Region region{allocate(kMiB)};
+    rlimit usual{};
+    REQUIRE(::getrlimit(RLIMIT_MEMLOCK, &usual) == 0);
+    const rlimit low{64 * kKiB, usual.rlim_max};
+    const Fd log(::memfd_create("stderr", MFD_CLOEXEC));
+    const Fd real_stderr(::dup(STDERR_FILENO));
+
+    REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &low) == 0);
+    REQUIRE(::seteuid(kNobody) == 0);
+    ::dup2(log.get(), STDERR_FILENO);
+    const DAT_RETURN status =
+        try_enrol(region, DAT_MEM_TYPE_VIRTUAL, {.for_va = region.data}, kEveryAccess);
+    ::dup2(real_stderr.get(), STDERR_FILENO);
+    REQUIRE(::seteuid(0) == 0);
+    REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &usual) == 0);
+
+    fails(status, DAT_INSUFFICIENT_RESOURCES);
+    std::string text(1024, '\0');
+    REQUIRE(::pread(log.get(), text.data(), text.size(), 0) > 0);
+    CHECK(text.find("ulimit -l") != std::string::npos);
+}
+
+// Last, since the guest's Soft-RoCE makes no connection afterwards, under OFA DAPL either.
+TEST_CASE("port: every IA hears that it went down, and it cannot be opened until it is back") {
+    {
+        const Nodes nodes;
+        set_link("down");
+        expect_async(nodes.near.async, DAT_ASYNC_ERROR_IA_CATASTROPHIC, nodes.near.ia);
+        expect_async(nodes.far.async, DAT_ASYNC_ERROR_IA_CATASTROPHIC, nodes.far.ia);
+    }
+    CHECK(verbs::usable_ports().empty());
+    fails(try_open(), DAT_INSUFFICIENT_RESOURCES);
+
+    set_link("up");
+    REQUIRE(eventually([] { return !verbs::usable_ports().empty(); }));
+    ok(try_open());
+}
+
+}  // namespace
+}  // namespace dapple::test

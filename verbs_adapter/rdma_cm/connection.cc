@@ -1,0 +1,241 @@
+// The queue pair belongs to the IA's own context, so librdmacm is given only its number, and the
+// state changes that it would make are made here.
+#include "verbs_adapter/rdma_cm/connection.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "base/byte_order.h"
+#include "verbs_adapter/rdma_cm/dialer.h"
+#include "verbs_adapter/rdma_cm/messages.h"
+
+namespace dapple::verbs::rdma_cm {
+namespace {
+
+void advance(const SiteSettings& site, rdma_cm_id& id, ibv_qp& queue_pair, ibv_qp_state state,
+             std::optional<ReadLimits> reads = std::nullopt) {
+    ibv_qp_attr attributes{.qp_state = state};
+    int mask = 0;
+    checked(::rdma_init_qp_attr(&id, &attributes, &mask), "rdma_init_qp_attr");
+    attributes.timeout = site.ack_timer.value_or(attributes.timeout);
+    attributes.retry_cnt = site.ack_retries;
+    attributes.min_rnr_timer = site.not_ready_timer;
+    attributes.rnr_retry = site.not_ready_retries;
+    if (reads) {
+        attributes.max_dest_rd_atomic = reads->in;
+        attributes.max_rd_atomic = reads->out;
+    }
+    if (mask != 0) modify(queue_pair, attributes, mask);
+}
+
+// The request's own limits may be more than this device allows.
+ReadLimits within_limits(ReadLimits reads, const Device& device) noexcept {
+    return {
+        static_cast<std::uint8_t>(std::min<int>(reads.in, device.limits().max_qp_rd_atom)),
+        static_cast<std::uint8_t>(std::min<int>(reads.out, device.limits().max_qp_init_rd_atom))};
+}
+
+rdma_conn_param parameters_for(const SiteSettings& site, const ibv_qp& queue_pair,
+                               const Message& message, ReadLimits reads) noexcept {
+    return {
+        .private_data = message.data(),
+        .private_data_len = message.size(),
+        .responder_resources = reads.in,
+        .initiator_depth = reads.out,
+        .flow_control = 1,
+        .retry_count = site.ack_retries,
+        .rnr_retry_count = site.not_ready_retries,
+        .srq = queue_pair.srq != nullptr,
+        .qp_num = queue_pair.qp_num,
+    };
+}
+
+std::uint16_t local_port(rdma_cm_id& id) noexcept {
+    return BigEndian<std::uint16_t>::from_raw(::rdma_get_src_port(&id)).host();
+}
+
+enum class Stage : std::uint8_t { quiet, awaiting_reply, established, peer_has_left };
+
+// A peer that abandons a connection before it hears that this is established sends a reject.
+DAT_EVENT_NUMBER ending(const rdma_cm_event& event) noexcept {
+    return event.event == RDMA_CM_EVENT_DISCONNECTED || event.event == RDMA_CM_EVENT_REJECTED
+               ? DAT_CONNECTION_EVENT_DISCONNECTED
+               : DAT_CONNECTION_EVENT_BROKEN;
+}
+
+void hang_up(Channel& channel, Id id, Stage stage) noexcept {
+    if (stage != Stage::established && stage != Stage::peer_has_left) return;
+    const bool told = ::rdma_disconnect(id.get()) == 0;
+    // On InfiniBand the kernel repeats a lost notice only while the Id lives.
+    if (told && stage == Stage::established && !channel.device().is_iwarp()) {
+        channel.linger(std::move(id));
+    }
+}
+
+class ActiveConnection final : public Dialer {
+public:
+    ActiveConnection(Channel& channel, Terminal& terminal, const SocketAddress& peer,
+                     adapter::PrivateData data, ReadLimits reads)
+        : Dialer(channel, RDMA_PS_TCP, peer),
+          terminal_(terminal),
+          message_(data, kConnectBytes),
+          reads_(reads),
+          queue_pair_(terminal.renew_hardware()) {
+        dial();
+    }
+
+    ~ActiveConnection() override {
+        if (stage_ == Stage::awaiting_reply && channel_.device().is_iwarp()) {
+            // iWARP cannot withdraw a request: destroying either of these would block until the
+            // peer answers, and that may be waiting for the very mutex that we hold.
+            channel_.linger(std::move(id_), std::move(queue_pair_));
+        } else {
+            hang_up(channel_, std::move(id_), stage_);
+        }
+    }
+
+private:
+    void on_route() override {
+        // A refusal leaves an iWARP queue pair unusable.
+        if (std::exchange(has_asked_, true)) {
+            queue_pair_.reset();
+            queue_pair_ = terminal_.renew_hardware();
+        }
+        advance(channel_.device().site(), *id_, *queue_pair_, IBV_QPS_INIT);
+        terminal_.start_receiving();
+
+        rdma_conn_param parameters =
+            parameters_for(channel_.device().site(), *queue_pair_, message_, reads_);
+        if (::rdma_connect(id_.get(), &parameters) == 0) {
+            stage_ = Stage::awaiting_reply;
+        } else if (errno == ECONNREFUSED) {
+            redial();
+        } else {
+            throw_errno("rdma_connect");
+        }
+    }
+
+    void on_reply(const rdma_cm_event& event) noexcept override {
+        if (stage_ == Stage::established) {
+            stage_ = Stage::peer_has_left;
+            terminal_.on_ended(ending(event), {});
+            return;
+        }
+        stage_ = Stage::quiet;
+        switch (event.event) {
+            case RDMA_CM_EVENT_CONNECT_RESPONSE:
+                if (!confirm()) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+                [[fallthrough]];
+            case RDMA_CM_EVENT_ESTABLISHED:
+                stage_ = Stage::established;
+                return terminal_.on_established(local_port(*id_), private_data_of(event));
+            case RDMA_CM_EVENT_REJECTED:
+                return on_rejected(event);
+            case RDMA_CM_EVENT_UNREACHABLE:
+                return give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
+            default:
+                return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        }
+    }
+
+    // InfiniBand's third step. The first state comes again, now with the rights that were agreed.
+    bool confirm() noexcept {
+        try {
+            for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+                advance(channel_.device().site(), *id_, *queue_pair_, state);
+            }
+        } catch (const std::exception&) {
+            return false;
+        }
+        return ::rdma_establish(id_.get()) == 0;
+    }
+
+    void on_rejected(const rdma_cm_event& event) noexcept {
+        const auto data = parse_reject(private_data_of(event));
+        if (data && (channel_.device().is_iwarp() || event.status == kConsumerReject)) {
+            terminal_.on_ended(DAT_CONNECTION_EVENT_PEER_REJECTED, *data);
+        } else {
+            redial();
+        }
+    }
+
+    void give_up(DAT_EVENT_NUMBER event) noexcept override { terminal_.on_ended(event, {}); }
+
+    Terminal& terminal_;
+    const Message message_;
+    const ReadLimits reads_;
+    std::shared_ptr<ibv_qp> queue_pair_;
+    bool has_asked_ = false;
+    Stage stage_ = Stage::quiet;
+};
+
+class PassiveConnection final : public Connection, Handler {
+public:
+    PassiveConnection(Channel& channel, Terminal& terminal, Request& request,
+                      adapter::PrivateData data)
+        : channel_(channel),
+          terminal_(terminal),
+          too_late_(channel.device().reactor(), [this] { fail(); }) {
+        const Message message(data, kAcceptBytes);
+        const std::shared_ptr<ibv_qp> queue_pair = terminal.renew_hardware();
+        const ReadLimits reads = within_limits(request.reads(), channel.device());
+        id_ = request.take_id(*this);
+        if (!id_ || !reply(*queue_pair, message, reads)) {
+            id_.reset();
+            too_late_.start({});
+        }
+    }
+
+    ~PassiveConnection() override { hang_up(channel_, std::move(id_), stage_); }
+
+private:
+    // Each step fails if the peer has given up, even before that event is read.
+    bool reply(ibv_qp& queue_pair, const Message& message, ReadLimits reads) noexcept {
+        try {
+            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_INIT);
+            terminal_.start_receiving();
+            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_RTR, reads);
+            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_RTS, reads);
+        } catch (const std::exception&) {
+            return false;
+        }
+        rdma_conn_param parameters =
+            parameters_for(channel_.device().site(), queue_pair, message, reads);
+        return ::rdma_accept(id_.get(), &parameters) == 0;
+    }
+
+    void on_event(const rdma_cm_event& event) noexcept override {
+        if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
+            stage_ = Stage::established;
+            terminal_.on_established(local_port(*id_), {});
+        } else if (stage_ == Stage::established || event.event == RDMA_CM_EVENT_DISCONNECTED) {
+            stage_ = Stage::peer_has_left;
+            terminal_.on_ended(ending(event), {});
+        } else {
+            fail();
+        }
+    }
+
+    void fail() noexcept { terminal_.on_ended(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR, {}); }
+
+    Channel& channel_;
+    Terminal& terminal_;
+    Id id_;
+    Stage stage_ = Stage::quiet;
+    Timer too_late_;
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> connect(Channel& channel, Terminal& terminal, const SocketAddress& peer,
+                                    adapter::PrivateData data, ReadLimits reads) {
+    return std::make_unique<ActiveConnection>(channel, terminal, peer, data, reads);
+}
+
+std::unique_ptr<Connection> accept(Channel& channel, Terminal& terminal, Request& request,
+                                   adapter::PrivateData data) {
+    return std::make_unique<PassiveConnection>(channel, terminal, request, data);
+}
+
+}  // namespace dapple::verbs::rdma_cm

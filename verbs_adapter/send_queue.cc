@@ -1,0 +1,325 @@
+// The posting side of a SendQueue.
+#include "verbs_adapter/send_queue.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <new>
+#include <utility>
+
+#include "base/backoff.h"
+#include "base/byte_order.h"
+#include "verbs_adapter/datagram_key.h"
+
+namespace dapple::verbs {
+namespace {
+
+using adapter::Operation;
+
+constexpr DAT_RETURN kQueueFull = failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+
+// No event tells a program that suppressed requests have made room, so a post waits for that.
+constexpr std::chrono::milliseconds kWaitForRoom{100};
+
+// mlx5 counts its limit of 32,768 in blocks of 64 bytes, and a request can take up to 16 of them.
+constexpr std::uint32_t kMostEntries = 2048;
+
+// No key is checked for a write of no bytes, but some iWARP devices refuse a key of 0.
+constexpr std::uint32_t kProbeKey = 1;
+
+unsigned send_flags(std::uint8_t flags) noexcept {
+    unsigned result = 0;
+    if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
+    if ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) result |= IBV_SEND_FENCE;
+    return result;
+}
+
+// Fills in the fields that depend on the operation. Returns whether it sends the segments' data.
+[[gnu::always_inline]] inline bool describe(const adapter::Request& request,
+                                            ibv_send_wr& work) noexcept {
+    if (request.operation == Operation::send) [[likely]] {
+        work.opcode = IBV_WR_SEND;
+        return true;
+    }
+    const std::uint32_t key = value_of(request.remote_key);
+    switch (request.operation) {
+        case Operation::send_invalidate:
+            work.opcode = IBV_WR_SEND_WITH_INV;
+            work.invalidate_rkey = key;
+            return true;
+        case Operation::send_datagram:
+            work.opcode = IBV_WR_SEND;
+            work.wr.ud = {static_cast<const AddressHandle*>(request.destination)->hardware(),
+                          request.destination_queue, kDatagramKey};
+            return true;
+        case Operation::write:
+            work.opcode = IBV_WR_RDMA_WRITE;
+            work.wr.rdma = {request.remote_address, key};
+            return true;
+        case Operation::write_immediate:
+            work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+            work.imm_data = BigEndian(request.immediate).raw();
+            work.wr.rdma = {request.remote_address, key};
+            return true;
+        case Operation::read:
+            work.opcode = IBV_WR_RDMA_READ;
+            work.wr.rdma = {request.remote_address, key};
+            return false;
+        case Operation::fetch_add:
+            work.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+            work.wr.atomic = {request.remote_address, request.add_or_compare, 0, key};
+            return false;
+        default:
+            work.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
+            work.wr.atomic = {request.remote_address, request.add_or_compare, request.swap, key};
+            return false;
+    }
+}
+
+}  // namespace
+
+// A datagram queue pair cannot probe, so it signals everything.
+SendQueue::SendQueue(CompletionQueue& completions, const adapter::QueuePairConfig& config,
+                     std::uint32_t widest_window, Health& health)
+    : depth_(config.requests.depth),
+      window_(std::min({depth_, widest_window, kMostEntries - kMostExtraEntries})),
+      most_unsignalled_(config.datagram ? 0 : std::min(depth_ / 2, kMostUnsignalled)),
+      mask_(std::bit_ceil(depth_ + extra_entries()) - 1),
+      slots_(std::make_unique_for_overwrite<Slot[]>(mask_ + 1)),
+      attachment_(completions, depth_ + extra_entries()),
+      owner_(config.owner),
+      health_(health),
+      gather_list_(config.requests.segments) {}
+
+[[gnu::always_inline]] inline SendQueue::Slot& SendQueue::record(Operation operation,
+                                                                 std::uint8_t flags,
+                                                                 std::uint32_t length,
+                                                                 std::uint64_t cookie) noexcept {
+    Slot& slot = slot_at(posted_++);
+    slot.source = this;
+    slot.cookie = cookie;
+    slot.length = length;
+    slot.operation = operation;
+    slot.flags = flags;
+    slot.debt = Debt::not_posted;
+    return slot;
+}
+
+[[gnu::always_inline]] inline void SendQueue::submit(Slot& slot,
+                                                     const adapter::Request& request) noexcept {
+    const bool sends_data = describe(request, work_);
+    unsigned flags = send_flags(request.flags) | std::exchange(owed_fence_, 0);
+    if (!sends_data && !fences_reads_) {
+        // Reads keep their order anyway, so it is enough to fence whatever follows them.
+        owed_fence_ = flags & IBV_SEND_FENCE;
+        flags &= ~IBV_SEND_FENCE;
+    }
+    // Inline data is copied now, and a fenced request may be waiting for a read to bring it.
+    if (sends_data && request.length <= inline_bytes_ && (flags & IBV_SEND_FENCE) == 0) {
+        flags |= IBV_SEND_INLINE;
+    }
+
+    // Reads are always signalled: siw lets later requests finish ahead of them.
+    if ((request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0 && sends_data &&
+        unsignalled_ < most_unsignalled_) {
+        ++unsignalled_;
+        suppresses_ = true;
+        slot.debt = Debt::only_failure;
+    } else {
+        unsignalled_ = 0;
+        flags |= IBV_SEND_SIGNALED;
+        slot.debt = Debt::completion;
+    }
+
+    work_.wr_id = slot.id();
+    gather_list_.fill(work_, request.segments);
+    work_.send_flags = flags;
+    ibv_send_wr* refused;
+    if (::ibv_post_send(hardware_, &work_, &refused) != 0) [[unlikely]] {
+        on_refused(slot);
+    }
+}
+
+DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (occupied() >= fast_limit_) [[unlikely]] {
+        return post_slowly(request);
+    }
+    submit(record(request.operation, request.flags, request.length, request.cookie), request);
+    return DAT_SUCCESS;
+}
+
+[[gnu::noinline]] DAT_RETURN SendQueue::post_slowly(const adapter::Request& request) noexcept {
+    if (!make_room()) return kQueueFull;
+    if (phase_ == Phase::holding || (phase_ == Phase::running && outgrows_device())) {
+        return hold(request);
+    }
+    Slot& slot = record(request.operation, request.flags, request.length, request.cookie);
+    if (phase_ == Phase::running) submit(slot, request);
+    if (phase_ == Phase::flushed) flush_recorded();
+    return DAT_SUCCESS;
+}
+
+DAT_RETURN SendQueue::hold(const adapter::Request& request) noexcept {
+    try {
+        held_.push_back({nullptr, request, {request.segments.begin(), request.segments.end()}});
+    } catch (const std::bad_alloc&) {
+        return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
+    }
+    held_.back().slot = &record(request.operation, request.flags, request.length, request.cookie);
+    if (phase_ == Phase::holding) health_.report_progress();
+    send_held();
+    return DAT_SUCCESS;
+}
+
+bool SendQueue::make_room() noexcept {
+    // Requests that finished unsignalled, unknown to us, must not cost the program any of its
+    // depth.
+    const std::uint32_t limit = depth_ + (suppresses_ ? most_unsignalled_ : 0);
+    if (occupied() < limit) return true;
+
+    const Deadline deadline = Clock::now() + kWaitForRoom;
+    for (Backoff backoff;; backoff.pause()) {
+        const bool worth_waiting = phase_ == Phase::running && next_to_finish_is_suppressed();
+        attachment_.gather();
+        if (occupied() < limit) return true;
+        if (!worth_waiting || Clock::now() >= deadline) return false;
+    }
+}
+
+bool SendQueue::next_to_finish_is_suppressed() noexcept {
+    const std::lock_guard lock(attachment_.mutex());
+    return finished_ != posted_ && (slot_at(finished_).flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
+}
+
+// The request stays accepted, to be flushed in its turn when the queue pair closes.
+[[gnu::cold]] void SendQueue::on_refused(Slot& slot) noexcept {
+    phase_ = Phase::stopped;
+    fast_limit_ = 0;
+    const std::lock_guard lock(attachment_.mutex());
+    if (slot.debt != Debt::paid) slot.debt = Debt::not_posted;
+    health_.report_halt();
+}
+
+// Gives a slot that needs nothing of the device its place in the order.
+void SendQueue::submit_nothing(Slot& slot) noexcept {
+    ibv_send_wr work{
+        .wr_id = slot.id(),
+        .opcode = IBV_WR_RDMA_WRITE,
+        .send_flags = IBV_SEND_SIGNALED | send_flags(slot.flags),
+        .wr = {.rdma = {.rkey = kProbeKey}},
+    };
+    slot.debt = Debt::completion;
+    unsignalled_ = 0;
+    ibv_send_wr* refused = nullptr;
+    if (::ibv_post_send(hardware_, &work, &refused) != 0) on_refused(slot);
+}
+
+void SendQueue::post_probe() noexcept {
+    if (phase_ != Phase::running || !held_.empty()) return;
+    {
+        const std::lock_guard lock(attachment_.mutex());
+        if (probes_ == kMostProbes) return;
+        ++probes_;
+        routine_ = false;
+        attachment_.vacancies().add();  // in advance: a probe takes none of the program's room
+    }
+    submit_nothing(record(Operation::marker, DAT_COMPLETION_SUPPRESS_FLAG, 0, 0));
+}
+
+adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
+    const std::lock_guard lock(mutex_);
+    attachment_.gather();  // lets go of the windows of binds that have finished
+    begin();
+    // A bind cannot be held, since its key comes from the device.
+    if (!make_room() || (phase_ == Phase::running && (!held_.empty() || room_in_device() == 0))) {
+        throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    }
+
+    // All that can fail comes before the window changes.
+    auto& window = static_cast<Window&>(bind.window);
+    std::list<QueuedBind> queued{{bind.owner, nullptr}};
+    std::erase_if(windows_tied_here_, [](const auto& tied) { return tied.expired(); });
+    windows_tied_here_.reserve(windows_tied_here_.size() + 1);
+    const SharedWindow hardware = phase_ == Phase::running ? window.prepare(bind) : nullptr;
+
+    queued.front().window = hardware;
+    {
+        const std::lock_guard completions_lock(attachment_.mutex());
+        binds_.splice(binds_.end(), queued);
+        routine_ = false;
+    }
+    Slot& slot = record(Operation::bind, bind.flags, 0, bind.cookie);
+    if (hardware) {
+        if ((*hardware)->type == IBV_MW_TYPE_2) windows_tied_here_.push_back(hardware);
+        slot.debt = Debt::completion;
+        unsignalled_ = 0;
+        // DAT has a bind wait for all earlier requests.
+        const ibv_send_wr work{.wr_id = slot.id(),
+                               .send_flags = IBV_SEND_SIGNALED | IBV_SEND_FENCE};
+        if (window.post(*hardware_, work, bind) != 0) on_refused(slot);
+    } else if (phase_ == Phase::running) {
+        submit_nothing(slot);
+    } else if (phase_ == Phase::flushed) {
+        flush_recorded();
+    }
+    return window.key();
+}
+
+// Starting.
+
+void SendQueue::connect_to(ibv_qp& hardware, std::uint32_t inline_bytes,
+                           bool fences_reads) noexcept {
+    const std::lock_guard lock(mutex_);
+    hardware_ = &hardware;
+    inline_bytes_ = inline_bytes;
+    fences_reads_ = fences_reads;
+}
+
+void SendQueue::start() noexcept {
+    const std::lock_guard lock(mutex_);
+    begin();
+}
+
+void SendQueue::refill() noexcept {
+    if (!outgrows_device()) return;
+    const std::lock_guard lock(mutex_);
+    send_held();
+}
+
+void SendQueue::begin() noexcept {
+    if (phase_ == Phase::holding) phase_ = Phase::running;
+    send_held();
+}
+
+// The request that fills the window is always signalled, since no probe can pass those behind it.
+void SendQueue::send_held() noexcept {
+    if (phase_ != Phase::running) return;
+    for (std::size_t room = room_in_device(); room != 0 && !held_.empty(); --room) {
+        HeldRequest& held = held_.front();
+        held.request.segments = held.segments;
+        if (room == 1) unsignalled_ = most_unsignalled_;
+        submit(*held.slot, held.request);
+        held_.pop_front();
+        if (phase_ != Phase::running) return;
+    }
+    const std::uint32_t usual_limit = outgrows_device() ? window_ - 1 : depth_;
+    fast_limit_ = held_.empty() ? usual_limit : 0;
+}
+
+// If that is too little for the held requests, the next completion is reported to the Health.
+std::size_t SendQueue::room_in_device() noexcept {
+    if (!outgrows_device()) return SIZE_MAX;
+    const std::lock_guard lock(attachment_.mutex());
+    const std::size_t room = window_ - (posted_ - finished_ - probes_ - held_.size());
+    reports_room_ = room < held_.size();
+    if (reports_room_) routine_ = false;
+    return room;
+}
+
+void SendQueue::probe() noexcept {
+    const std::lock_guard lock(mutex_);
+    post_probe();
+}
+
+}  // namespace dapple::verbs

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cerrno>
+#include <system_error>
+
+namespace dapple::verbs {
+
+// After a probe has failed: a lack of descriptors or memory must not pass for a missing device.
+inline void throw_if_shortage(const char* call, int error = errno) {
+    if (error != EMFILE && error != ENFILE && error != ENOMEM) return;
+    throw std::system_error(error, std::generic_category(), call);
+}
+
+}  // namespace dapple::verbs

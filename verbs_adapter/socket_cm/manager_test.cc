@@ -1,0 +1,300 @@
+// What the socket connection manager makes of its settings, the fabric cache and its port. It
+// changes the guest's network, so it runs there and nowhere else, on the IA of ./dat.conf.
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/fd.h"
+#include "base/pinned.h"
+#include "test/api/fixture.h"
+#include "topology/inventory.h"
+#include "topology/sample_fabrics.h"
+#include "verbs_adapter/socket_cm/line.h"
+
+namespace {
+
+struct Seen {
+    ibv_qp_attr attributes;
+    ibv_qp_init_attr initial;
+};
+std::mutex seen_mutex;
+std::vector<Seen> seen;
+
+}  // namespace
+
+// DAT hides the queue pair, so this stands in front of libibverbs and asks the device about each
+// one that has become ready to send.
+extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr,
+                                                            int attr_mask) {
+    const auto real = reinterpret_cast<decltype(&ibv_modify_qp)>(::dlsym(RTLD_NEXT, __func__));
+    const int error = real(qp, attr, attr_mask);
+    Seen now{};
+    if (error == 0 && attr->qp_state == IBV_QPS_RTS &&
+        ::ibv_query_qp(qp, &now.attributes, IBV_QP_PATH_MTU | IBV_QP_AV, &now.initial) == 0) {
+        const std::lock_guard lock(seen_mutex);
+        seen.push_back(now);
+    }
+    return error;
+}
+
+namespace dapple::test {
+namespace {
+
+using topology::SamplePort;
+
+// As test/guest/init sets them up.
+constexpr const char* kGuestMarker = "/run/guest-command";
+constexpr const char* kAddress = "10.77.0.1";
+constexpr ibv_mtu kPortMtu = IBV_MTU_1024;
+
+class Variable : Pinned {
+public:
+    Variable(const char* name, const std::string& value) : name_(name) {
+        if (const char* old = std::getenv(name)) old_ = old;
+        ::setenv(name, value.c_str(), 1);
+    }
+    ~Variable() { old_ ? ::setenv(name_, old_->c_str(), 1) : ::unsetenv(name_); }
+
+private:
+    const char* name_;
+    std::optional<std::string> old_;
+};
+
+// Collects what is written to stderr during its life.
+class Log : Pinned {
+public:
+    Log() { ::dup2(file_.get(), STDERR_FILENO); }
+    ~Log() { ::dup2(saved_.get(), STDERR_FILENO); }
+
+    int count(const std::string& phrase) const {
+        std::string text(4096, '\0');
+        text.resize(checked(::pread(file_.get(), text.data(), text.size(), 0), "pread"));
+        int found = 0;
+        for (auto at = text.find(phrase); at != text.npos; at = text.find(phrase, at + 1)) ++found;
+        return found;
+    }
+
+private:
+    Fd saved_{::dup(STDERR_FILENO)};
+    Fd file_{::memfd_create("stderr", MFD_CLOEXEC)};
+};
+
+void in_guest(const std::string& command) {
+    REQUIRE_MESSAGE(::access(kGuestMarker, F_OK) == 0, "this test runs only in the guest");
+    REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+}
+
+topology::Guid port_guid() { return topology::local_ports().at(0).gid.guid; }
+
+// A new name each time, since a process reads a file once.
+std::string new_file() {
+    static int count = 0;
+    return "/tmp/manager-test-" + std::to_string(++count);
+}
+
+std::string cache_with(SamplePort port, unsigned mtu_bytes) {
+    const std::string file = new_file();
+    topology::write_pair_cache(file, port, port, mtu_bytes);
+    return file;
+}
+
+// Connects the two, moves a message of many packets, and returns both queue pairs' attributes.
+std::vector<Seen> connect(Node& near, Node& far) {
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint();
+    const Listener listener = far.listen();
+    const Region sink = far.region(8 * kKiB);
+    ok(server.receive(sink));
+    ok(client.connect(listener));
+    ok(dat_cr_accept(listener.next_request(), server.handle, 0, nullptr));
+    client.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    server.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    ok(client.send(near.region_with(1, sink.size)));
+    expect_success(server.receives, 0);
+    CHECK(sink.holds(1));
+
+    const std::lock_guard lock(seen_mutex);
+    REQUIRE(seen.size() == 2);
+    return std::exchange(seen, {});
+}
+
+std::vector<Seen> connect() {
+    Nodes nodes;
+    return connect(nodes.near, nodes.far);
+}
+
+void expect_mtu(const std::vector<Seen>& ends, ibv_mtu mtu) {
+    for (const Seen& end : ends) CHECK(end.attributes.path_mtu == mtu);
+}
+
+std::string address_of(const Node& node) {
+    return ::inet_ntoa(reinterpret_cast<const sockaddr_in&>(node.address).sin_addr);
+}
+
+struct Counted {
+    const Variable counters{"DAPL_DBG_TYPE", "0x1000"};
+    const Log log;
+};
+
+TEST_CASE_FIXTURE(Counted, "cache: its smaller MTU reaches both queue pairs") {
+    expect_mtu(connect(), kPortMtu);
+    const Variable cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 512));
+    expect_mtu(connect(), IBV_MTU_512);
+    CHECK(log.count("hits 1, misses 0, fallbacks 0") == 2);
+    CHECK(log.count("warning") == 0);
+}
+
+TEST_CASE_FIXTURE(Counted, "cache: the listener's decides the MTU, and the caller's cannot") {
+    {
+        Node without;
+        const Variable cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 256));
+        Node with;
+        expect_mtu(connect(without, with), IBV_MTU_256);
+        expect_mtu(connect(with, without), kPortMtu);
+    }
+    CHECK(log.count("hits 2, misses 0, fallbacks 1") == 1);
+    CHECK(log.count("a peer chose a larger MTU") == 1);
+}
+
+TEST_CASE_FIXTURE(Counted, "cache: a record that the port contradicts is dropped for good") {
+    for (const std::string& file :
+         {cache_with({.guid = port_guid(), .lid = 7}, 512), cache_with({port_guid()}, 4096)}) {
+        const Variable cache("DAPPLE_FABRIC_CACHE", file);
+        expect_mtu(connect(), kPortMtu);
+    }
+    CHECK(log.count("hits 1, misses 0, fallbacks 1") == 2);
+    CHECK(log.count("hits 0, misses 1, fallbacks 0") == 2);
+    CHECK(log.count("the fabric cache is wrong") == 1);
+}
+
+TEST_CASE_FIXTURE(Counted, "cache: one that is missing, damaged or of another fabric is a miss") {
+    const std::string damaged = cache_with({port_guid()}, 512);
+    REQUIRE(::truncate(damaged.c_str(), 100) == 0);
+    for (const std::string& file : {new_file(), damaged, cache_with({port_guid() + 1}, 512)}) {
+        const Variable cache("DAPPLE_FABRIC_CACHE", file);
+        expect_mtu(connect(), kPortMtu);
+    }
+    CHECK(log.count("hits 0, misses 1, fallbacks 0") == 6);
+    CHECK(log.count("warning") == 2);
+}
+
+TEST_CASE("settings: a site's timers and retry counts reach the queue pairs of both managers") {
+    const Variable site[] = {{"DAPL_ACK_TIMER", "0x11"},
+                             {"DAPL_ACK_RETRY", "5"},
+                             {"DAPL_RNR_TIMER", "9"},
+                             {"DAPL_RNR_RETRY", "4"}};
+    for (const char* ia : {"", "dapple-rxe0-1"}) {
+        const Variable adapter("DAPPLE_ADAPTER", ia);
+        for (const Seen& end : connect()) {
+            CHECK(end.attributes.timeout == 17);
+            CHECK(end.attributes.retry_cnt == 5);
+            CHECK(end.attributes.min_rnr_timer == 9);
+            CHECK(end.attributes.rnr_retry == 4);
+        }
+    }
+}
+
+TEST_CASE("settings: either side's DAPL_IB_MTU holds for both") {
+    Node usual;
+    const Variable mtu("DAPL_IB_MTU", "256");
+    Node limited;
+    expect_mtu(connect(usual, limited), IBV_MTU_256);
+    expect_mtu(connect(limited, usual), IBV_MTU_256);
+}
+
+TEST_CASE("settings: DAPL_MAX_INLINE sizes the queue pair") {
+    const Variable bytes("DAPL_MAX_INLINE", "400");
+    for (const Seen& end : connect()) CHECK(end.initial.cap.max_inline_data >= 400);
+}
+
+TEST_CASE("settings: a value that makes no sense is reported and ignored") {
+    const Log log;
+    const Variable site[] = {
+        {"DAPL_IB_MTU", "500"}, {"DAPL_ACK_RETRY", "8"}, {"DAPL_IB_PKEY", "0x8123"}};
+    for (const Seen& end : connect()) {
+        CHECK(end.attributes.path_mtu == kPortMtu);
+        CHECK(end.attributes.retry_cnt == 7);
+    }
+    CHECK(log.count("DAPL_IB_MTU is") == 1);
+    CHECK(log.count("DAPL_ACK_RETRY is") == 1);
+    CHECK(log.count("DAPL_IB_PKEY is") == 2);  // each IA's port is asked
+}
+
+TEST_CASE("settings: DAPL_SCM_NETDEV picks the IA's address") {
+    CHECK(address_of(Node()) == kAddress);
+    const Variable loopback("DAPL_SCM_NETDEV", "lo");
+    CHECK(address_of(Node()) == "127.0.0.1");
+
+    const Log log;
+    const Variable absent("DAPL_SCM_NETDEV", "eth9");
+    DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
+    DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
+    fails(dat_ia_open(device().name, 8, &async, &ia), DAT_INVALID_ADDRESS);
+    CHECK(log.count("DAPL_SCM_NETDEV is \"eth9\"") == 1);
+}
+
+// GID 0 is link-local IPv6, and GID 1 is IPv4.
+TEST_CASE("GIDs: the listener takes one of the caller's family") {
+    Node usual;
+    const Variable index("DAPPLE_GID_INDEX", "1");
+    Node routed;
+    for (const Seen& end : connect(routed, usual))
+        CHECK(end.attributes.ah_attr.grh.sgid_index == 1);
+    for (const Seen& end : connect(usual, routed))
+        CHECK(end.attributes.ah_attr.grh.sgid_index == 0);
+}
+
+TEST_CASE("dat.conf: a line may name the port by its GUID") {
+    const std::string guid = topology::guid_text(port_guid());
+    // The two managers differ in how much private data they carry.
+    const auto private_bytes = [](const std::string& library, const std::string& port) {
+        const Variable conf("DAT_OVERRIDE", new_file());
+        std::ofstream(std::getenv("DAT_OVERRIDE"))
+            << device().name << " u2.0 nonthreadsafe default " << library << " dapl.2.0 \"" << port
+            << "\" \"\"\n";
+        DAT_PROVIDER_ATTR provider{};
+        ok(dat_ia_query(Node().ia, nullptr, 0, nullptr, DAT_PROVIDER_FIELD_ALL, &provider));
+        return provider.max_private_data_size;
+    };
+    CHECK(private_bytes("libdaploscm.so.2", guid + " 0") == 68);
+    CHECK(private_bytes("libdaploucm.so.2", guid) == 68);
+    CHECK(private_bytes("libdaplofa.so.2", guid + " 0") == 56);
+    CHECK(private_bytes("libdapple.so.2", guid) == 56);
+}
+
+TEST_CASE_FIXTURE(Nodes, "listener: a stranger is hung up on, and the program hears nothing") {
+    const Listener listener = far.listen();
+    const SocketAddress address =
+        SocketAddress::from(&listener.address)
+            .value_or(SocketAddress())
+            .with_port(listener.qualifier + verbs::socket_cm::kPortOffset);
+    const Fd stranger(::socket(AF_INET, SOCK_STREAM, 0));
+    REQUIRE(::connect(stranger.get(), address.get(), address.size()) == 0);
+    REQUIRE(::write(stranger.get(), "GET ", 4) == 4);
+    pollfd hangup{stranger.get(), POLLRDHUP};
+    CHECK(::poll(&hangup, 1, kPatience / 1000) == 1);
+    expect_no_event(listener.evd);
+}
+
+// Last, since it takes the guest's only address away.
+TEST_CASE("port: with no IP address, its built-in IA connects over sockets") {
+    in_guest(std::string("ip address del ") + kAddress + "/24 dev rdma0");
+    for (const char* ia : {"dapple-rxe0-1", "dapple"}) {
+        const Variable adapter("DAPPLE_ADAPTER", ia);
+        CHECK(address_of(Node()) == "127.0.0.1");
+        expect_mtu(connect(), kPortMtu);
+    }
+}
+
+}  // namespace
+}  // namespace dapple::test

@@ -1,0 +1,199 @@
+#include "verbs_adapter/socket_cm/wiring.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "base/byte_order.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "verbs_adapter/datagram_key.h"
+
+namespace dapple::verbs::socket_cm {
+namespace {
+
+using GidBytes = decltype(End::gid);
+
+// Neither is in the messages, so both are as OFA DAPL has them.
+constexpr std::uint32_t kFirstPacketNumber = 1;
+constexpr std::uint8_t kVersion8Mtu = IBV_MTU_2048;
+
+constexpr std::uint8_t kAckTimer = 20;  // the code for 4.3 s
+
+// On RoCE a GID is an IP address, and both ends must have the same sort.
+enum class Family : std::uint8_t { ipv4, link_local, ipv6 };
+
+Family family_of(const GidBytes& gid) noexcept {
+    const auto address = std::bit_cast<in6_addr>(gid);
+    if (IN6_IS_ADDR_V4MAPPED(&address)) return Family::ipv4;
+    return IN6_IS_ADDR_LINKLOCAL(&address) ? Family::link_local : Family::ipv6;
+}
+
+bool is_roce(const ibv_port_attr& port) noexcept {
+    return port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
+std::optional<ibv_gid_entry> gid_at(const Device& device, int index) noexcept {
+    ibv_gid_entry entry{};
+    if (::ibv_query_gid_ex(device.context(), device.port().number, index, &entry, 0) != 0) {
+        return std::nullopt;
+    }
+    return entry;
+}
+
+PathEnds ends_of(const End& own, const End& peer) noexcept {
+    return {std::bit_cast<ibv_gid>(own.gid), std::bit_cast<ibv_gid>(peer.gid)};
+}
+
+std::uint16_t find_partition(const Device& device) {
+    const auto wanted = device.site().partition;
+    if (!wanted) return 0;
+    const int index =
+        ::ibv_get_pkey_index(device.context(), device.port().number, BigEndian(*wanted).raw());
+    if (index >= 0) return index;
+    log_problem("DAPL_IB_PKEY is %#x, which the port does not have; using its first partition",
+                *wanted);
+    return 0;
+}
+
+[[noreturn]] void throw_gid_problem(const std::string& problem) {
+    throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE,
+                problem + ". 'ibv_devinfo -v' lists a port's GIDs, and " +
+                    settings::kGidIndex.name + " picks one.");
+}
+
+}  // namespace
+
+Wiring::Wiring(Device& device)
+    : device_(device),
+      gid_index_(settings::number(settings::kGidIndex)),
+      partition_index_(find_partition(device)) {}
+
+End Wiring::end_at(std::uint8_t gid_index, const ibv_port_attr& port) const {
+    const auto entry = gid_at(device_, gid_index);
+    if (!entry) throw_gid_problem("the RDMA port has no GID " + std::to_string(gid_index));
+    return {.lid = port.lid,
+            .gid = std::bit_cast<GidBytes>(entry->gid),
+            .mtu = device_.usable_mtu(port)};
+}
+
+End Wiring::offer() const { return end_at(gid_index_, device_.query_port()); }
+
+// Our own choice if it suits, since both ends usually have the same. Else version 2 of RoCE, which
+// can be routed, except for a link-local caller: that is at index 0, and so is its like here.
+std::uint8_t Wiring::gid_index_for(const End& caller, const ibv_port_attr& port) const {
+    if (!is_roce(port)) return gid_index_;
+    const Family family = family_of(caller.gid);
+    const auto suits = [&](const std::optional<ibv_gid_entry>& entry) {
+        return entry && family_of(std::bit_cast<GidBytes>(entry->gid)) == family;
+    };
+    if (suits(gid_at(device_, gid_index_))) return gid_index_;
+
+    std::optional<std::uint8_t> first;
+    for (int index = 0; index < std::min(port.gid_tbl_len, UINT8_MAX + 1); ++index) {
+        const auto entry = gid_at(device_, index);
+        if (!suits(entry)) continue;
+        if (family == Family::link_local || entry->gid_type == IBV_GID_TYPE_ROCE_V2) return index;
+        if (!first) first = index;
+    }
+    return first.value_or(gid_index_);
+}
+
+Route Wiring::route_between(std::uint8_t gid_index, const End& peer,
+                            const ibv_port_attr& port) const {
+    const SiteSettings& site = device_.site();
+    End own = end_at(gid_index, port);
+    if (is_roce(port) && family_of(own.gid) != family_of(peer.gid)) {
+        throw_gid_problem("a peer's GID is of another address family than this port's");
+    }
+    own.mtu = std::min(own.mtu, peer.mtu != 0 ? peer.mtu : site.mtu.value_or(kVersion8Mtu));
+    return {.own = own,
+            .address = {.grh = {.dgid = std::bit_cast<ibv_gid>(peer.gid),
+                                .sgid_index = gid_index,
+                                .hop_limit = site.hop_limit,
+                                .traffic_class = site.traffic_class},
+                        .dlid = peer.lid,
+                        .sl = site.service_level,
+                        .is_global = is_roce(port) || site.global_routing,
+                        .port_num = device_.port().number}};
+}
+
+// Both queue pairs must have one MTU. This side is the first to know both ports, so it chooses.
+Route Wiring::route_to_caller(const End& caller) const {
+    const ibv_port_attr port = device_.query_port();
+    Route route = route_between(gid_index_for(caller, port), caller, port);
+    if (const auto path = device_.paths().find(ends_of(route.own, caller), port, caller.lid)) {
+        // A caller of version 8 would not hear of a smaller one.
+        if (caller.mtu != 0) route.own.mtu = std::min(route.own.mtu, path->mtu_code);
+        adopt(*path, route);
+    }
+    return route;
+}
+
+Route Wiring::route_to_listener(const End& listener) const {
+    const ibv_port_attr port = device_.query_port();
+    Route route = route_between(gid_index_, listener, port);
+    if (const auto path = device_.paths().find(ends_of(route.own, listener), port, listener.lid)) {
+        adopt(*path, route);
+    }
+    return route;
+}
+
+void Wiring::adopt(const topology::Path& path, Route& route) const {
+    if (route.own.mtu > path.mtu_code) return device_.paths().note_overruled();
+    route.address.static_rate = path.rate_code;
+    route.is_cached = true;
+}
+
+void Wiring::initialize(ibv_qp& queue_pair) const {
+    const bool has_atomics = device_.limits().atomic_cap != IBV_ATOMIC_NONE;
+    const unsigned access = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                            (has_atomics ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0);
+    modify(queue_pair,
+           {.qp_state = IBV_QPS_INIT,
+            .qkey = kDatagramKey,
+            .qp_access_flags = access,
+            .pkey_index = partition_index_,
+            .port_num = device_.port().number},
+           IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+               (queue_pair.qp_type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
+}
+
+void Wiring::connect(ibv_qp& queue_pair, const Route& route, const End& peer,
+                     ReadLimits reads) const {
+    const SiteSettings& site = device_.site();
+    ibv_qp_attr receiving{.qp_state = IBV_QPS_RTR,
+                          .path_mtu = static_cast<ibv_mtu>(route.own.mtu),
+                          .rq_psn = kFirstPacketNumber,
+                          .dest_qp_num = peer.queue,
+                          .ah_attr = route.address,
+                          .max_dest_rd_atomic = reads.in,
+                          .min_rnr_timer = site.not_ready_timer};
+    constexpr int kReceiving = IBV_QP_STATE | IBV_QP_PATH_MTU | IBV_QP_RQ_PSN | IBV_QP_DEST_QPN |
+                               IBV_QP_AV | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    try {
+        modify(queue_pair, receiving, kReceiving);
+    } catch (const std::system_error&) {
+        if (!route.is_cached) throw;
+        receiving.ah_attr.static_rate = IBV_RATE_MAX;
+        modify(queue_pair, receiving, kReceiving);
+        device_.paths().discard(ends_of(route.own, peer), "the device refuses its rate");
+    }
+    modify(queue_pair,
+           {.qp_state = IBV_QPS_RTS,
+            .sq_psn = kFirstPacketNumber,
+            .max_rd_atomic = std::min(reads.out, peer.reads_in),
+            .timeout = site.ack_timer.value_or(kAckTimer),
+            .retry_cnt = site.ack_retries,
+            .rnr_retry = site.not_ready_retries},
+           IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
+               IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
+}
+
+void Wiring::activate_datagrams(ibv_qp& queue_pair) const {
+    initialize(queue_pair);
+    modify(queue_pair, {.qp_state = IBV_QPS_RTR}, IBV_QP_STATE);
+    modify(queue_pair, {.qp_state = IBV_QPS_RTS}, IBV_QP_STATE | IBV_QP_SQ_PSN);
+}
+
+}  // namespace dapple::verbs::socket_cm

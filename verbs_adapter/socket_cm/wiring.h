@@ -1,0 +1,51 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+
+#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/device.h"
+#include "verbs_adapter/socket_cm/messages.h"
+
+namespace dapple::verbs::socket_cm {
+
+// The way to one peer.
+struct Route {
+    End own;  // as the peer is to see this end, less what the queue pair adds
+    ibv_ah_attr address;
+    bool is_cached;
+};
+
+// Works out a queue pair's attributes from the two ends, the site's settings and the fabric cache.
+// This is the work that rdma_cm leaves to the kernel and the subnet administrator.
+class Wiring : Pinned {
+public:
+    explicit Wiring(Device& device);
+
+    Device& device() const noexcept { return device_; }
+
+    // What a caller says of its port.
+    End offer() const;
+    // These two throw, with advice, if no GID of this port can reach the peer's.
+    Route route_to_caller(const End& caller) const;
+    Route route_to_listener(const End& listener) const;
+
+    // From the reset state to the one that takes receives.
+    void initialize(ibv_qp& queue_pair) const;
+    // From there to the one that sends.
+    void connect(ibv_qp& queue_pair, const Route& route, const End& peer, ReadLimits reads) const;
+    void activate_datagrams(ibv_qp& queue_pair) const;
+
+private:
+    End end_at(std::uint8_t gid_index, const ibv_port_attr& port) const;
+    std::uint8_t gid_index_for(const End& caller, const ibv_port_attr& port) const;
+    Route route_between(std::uint8_t gid_index, const End& peer, const ibv_port_attr& port) const;
+    void adopt(const topology::Path& path, Route& route) const;
+
+    Device& device_;
+    const std::uint8_t gid_index_;
+    const std::uint16_t partition_index_;
+};
+
+}  // namespace dapple::verbs::socket_cm

@@ -1,0 +1,77 @@
+#include "verbs_adapter/verbs_adapter.h"
+
+#include "verbs_adapter/capabilities.h"
+#include "verbs_adapter/completion_queue.h"
+#include "verbs_adapter/connected_queue_pair.h"
+#include "verbs_adapter/datagram_queue_pair.h"
+#include "verbs_adapter/device.h"
+#include "verbs_adapter/memory.h"
+#include "verbs_adapter/ports.h"
+#include "verbs_adapter/rdma_cm/manager.h"
+#include "verbs_adapter/shared_queue.h"
+#include "verbs_adapter/socket_cm/manager.h"
+
+namespace dapple::verbs {
+namespace {
+
+class Adapter final : public adapter::Adapter {
+public:
+    Adapter(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
+        : device_(std::move(port), reactor, observer),
+          spare_completions_(device_, 0, nullptr),
+          manager_(device_.port().uses_sockets ? socket_cm::make_manager(device_)
+                                               : rdma_cm::make_manager(device_)),
+          capabilities_(capabilities_of(device_, *manager_)) {}
+
+    const adapter::Capabilities& capabilities() const noexcept override { return capabilities_; }
+    SocketAddress address() const noexcept override { return device_.port().addresses.front(); }
+
+    std::unique_ptr<adapter::ProtectionDomain> create_domain() override {
+        return std::make_unique<Domain>(device_);
+    }
+
+    std::unique_ptr<adapter::CompletionQueue> create_completion_queue(
+        std::size_t entries, adapter::CompletionObserver& observer) override {
+        return std::make_unique<CompletionQueue>(device_, entries, &observer);
+    }
+
+    std::unique_ptr<adapter::SharedReceiveQueue> create_shared_queue(
+        adapter::ProtectionDomain& domain, adapter::QueueShape shape,
+        adapter::SharedReceiveObserver& observer) override {
+        return std::make_unique<SharedQueue>(device_, static_cast<Domain&>(domain), shape,
+                                             observer);
+    }
+
+    std::unique_ptr<adapter::QueuePair> create_queue_pair(
+        const adapter::QueuePairConfig& wanted) override {
+        adapter::QueuePairConfig config = wanted;
+        if (config.request_completions == nullptr) config.request_completions = &spare_completions_;
+        if (config.receive_completions == nullptr) config.receive_completions = &spare_completions_;
+        if (!device_.tells_solicited()) config.unsolicited_is_quiet = false;
+        if (config.datagram) return std::make_unique<DatagramQueuePair>(device_, *manager_, config);
+        return std::make_unique<ConnectedQueuePair>(device_, *manager_, config);
+    }
+
+    std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
+                                              adapter::ListenerObserver& observer) override {
+        return manager_->listen(port, observer);
+    }
+
+    // The device makes progress by itself.
+    void hand_over() noexcept override {}
+
+private:
+    Device device_;
+    CompletionQueue spare_completions_;  // the device wants one even for a queue of depth 0
+    std::unique_ptr<ConnectionManager> manager_;
+    adapter::Capabilities capabilities_;
+};
+
+}  // namespace
+
+std::unique_ptr<adapter::Adapter> open(const PortName& name, Reactor& reactor,
+                                       adapter::AdapterObserver& observer) {
+    return std::make_unique<Adapter>(usable_port(name), reactor, observer);
+}
+
+}  // namespace dapple::verbs
