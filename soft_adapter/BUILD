@@ -1,0 +1,25 @@
+load("//bazel:units.bzl", "cc_library")
+
+cc_library(
+    name = "soft_adapter",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//dapl:__pkg__",
+        "//soft_adapter:__subpackages__",
+    ],
+    deps = [
+        "//adapter",
+        "//base",
+    ],
+)
+
+cc_library(
+    name = "payload",
+    hdrs = ["payload.h"],
+    visibility = ["//soft_adapter:__subpackages__"],
+    deps = ["//adapter:headers"],
+)

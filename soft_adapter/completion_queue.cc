@@ -1,0 +1,70 @@
+#include "soft_adapter/completion_queue.h"
+
+namespace dapple::soft {
+
+CompletionQueue::Reservation::Reservation(adapter::CompletionQueue* queue, Quota& quota)
+    : queue_(static_cast<CompletionQueue*>(queue)), node_{{&quota}}, account_(&node_.front()) {
+    grow_to(quota.limit);
+}
+
+CompletionQueue::Reservation::~Reservation() {
+    if (queue_ == nullptr) return;
+    queue_->reserved_ -= held_;
+    std::exchange(account_->quota, &queue_->unclaimed_)->used -= account_->queued;
+    queue_->orphans_.splice(queue_->orphans_.end(), node_);
+    if (queue_->entries_.empty()) queue_->orphans_.clear();
+}
+
+void CompletionQueue::Reservation::grow_to(std::uint32_t limit) {
+    if (queue_ == nullptr || limit <= held_) return;
+    const std::size_t reserved = queue_->reserved_ + (limit - held_);
+    // Any entry that is there now may be one that no reservation covers.
+    queue_->entries_.reserve(reserved + queue_->marker_room_ + queue_->entries_.size());
+    queue_->reserved_ = reserved;
+    held_ = limit;
+}
+
+std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
+    mutex_.lock();
+    if (entries_.empty()) progress_.poll();
+    const std::size_t available = entries_.size();
+    if (available == 0) {
+        const bool should_yield = courtesy_.is_due();
+        mutex_.unlock();
+        if (should_yield) courtesy_.yield();
+        return 0;
+    }
+    const Entry& entry = entries_.front();
+    out = entry.completion;
+    --entry.account->queued;
+    --entry.account->quota->used;
+    entries_.pop();
+    entries_.rewind_if_empty();
+    courtesy_.start_over();
+    mutex_.unlock();
+    return available;
+}
+
+std::size_t CompletionQueue::gather() noexcept {
+    const std::lock_guard lock(mutex_);
+    progress_.poll();
+    return entries_.size();
+}
+
+void CompletionQueue::reserve_markers(std::size_t count) {
+    entries_.reserve(reserved_ + count + entries_.size());
+    marker_room_ = count;
+}
+
+void CompletionQueue::append_marker() noexcept {
+    --marker_room_;
+    entries_.push() = {{.operation = adapter::Operation::marker}, &markers_};
+    if (armed_) notify();
+}
+
+void CompletionQueue::notify() noexcept {
+    armed_ = false;
+    observer_.on_completion();
+}
+
+}  // namespace dapple::soft

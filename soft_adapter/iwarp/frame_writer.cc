@@ -1,0 +1,249 @@
+#include "soft_adapter/iwarp/frame_writer.h"
+
+#include <sys/socket.h>
+
+#include "base/sanitizer.h"
+#include "soft_adapter/engine.h"
+#include "soft_adapter/iwarp/crc32c.h"
+#include "soft_adapter/payload.h"
+
+namespace dapple::soft::iwarp {
+
+// Frames laid out for one sendmsg. Headers and short payloads are copied together, since the kernel
+// spends more on a vector than on a few bytes.
+class FrameWriter::Batch : Pinned {
+public:
+    explicit Batch(bool crc) noexcept : crc_(crc) {}
+
+    std::size_t size() const noexcept { return size_; }
+
+    bool has_room() const noexcept {
+        // A socket seldom takes more, and a CRC of what it does not take is wasted.
+        const std::size_t enough = crc_ ? 256 * 1024 : 1024 * 1024;
+        constexpr std::size_t kMostCopied =
+            kUntaggedHeaderBytes + kLongestCopied + kMostTrailerBytes;
+        return size_ <= enough && count_ + kMaxSegments + 2 <= vectors_.size() &&
+               used_ + kMostCopied <= scratch_.size();
+    }
+
+    void add(const Header& header, const Outgoing& message, std::uint32_t offset) noexcept {
+        Crc32c crc;
+        const auto cover = [&](const std::byte* bytes, std::size_t size) {
+            if (crc_) crc.add({bytes, size});
+        };
+        const adapter::Segment control{reinterpret_cast<std::uint64_t>(message.control.data()),
+                                       message.length};
+        const adapter::Segments payload =
+            message.source == Outgoing::Source::segments
+                ? message.segments
+                : std::span(
+                      message.source == Outgoing::Source::exposed ? &message.exposed : &control, 1);
+
+        const std::uint32_t header_size = header_bytes(header.opcode);
+        const std::uint32_t copied = header.size <= kLongestCopied ? header.size : 0;
+        std::byte* front = claim(header_size + copied);
+        encode(header, front);
+        gather(payload, offset, front + header_size, copied);
+        cover(front, header_size + copied);
+        for_each_piece(payload, offset, header.size - copied, [&](const adapter::Segment& piece) {
+            refer(bytes_at(piece.virtual_address), piece.segment_length);
+            cover(bytes_at(piece.virtual_address), piece.segment_length);
+        });
+
+        const std::uint32_t padding = padding_for(header.size);
+        std::byte* trailer = claim(padding + kCrcBytes);
+        std::fill_n(trailer, padding, std::byte{0});
+        cover(trailer, padding);
+        put_crc(trailer + padding, crc_ ? crc.value() : 0);
+    }
+
+    // All but the first `skip` bytes, which lie within the first frame. Call it once.
+    std::span<iovec> after(std::size_t skip) noexcept {
+        iovec* first = vectors_.data();
+        for (; skip >= first->iov_len; ++first) skip -= first->iov_len;
+        *first = {static_cast<std::byte*>(first->iov_base) + skip, first->iov_len - skip};
+        return {first, vectors_.data() + count_};
+    }
+
+    void append_to(std::vector<std::byte>& bytes, std::size_t skip) {
+        for (const iovec& vector : after(skip)) {
+            const auto* start = static_cast<const std::byte*>(vector.iov_base);
+            bytes.insert(bytes.end(), start, start + vector.iov_len);
+        }
+    }
+
+private:
+    static constexpr std::uint32_t kLongestCopied = 512;
+
+    std::byte* claim(std::size_t size) noexcept {
+        std::byte* bytes = &scratch_[used_];
+        used_ += size;
+        refer(bytes, size);
+        return bytes;
+    }
+
+    void refer(std::byte* bytes, std::size_t size) noexcept {
+        size_ += size;
+        iovec* last = count_ != 0 ? &vectors_[count_ - 1] : nullptr;
+        if (last != nullptr && static_cast<std::byte*>(last->iov_base) + last->iov_len == bytes) {
+            last->iov_len += size;
+        } else {
+            vectors_[count_++] = {bytes, size};
+        }
+    }
+
+    bool crc_;
+    std::size_t size_ = 0;
+    std::size_t count_ = 0;
+    std::size_t used_ = 0;
+    std::array<iovec, 192> vectors_;
+    std::array<std::byte, 8192> scratch_;
+};
+
+namespace {
+
+// -1 if the socket has failed.
+ssize_t send_some(int socket, std::span<iovec> vectors) noexcept {
+    sanitizer::released_to_peer();
+    const msghdr message{.msg_iov = vectors.data(), .msg_iovlen = vectors.size()};
+    const ssize_t sent = vectors.size() == 1
+                             ? ::send(socket, vectors[0].iov_base, vectors[0].iov_len, MSG_NOSIGNAL)
+                             : ::sendmsg(socket, &message, MSG_NOSIGNAL);
+    return sent < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : sent;
+}
+
+}  // namespace
+
+FrameWriter::FrameWriter(const KeyView& keys, WriterObserver& observer, const Options& options,
+                         bool crc)
+    : keys_(keys),
+      observer_(observer),
+      // Whole cache lines, which the kernel copies fastest.
+      most_payload_((options.longest_segment - kUntaggedHeaderBytes) / 64 * 64),
+      crc_(crc),
+      // One request may be two messages.
+      queue_(kRequestRoom + 1 + kReadsIn) {
+    if (crc) committed_.reserve(kLongestSegment + kMostTrailerBytes);
+}
+
+Outgoing& FrameWriter::add(Opcode opcode, Outgoing::Role role, Outgoing::Source source,
+                           std::uint32_t length) noexcept {
+    queue_.rewind_if_empty();
+    Outgoing& message = queue_.push();
+    message.first = {.opcode = opcode,
+                     .sequence = is_tagged(opcode) ? 0 : ++sequences_[queue_of(opcode)]};
+    message.length = length;
+    message.role = role;
+    message.source = source;
+    return message;
+}
+
+Header FrameWriter::frame_at(const Outgoing& message, std::uint32_t offset) const noexcept {
+    Header header = message.first;
+    header.size = next_piece(message.length - offset, most_payload_);
+    header.last = offset + header.size == message.length;
+    header.offset += offset;
+    return header;
+}
+
+bool FrameWriter::is_readable(const Outgoing& message) const noexcept {
+    if (message.source == Outgoing::Source::control) return true;
+    return keys_.are_live(message.source == Outgoing::Source::segments
+                              ? message.segments
+                              : std::span(&message.exposed, 1));
+}
+
+// The program may be changing what a peer reads, and the CRC must be of the bytes that go.
+bool FrameWriter::needs_snapshot(const Outgoing& message) const noexcept {
+    return crc_ && message.source == Outgoing::Source::exposed;
+}
+
+void FrameWriter::fill(Batch& batch) noexcept {
+    std::uint32_t offset = offset_;
+    for (std::size_t index = 0; index < queue_.size() && batch.has_room();) {
+        const Outgoing& message = queue_[index];
+        if (!is_readable(message) || needs_snapshot(message)) return;
+        const Header header = frame_at(message, offset);
+        batch.add(header, message, offset);
+        offset = header.last ? 0 : offset + header.size;
+        index += header.last ? 1 : 0;
+    }
+}
+
+void FrameWriter::pass(std::size_t written) noexcept {
+    for (written += std::exchange(skip_, 0); written != 0;) {
+        const Header header = frame_at(queue_.front(), offset_);
+        if (written < frame_bytes(header)) {
+            skip_ = written;
+            return;
+        }
+        written -= frame_bytes(header);
+        offset_ = header.last ? 0 : offset_ + header.size;
+        if (header.last) {
+            observer_.on_written(queue_.front());
+            queue_.pop();
+        }
+    }
+}
+
+// Into room that the constructor reserved.
+void FrameWriter::snapshot_front_frame() noexcept {
+    const Header header = frame_at(queue_.front(), offset_);
+    const std::uint32_t covered = frame_bytes(header) - kCrcBytes;
+    committed_.assign(frame_bytes(header), std::byte{0});
+    encode(header, committed_.data());
+    gather({&queue_.front().exposed, 1}, offset_, committed_.data() + kTaggedHeaderBytes,
+           header.size);
+    Crc32c crc;
+    crc.add({committed_.data(), covered});
+    put_crc(&committed_[covered], crc.value());
+    pass(committed_.size());
+}
+
+FrameWriter::Result FrameWriter::write(int socket) noexcept {
+    while (!is_idle()) {
+        if (!committed_.empty()) {
+            iovec all{committed_.data(), committed_.size()};
+            const ssize_t sent = send_some(socket, {&all, 1});
+            if (sent < 0) return Result::socket_failed;
+            committed_.erase(committed_.begin(), committed_.begin() + sent);
+            if (!committed_.empty()) return Result::socket_full;
+        } else if (!is_readable(queue_.front())) {
+            return Result::key_revoked;
+        } else if (needs_snapshot(queue_.front())) {
+            snapshot_front_frame();
+        } else {
+            Batch batch(crc_);
+            fill(batch);
+            const std::size_t wanted = batch.size() - skip_;
+            const ssize_t sent = send_some(socket, batch.after(skip_));
+            if (sent < 0) return Result::socket_failed;
+            pass(sent);
+            if (static_cast<std::size_t>(sent) < wanted) return Result::socket_full;
+        }
+    }
+    return Result::drained;
+}
+
+std::vector<std::byte> FrameWriter::last_words(std::optional<Fault> fault) {
+    std::vector<std::byte> bytes = committed_;
+    if (skip_ != 0) {
+        // With its memory gone, the frame stays cut short, which tells the peer enough.
+        if (!is_readable(queue_.front())) return bytes;
+        Batch rest(crc_);
+        rest.add(frame_at(queue_.front(), offset_), queue_.front(), offset_);
+        rest.append_to(bytes, skip_);
+    }
+    if (fault) {
+        Outgoing message{.first = {.opcode = Opcode::terminate, .sequence = 1},
+                         .length = kTerminateBytes,
+                         .source = Outgoing::Source::control};
+        put(message.control.data(), Be16(static_cast<std::uint16_t>(*fault)));
+        Batch terminate(crc_);
+        terminate.add(frame_at(message, 0), message, 0);
+        terminate.append_to(bytes, 0);
+    }
+    return bytes;
+}
+
+}  // namespace dapple::soft::iwarp

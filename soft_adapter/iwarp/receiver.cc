@@ -1,0 +1,296 @@
+#include "soft_adapter/iwarp/receiver.h"
+
+#include "soft_adapter/memory.h"
+#include "soft_adapter/payload.h"
+
+namespace dapple::soft::iwarp {
+namespace {
+
+using adapter::Operation;
+
+// RFC 7306's masks let one word hold several fields.
+std::uint64_t outcome_of(const AtomicRequest& request, std::uint64_t old) noexcept {
+    const std::uint64_t operand = request.operand.host();
+    const std::uint64_t mask = request.operand_mask.host();
+    if (request.operation.host() == AtomicRequest::kFetchAdd) {
+        return ((old & ~mask) + (operand & ~mask)) ^ ((old ^ operand) & mask);
+    }
+    const bool matches = ((old ^ request.compare.host()) & request.compare_mask.host()) == 0;
+    return matches ? (old & ~mask) | (operand & mask) : old;
+}
+
+std::uint64_t perform(const AtomicRequest& request) noexcept {
+    const std::uint64_t address = request.address.host();
+    for (std::uint64_t old = fetch_add_at(address, 0);;) {
+        const std::uint64_t found = compare_swap_at(address, old, outcome_of(request, old));
+        if (found == old) return old;
+        old = found;
+    }
+}
+
+// DDP finds these before RDMAP does, when the frame is tagged.
+Fault as_tagged(Fault fault) noexcept {
+    switch (fault) {
+        case Fault::invalid_key:
+            return Fault::tagged_invalid_key;
+        case Fault::out_of_bounds:
+            return Fault::tagged_out_of_bounds;
+        case Fault::key_not_for_stream:
+            return Fault::tagged_key_not_for_stream;
+        default:
+            return fault;
+    }
+}
+
+}  // namespace
+
+Receiver::Receiver(QueuePair& queue_pair, Requester& requester, FrameWriter& writer,
+                   const Terms& terms) noexcept
+    : queue_pair_(queue_pair),
+      keys_(queue_pair.engine().keys()),
+      requester_(requester),
+      writer_(writer),
+      ready_send_due_(!terms.initiator && terms.ready.send) {}
+
+std::nullopt_t Receiver::refuse(Fault fault) noexcept {
+    fault_ = fault;
+    return std::nullopt;
+}
+
+Receiver::Admission Receiver::into(adapter::Segments segments, std::uint32_t offset) noexcept {
+    placing_ = segments;
+    return Destination{segments, offset};
+}
+
+void Receiver::recheck_destination() noexcept {
+    if (!keys_.are_live(placing_)) refuse(Fault::tagged_invalid_key);
+}
+
+std::optional<Fault> Receiver::check_access(RemoteKey key, std::uint64_t address,
+                                            std::uint64_t bytes, Access access) const noexcept {
+    if (keys_.permits(key, address, bytes, access, queue_pair_.origin())) return std::nullopt;
+    if (!keys_.is_live(key)) return Fault::invalid_key;
+    if (!keys_.admits(key, queue_pair_.origin())) return Fault::key_not_for_stream;
+    return keys_.covers(key, address, bytes) ? Fault::access_denied : Fault::out_of_bounds;
+}
+
+Receiver::Admission Receiver::admit(const Header& header) noexcept {
+    has_heard_ = true;
+    starved_ = false;
+    if (!is_tagged(header.opcode) && header.sequence != sequences_[queue_of(header.opcode)] + 1) {
+        return refuse(Fault::invalid_sequence);
+    }
+    switch (header.opcode) {
+        case Opcode::write:
+            return admit_write(header);
+        case Opcode::read_response:
+            return admit_read_response(header);
+        case Opcode::read_request:
+            return admit_control(header, ReadRequest::kBytes, ReadRequest::kBytes);
+        case Opcode::atomic_request:
+            return admit_control(header, AtomicRequest::kBytes, AtomicRequest::kBytes);
+        case Opcode::atomic_response:
+            return admit_control(header, kAtomicResponseBytes, kAtomicResponseBytes);
+        case Opcode::terminate:
+            return admit_control(header, kTerminateBytes, kMostControlBytes);
+        case Opcode::immediate:
+        case Opcode::immediate_solicited:
+            if (send_bytes_ != 0) return refuse(Fault::unexpected_opcode);
+            if (!has_receive()) return std::nullopt;
+            return admit_control(header, kImmediateBytes, kImmediateBytes);
+        default:
+            return admit_send(header);
+    }
+}
+
+Receiver::Admission Receiver::admit_write(const Header& header) noexcept {
+    const auto fault =
+        check_access(header.key, header.offset, header.size, DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
+    if (fault) return refuse(as_tagged(*fault));
+    target_ = {header.offset, header.size, adapter::value_of(header.key)};
+    return into({&target_, 1}, 0);
+}
+
+// A response may land only where its read asked, and in order.
+Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept {
+    if (requester_.take_ready_response()) {
+        swallowing_ = true;
+        return header.size == 0 ? into({}, 0) : refuse(Fault::tagged_out_of_bounds);
+    }
+    const Work* read = requester_.awaiting_response();
+    if (read == nullptr || read->operation != Operation::read) {
+        return refuse(Fault::unexpected_opcode);
+    }
+    const adapter::Segment sink = Requester::sink_of(*read);
+    const std::uint32_t missing = read->length - read_bytes_;
+    if (header.size != 0 && header.key != RemoteKey{sink.lmr_context}) {
+        return refuse(Fault::tagged_invalid_key);
+    }
+    if (header.size > missing || (header.last && header.size != missing) ||
+        (header.size != 0 && header.offset != sink.virtual_address + read_bytes_)) {
+        return refuse(Fault::tagged_out_of_bounds);
+    }
+    if (!keys_.are_live(read->segments)) {
+        requester_.fail_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
+        return refuse(Fault::local_catastrophe);
+    }
+    return into(read->segments, read_bytes_);
+}
+
+bool Receiver::has_receive() noexcept {
+    starved_ = queue_pair_.next_receive() == nullptr;
+    return !starved_;
+}
+
+Receiver::Admission Receiver::admit_send(const Header& header) noexcept {
+    if (header.offset != send_bytes_) return refuse(Fault::invalid_offset);
+    if (std::exchange(ready_send_due_, false) && header.size == 0 && header.last) {
+        swallowing_ = true;
+        return into({}, 0);
+    }
+    if (!has_receive()) return std::nullopt;
+    const adapter::Receive& receive = *queue_pair_.next_receive();
+    const auto status = queue_pair_.fitness(receive, header.offset + header.size);
+    if (status == DAT_DTO_SUCCESS) return into(receive.segments, send_bytes_);
+    queue_pair_.fail_receive(status);
+    return refuse(status == DAT_DTO_ERR_LOCAL_LENGTH ? Fault::message_too_long
+                                                     : Fault::local_catastrophe);
+}
+
+Receiver::Admission Receiver::admit_control(const Header& header, std::uint32_t least,
+                                            std::uint32_t most) noexcept {
+    if (header.offset != 0) return refuse(Fault::invalid_offset);
+    if (header.size > most) return refuse(Fault::message_too_long);
+    if (header.size < least || !header.last) return refuse(Fault::stream_catastrophe);
+    if (queue_of(header.opcode) == request_queue && responses_owed_ >= kReadsIn) {
+        return refuse(Fault::no_buffer);
+    }
+    target_ = {reinterpret_cast<std::uint64_t>(control_.data()), header.size};
+    return Destination{{&target_, 1}, 0};
+}
+
+bool Receiver::finish(const Header& header) noexcept {
+    placing_ = {};
+    if (header.last && !is_tagged(header.opcode)) ++sequences_[queue_of(header.opcode)];
+    if (std::exchange(swallowing_, false)) return true;
+
+    switch (header.opcode) {
+        case Opcode::write:
+            write_bytes_ += header.size;
+            if (header.last) last_write_length_ = std::exchange(write_bytes_, 0);
+            break;
+        case Opcode::read_response:
+            read_bytes_ = header.last ? 0 : read_bytes_ + header.size;
+            if (header.last) requester_.on_response();
+            break;
+        case Opcode::read_request:
+            finish_read_request();
+            break;
+        case Opcode::atomic_request:
+            finish_atomic_request();
+            break;
+        case Opcode::atomic_response:
+            finish_atomic_response();
+            break;
+        case Opcode::terminate:
+            finish_terminate();
+            break;
+        case Opcode::immediate:
+        case Opcode::immediate_solicited: {
+            Be32 data;
+            get(control_.data(), data);
+            queue_pair_.finish_receive({Operation::receive_write_immediate,
+                                        std::exchange(last_write_length_, 0), data.host(),
+                                        header.opcode == Opcode::immediate_solicited});
+            break;
+        }
+        default:
+            finish_send(header);
+    }
+    return !fault_ && !terminated_;
+}
+
+void Receiver::finish_send(const Header& header) noexcept {
+    send_bytes_ += header.size;
+    if (!header.last) return;
+    const bool both = header.opcode == Opcode::send_solicited_invalidate;
+    Arrival arrival{Operation::receive, std::exchange(send_bytes_, 0), 0,
+                    both || header.opcode == Opcode::send_solicited};
+    if (both || header.opcode == Opcode::send_invalidate) {
+        if (!Window::invalidate(queue_pair_.engine(), header.key, queue_pair_.origin())) {
+            refuse(Fault::cannot_invalidate);
+            return;
+        }
+        arrival.operation = Operation::receive_invalidate;
+        arrival.detail = adapter::value_of(header.key);
+    }
+    queue_pair_.finish_receive(arrival);
+}
+
+void Receiver::finish_read_request() noexcept {
+    ReadRequest request{};
+    request.decode(control_.data());
+    const adapter::Segment source{request.source_address.host(), request.length.host(),
+                                  adapter::value_of(request.source_key.host())};
+    fault_ = check_access(request.source_key.host(), source.virtual_address, source.segment_length,
+                          DAT_MEM_PRIV_REMOTE_READ_FLAG);
+    if (fault_) return;
+
+    Outgoing& response = writer_.add(Opcode::read_response, Outgoing::Role::response,
+                                     Outgoing::Source::exposed, source.segment_length);
+    response.exposed = source;
+    response.first.key = request.sink_key.host();
+    response.first.offset = request.sink_address.host();
+    ++responses_owed_;
+}
+
+void Receiver::finish_atomic_request() noexcept {
+    AtomicRequest request{};
+    request.decode(control_.data());
+    const std::uint32_t operation = request.operation.host();
+    if (operation != AtomicRequest::kFetchAdd && operation != AtomicRequest::kCompareSwap) {
+        fault_ = Fault::unexpected_opcode;
+    } else if (request.address.host() % sizeof(std::uint64_t) != 0) {
+        fault_ = Fault::stream_catastrophe;
+    } else {
+        fault_ = check_access(request.key.host(), request.address.host(), sizeof(std::uint64_t),
+                              DAT_IB_MEM_PRIV_REMOTE_ATOMIC);
+    }
+    if (fault_) return;
+
+    Outgoing& response = writer_.add(Opcode::atomic_response, Outgoing::Role::response,
+                                     Outgoing::Source::control, kAtomicResponseBytes);
+    put(response.control.data(), request.id, Be64(perform(request)));
+    ++responses_owed_;
+}
+
+void Receiver::finish_atomic_response() noexcept {
+    Be32 id;
+    Be64 value;
+    get(control_.data(), id, value);
+    const Work* atomic = requester_.awaiting_response();
+    if (atomic == nullptr || atomic->operation == Operation::read ||
+        atomic->begin_mark != id.host()) {
+        refuse(Fault::unexpected_opcode);
+    } else if (!keys_.are_live(atomic->segments)) {
+        requester_.fail_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
+        refuse(Fault::local_catastrophe);
+    } else {
+        const std::uint64_t old = value.host();
+        scatter(atomic->segments, 0, reinterpret_cast<const std::byte*>(&old), sizeof old);
+        requester_.on_response();
+    }
+}
+
+// Sends and writes have finished by now, so only a read or an atomic can still be told.
+void Receiver::finish_terminate() noexcept {
+    Be16 reason;
+    get(control_.data(), reason);
+    terminated_ = true;
+    if (requester_.awaiting_response() != nullptr &&
+        is_protection_fault(static_cast<Fault>(reason.host()))) {
+        requester_.fail_oldest(DAT_DTO_ERR_REMOTE_ACCESS);
+    }
+}
+
+}  // namespace dapple::soft::iwarp

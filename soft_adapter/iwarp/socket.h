@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+
+#include "base/fd.h"
+#include "base/socket_address.h"
+
+// TCP sockets as the transport wants them. None blocks.
+namespace dapple::soft::iwarp {
+
+// A port that is taken or privileged gets the DAT error, with advice that names it.
+Fd listen_on(const SocketAddress& address);
+
+Fd new_socket(sa_family_t family);
+
+// Turns off Nagle's delay, and has the kernel find out when an idle peer has vanished.
+void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
+
+// The pending error, or 0.
+int take_error(const Fd& socket) noexcept;
+
+// Written and not yet acknowledged.
+int undelivered_bytes(const Fd& socket) noexcept;
+
+// Keep-alives stop while there is data to send, so then we must look for ourselves. The kernel's
+// own TCP_USER_TIMEOUT would also give up on a live peer that is slow to post a receive.
+enum class Delivery : std::uint8_t { complete, under_way, hopeless };
+Delivery check_delivery(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
+
+// Checking this often finds a vanished peer within the time-out.
+constexpr std::chrono::milliseconds delivery_check_period(std::chrono::seconds peer_timeout) {
+    return std::chrono::milliseconds(peer_timeout) / 8;
+}
+
+// For the first bytes of a stream, which a socket always has room for. False if it has failed.
+bool send_whole(const Fd& socket, std::span<const std::byte> bytes) noexcept;
+
+SocketAddress local_address(const Fd& socket) noexcept;
+SocketAddress remote_address(const Fd& socket) noexcept;
+
+}  // namespace dapple::soft::iwarp

@@ -1,0 +1,218 @@
+#include "soft_adapter/iwarp/stream.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "base/sanitizer.h"
+#include "soft_adapter/iwarp/socket.h"
+
+namespace dapple::soft::iwarp {
+
+static_assert(FrameParser::kMostVectors > kMaxSegments);
+
+Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, const Terms& terms)
+    : context_(context),
+      queue_pair_(queue_pair),
+      socket_(std::move(socket)),
+      writer_(context.engine.keys(), *this, context.options, terms.crc),
+      requester_(queue_pair, writer_, terms),
+      receiver_(queue_pair, requester_, writer_, terms),
+      backlog_(receiver_),
+      parser_(backlog_, terms.crc),
+      may_send_(terms.initiator),
+      awaits_ready_signal_(terms.ready.any()),
+      hold_timer_(context.engine.reactor(), [this] { on_hold_over(); }),
+      last_call_timer_(context.engine.reactor(), [this] { on_last_call(); }),
+      peer_timer_(context.engine.reactor(), [this] { check_peer(); }) {
+    context.poller.add(*this, socket_.get(), EPOLLIN);
+    if (!may_send_) hold_timer_.start(awaits_ready_signal_ ? kHandshakePatience : kResponderHold);
+}
+
+Stream::~Stream() {
+    if (socket_) context_.poller.remove(*this);
+}
+
+void Stream::on_hold_over() noexcept {
+    if (awaits_ready_signal_) own_fault_ = Fault::stream_catastrophe;
+    may_send_ = true;
+    flush();
+}
+
+void Stream::transmit() noexcept {
+    WorkQueue<Work>& requests = queue_pair_.requests();
+    // A full socket says when it has room.
+    if (socket_full_) return;
+    const bool is_small = !requests.empty() && requests[requests.size() - 1].length < kLongestHeld;
+    if (is_small && context_.poller.should_hold() && ++held_posts_ < FrameWriter::kRequestRoom) {
+        context_.poller.hold(*this);
+    } else {
+        flush();
+    }
+}
+
+void Stream::flush() noexcept {
+    write();
+    settle();
+}
+
+void Stream::write() noexcept {
+    held_posts_ = 0;
+    if (!may_send_ || output_failed_ || fault()) return;
+    requester_.feed();
+    while (!writer_.is_idle() && !requester_.has_failed()) {
+        if (!std::exchange(checking_peer_, true)) {
+            peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
+        }
+        const FrameWriter::Result result = writer_.write(socket_.get());
+        socket_full_ = result == FrameWriter::Result::socket_full;
+        output_failed_ = result == FrameWriter::Result::socket_failed;
+        if (output_failed_) note_error(errno);
+        if (result == FrameWriter::Result::key_revoked) own_fault_ = Fault::invalid_key;
+        if (result != FrameWriter::Result::drained) break;
+        requester_.feed();
+    }
+    // The peer may have said why before it went.
+    if (output_failed_) read();
+}
+
+void Stream::on_written(const Outgoing& message) noexcept {
+    if (message.role == Outgoing::Role::end_of_request) requester_.on_written();
+    if (message.role == Outgoing::Role::response) receiver_.on_response_written();
+}
+
+bool Stream::read() noexcept {
+    receiver_.recheck_destination();
+    bool any = false;
+    FrameParser::Vectors storage;
+    for (unsigned turn = 0; turn < kReadsPerTurn; ++turn) {
+        if (input_ != Input::open || parser_.is_stopped() || receiver_.fault()) break;
+        const std::span<const iovec> vectors = parser_.prepare(storage);
+        const ssize_t size =
+            vectors.size() == 1
+                ? ::recv(socket_.get(), vectors[0].iov_base, vectors[0].iov_len, 0)
+                : ::readv(socket_.get(), vectors.data(), static_cast<int>(vectors.size()));
+        if (size < 0 && (errno == EAGAIN || errno == EINTR)) break;
+        any = true;
+        sanitizer::acquired_from_peer();
+        if (size <= 0) {
+            input_ = size == 0 ? Input::ended : Input::failed;
+            break;
+        }
+        parser_.advance(size);
+        // A short read has emptied the socket, and another would only delay the program.
+        std::size_t room = 0;
+        for (const iovec& vector : vectors) room += vector.iov_len;
+        if (static_cast<std::size_t>(size) < room && !output_failed_) break;
+    }
+    if (!may_send_ && receiver_.has_heard()) {
+        may_send_ = true;
+        hold_timer_.cancel();
+    }
+    return any;
+}
+
+bool Stream::on_ready(std::uint32_t events) noexcept {
+    const bool got_input = read();
+    if (!got_input && events == EPOLLIN && !receiver_.fault()) return false;
+    if ((events & EPOLLERR) != 0) note_error(take_error(socket_));
+    if ((events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0) note_peer_closed();
+    if (!socket_full_ || (events & EPOLLOUT) != 0) write();
+    settle();
+    return true;
+}
+
+// The kernel tells an error only once, and afterwards the stream seems to have ended well. EPIPE
+// means that it did: the peer closed first, and then refused what we sent.
+void Stream::note_error(int error) noexcept { was_cut_off_ |= error != 0 && error != EPIPE; }
+
+void Stream::note_peer_closed() noexcept {
+    if (!std::exchange(peer_has_closed_, true)) last_call_timer_.start(kLastCall);
+}
+
+// What is still unread may be on its way to receives that are posted.
+void Stream::on_last_call() noexcept {
+    out_of_time_ = is_waiting_for_receive();
+    if (!out_of_time_) last_call_timer_.start(kLastCall);
+    settle();
+}
+
+void Stream::on_receive_posted() noexcept {
+    if (!is_waiting_for_receive()) return;
+    receiver_.recheck_destination();
+    backlog_.replay();
+    if (parser_.is_stopped() && !receiver_.fault()) parser_.advance(0);
+    // The peer is being served, so it gets more time.
+    if (peer_has_closed_) last_call_timer_.start(kLastCall);
+    if (!socket_full_) write();
+    settle();
+}
+
+void Stream::drain() noexcept {
+    if (!socket_full_) write();  // held back, but posted before the disconnect
+    read();
+    settle();
+}
+
+bool Stream::is_waiting_for_receive() const noexcept {
+    return !backlog_.empty() || parser_.is_stopped();
+}
+
+std::optional<Fault> Stream::fault() const noexcept {
+    if (own_fault_) return own_fault_;
+    return parser_.fault() ? parser_.fault() : receiver_.fault();
+}
+
+std::optional<DAT_EVENT_NUMBER> Stream::ending() const noexcept {
+    if (fault() || receiver_.was_terminated() || requester_.has_failed() ||
+        input_ == Input::failed) {
+        return DAT_CONNECTION_EVENT_BROKEN;
+    }
+    const bool input_is_over = is_waiting_for_receive() ? out_of_time_ : input_ == Input::ended;
+    if (!graceful_ && !input_is_over) return std::nullopt;
+    return was_cut_off_ ? DAT_CONNECTION_EVENT_BROKEN : DAT_CONNECTION_EVENT_DISCONNECTED;
+}
+
+void Stream::settle() noexcept {
+    const bool cut_short = input_ == Input::ended && !parser_.is_between_frames();
+    if (cut_short && !fault()) own_fault_ = Fault::stream_catastrophe;
+    graceful_ = queue_pair_.is_ready_to_close();
+    if (const auto event = ending()) [[unlikely]] {
+        queue_pair_.close(*event);
+        return;
+    }
+    if (input_ == Input::ended || output_failed_) note_peer_closed();
+
+    std::uint32_t interest = socket_full_ && !output_failed_ ? std::uint32_t{EPOLLOUT} : 0;
+    if (input_ == Input::open && !parser_.is_stopped()) {
+        interest |= EPOLLIN;
+    } else {
+        // A hang-up is reported whatever is asked, so once it is known, ask for just one more
+        // report.
+        interest |= peer_has_closed_ ? EPOLLONESHOT : EPOLLRDHUP;
+    }
+    context_.poller.change(*this, interest);
+}
+
+void Stream::check_peer() noexcept {
+    const Delivery delivery = check_delivery(socket_, context_.options.peer_timeout);
+    checking_peer_ = delivery == Delivery::under_way;
+    if (checking_peer_) peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
+    if (delivery == Delivery::hopeless) {
+        input_ = Input::failed;
+        settle();
+    }
+}
+
+void Stream::shut(bool broken) noexcept try {
+    context_.poller.remove(*this);
+    Fd socket = std::move(socket_);
+    if (input_ == Input::failed) return;
+    // A Terminate is never answered with another.
+    std::optional<Fault> reason;
+    if (broken && !receiver_.was_terminated()) reason = fault().value_or(Fault::local_catastrophe);
+    context_.closer.close(std::move(socket), writer_.last_words(reason), graceful_);
+} catch (const std::exception&) {
+    return;  // the socket has closed with less ceremony
+}
+
+}  // namespace dapple::soft::iwarp

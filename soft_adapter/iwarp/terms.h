@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "soft_adapter/iwarp/mpa.h"
+
+namespace dapple::soft::iwarp {
+
+// How many reads and atomics a peer may have outstanding here.
+inline constexpr std::uint16_t kReadsIn = 128;
+
+// How long a caller may take to send its request, and an initiator its ready signal.
+inline constexpr std::chrono::seconds kHandshakePatience{10};
+
+// A responder must not send first. If the initiator has no way to say that it is ready, the
+// responder waits this long for a frame from it, and then sends anyway.
+inline constexpr std::chrono::milliseconds kResponderHold{250};
+
+// An IA's settings.
+struct Options {
+    bool wants_crc;
+    std::uint32_t longest_segment;
+    std::chrono::seconds peer_timeout;
+};
+
+// What the two ends of a stream agreed.
+struct Terms {
+    bool initiator;
+    bool crc;
+    std::uint32_t reads_out;
+    ReadySignals ready;  // at most one
+};
+
+}  // namespace dapple::soft::iwarp

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "adapter/memory.h"
+#include "soft_adapter/engine.h"
+
+namespace dapple::soft {
+
+// Owns at most one key of an engine's table.
+class OwnedKey : Pinned {
+public:
+    explicit OwnedKey(Engine& engine, RemoteKey key = {}) noexcept : engine_(engine), key_(key) {}
+    ~OwnedKey();
+
+    RemoteKey get() const noexcept { return key_; }
+    bool try_revoke() noexcept;
+    void revoke();
+    void swap(OwnedKey& other) noexcept { std::swap(key_, other.key_); }
+
+private:
+    Engine& engine_;
+    RemoteKey key_;
+};
+
+class Region final : public adapter::Region {
+public:
+    Region(Engine& engine, const Grant& grant) : key_(engine, engine.keys().grant(grant)) {}
+
+    adapter::LocalKey local_key() const noexcept override {
+        return adapter::LocalKey{adapter::value_of(key_.get())};
+    }
+    RemoteKey remote_key() const noexcept override { return key_.get(); }
+    void revoke() override { key_.revoke(); }
+
+private:
+    OwnedKey key_;
+};
+
+class Window final : public adapter::Window {
+public:
+    Window(Engine& engine, adapter::WindowScope scope) noexcept
+        : engine_(engine), scope_(scope), key_(engine) {}
+    ~Window() override { engine_.bound_windows.erase(key_.get()); }
+
+    // Takes effect at once, which is earlier than DAT requires.
+    RemoteKey bind(const adapter::Bind& bind, Origin binder);
+    void revoke() override;
+
+    // For a peer's send with invalidate. False if that key is not one it may invalidate.
+    static bool invalidate(Engine& engine, RemoteKey key, Origin origin) noexcept;
+
+private:
+    Engine& engine_;
+    adapter::WindowScope scope_;
+    OwnedKey key_;
+};
+
+class Domain final : public adapter::ProtectionDomain {
+public:
+    explicit Domain(Engine& engine) noexcept : engine_(engine), scope_(engine.new_scope()) {}
+
+    Scope scope() const noexcept { return scope_; }
+
+    std::unique_ptr<adapter::Region> register_region(void* address, std::uint64_t length,
+                                                     Access access) override;
+    std::unique_ptr<adapter::Window> create_window(adapter::WindowScope scope) override {
+        return std::make_unique<Window>(engine_, scope);
+    }
+
+private:
+    Engine& engine_;
+    Scope scope_;
+};
+
+}  // namespace dapple::soft

@@ -1,0 +1,67 @@
+#include "soft_adapter/shm/channel.h"
+
+#include <sys/socket.h>
+
+#include "soft_adapter/shm/direct_copy.h"
+
+namespace dapple::soft::shm {
+
+Channel::Channel(Hub& hub, ChannelNumber number, Wiring wiring, Protocol& protocol)
+    : hub_(hub),
+      number_(std::move(number)),
+      wiring_(std::move(wiring)),
+      protocol_(protocol),
+      own_(wiring_.segment.as<Segment>()->sides[wiring_.side]),
+      other_(wiring_.segment.as<Segment>()->sides[1 - wiring_.side]),
+      watch_(hub.engine().reactor(), wiring_.socket.get(), [this] { on_readable(); }),
+      in(*wiring_.segment.as<Segment>(), wiring_.side),
+      out(*wiring_.segment.as<Segment>(), wiring_.side) {
+    // Relaxed: a hint, since a direct copy that fails falls back to the ring.
+    own_.can_copy.store(peer().allows_direct_copy() ? 1 : 0, std::memory_order_relaxed);
+    hub.attach(number_, *this);
+    own_.attached.store(1, std::memory_order_relaxed);  // if seen late, the ring serves meanwhile
+}
+
+Channel::~Channel() {
+    hub_.detach(number_);
+    // The fence is the one that direct_copy.h calls for.
+    own_.attached.store(0, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (!end_peers_copy(other_.guard, peer(), std::nullopt)) {
+        hub_.remember_copy({std::move(wiring_.segment), &other_.guard, wiring_.peer});
+    }
+    hang_up();
+}
+
+// A child of either process may hold a descriptor too, so closing one would not be enough.
+void Channel::hang_up() const noexcept { ::shutdown(wiring_.socket.get(), SHUT_RDWR); }
+
+// Sequentially consistent throughout, against Hub::want_doorbell(): either the peer sees the flag
+// after asking for the doorbell, or we see that it asked. Rings are thinned out for each channel,
+// not for the board: one that is lost with its channel must not stand in for those of the others.
+void Channel::raise_flag() noexcept {
+    Board& board = peer().board();
+    const std::uint32_t word = wiring_.peer_channel / 64;
+    board.ready[word].fetch_or(std::uint64_t{1} << wiring_.peer_channel % 64);
+    board.summary.fetch_or(std::uint64_t{1} << word / Board::kWordsPerSummaryBit);
+    if (board.wants_doorbell.load() != 0 && own_.ringing.exchange(1) == 0) ring_doorbell();
+}
+
+// If the socket is full the peer has rings enough, and if it is closed we shall hear of that.
+void Channel::ring_doorbell() const noexcept {
+    const char ring = 0;
+    ::send(wiring_.socket.get(), &ring, sizeof ring, MSG_NOSIGNAL);
+}
+
+void Channel::on_readable() noexcept {
+    char ring = 0;
+    const ssize_t size = ::recv(wiring_.socket.get(), &ring, sizeof ring, 0);
+    const bool closed = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+    sanitizer::acquired_from_peer();
+    other_.ringing.store(0);  // before the look at the flags: see raise_flag()
+    Hub& hub = hub_;
+    protocol_.on_socket(closed);
+    hub.on_doorbell();
+}
+
+}  // namespace dapple::soft::shm

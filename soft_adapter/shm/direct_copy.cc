@@ -1,0 +1,116 @@
+#include "soft_adapter/shm/direct_copy.h"
+
+#include "base/backoff.h"
+#include "soft_adapter/payload.h"
+
+namespace dapple::soft::shm {
+namespace {
+
+// Bounds how long a revocation waits for a peer that is running.
+constexpr std::uint32_t kMostPerCall = 4 << 20;
+
+// The owner may clear it at any time. Relaxed: each side's fence orders it.
+void set_base(iovec& vector, std::uint64_t address) noexcept {
+    std::atomic_ref(vector.iov_base).store(bytes_at(address), std::memory_order_relaxed);
+}
+
+class Announcement : Pinned {
+public:
+    Announcement(Channel& channel, const adapter::Segment& remote, std::uint32_t tail) noexcept
+        : guard_(channel.own().guard), board_(channel.peer().board()) {
+        const std::uint32_t body = remote.segment_length - tail;
+        set_base(guard_.remote[0], remote.virtual_address);
+        set_base(guard_.remote[1], remote.virtual_address + body);
+        guard_.remote[0].iov_len = body;
+        guard_.remote[1].iov_len = tail;
+        guard_.key.store(adapter::WireKey(RemoteKey{remote.lmr_context}),
+                         std::memory_order_relaxed);
+        // Release pairs with the acquire in end_peers_copy(), for the key and the iovec.
+        guard_.turn.store(turn() + 1, std::memory_order_release);
+        board_.copies_in_flight.fetch_add(1);
+        std::atomic_thread_fence(std::memory_order_seq_cst);
+    }
+
+    ~Announcement() {
+        sanitizer::released_to_peer();
+        // Release pairs with the owner's acquires: the copy is over before it goes on.
+        guard_.turn.store(turn() + 1, std::memory_order_release);
+        board_.copies_in_flight.fetch_sub(1, std::memory_order_release);
+    }
+
+private:
+    std::uint32_t turn() const noexcept { return guard_.turn.load(std::memory_order_relaxed); }
+
+    CopyGuard& guard_;
+    Board& board_;
+};
+
+bool copy_once(Channel& channel, Direction direction, Place local, const adapter::Segment& remote,
+               std::uint32_t tail) noexcept {
+    std::array<iovec, kMaxSegments> vectors;
+    std::size_t count = 0;
+    for_each_piece(local.segments, local.offset, remote.segment_length, [&](const auto& piece) {
+        vectors[count++] = {bytes_at(piece.virtual_address), piece.segment_length};
+    });
+
+    Peer& peer = channel.peer();
+    const Announcement announcement(channel, remote, tail);
+    // Relaxed: the announcement's fence orders it, as it does the key.
+    if (channel.other().attached.load(std::memory_order_relaxed) == 0 ||
+        !peer.keys().covers(RemoteKey{remote.lmr_context}, remote.virtual_address,
+                            remote.segment_length)) {
+        return false;
+    }
+    const auto call = direction == Direction::to_peer ? ::process_vm_writev : ::process_vm_readv;
+    const ssize_t copied = call(peer.pid(), vectors.data(), count,
+                                channel.own().guard.remote.data(), tail != 0 ? 2 : 1, 0);
+    if (copied < 0 && errno != EFAULT && errno != ENOMEM) {
+        peer.forbid_direct_copy();
+        channel.own().can_copy.store(0, std::memory_order_relaxed);  // a hint
+    }
+    return copied == static_cast<ssize_t>(remote.segment_length);
+}
+
+}  // namespace
+
+bool copy_directly(Channel& channel, Direction direction, Place local, Place remote,
+                   std::uint32_t size, bool tail_last) noexcept {
+    bool intact = channel.peer().allows_direct_copy();
+    std::uint32_t remaining = size;
+    for_each_piece(remote.segments, remote.offset, size, [&](adapter::Segment rest) {
+        while (intact && rest.segment_length != 0) {
+            adapter::Segment part = rest;
+            part.segment_length = next_piece(rest.segment_length, kMostPerCall);
+            remaining -= part.segment_length;
+            const bool split = tail_last && remaining == 0 && part.segment_length > kTailBytes;
+            intact = copy_once(channel, direction, local, part, split ? kTailBytes : 0);
+            local.offset += part.segment_length;
+            rest.virtual_address += part.segment_length;
+            rest.segment_length -= part.segment_length;
+        }
+    });
+    return intact && remaining == 0;
+}
+
+bool end_peers_copy(CopyGuard& guard, const Peer& peer, std::optional<RemoteKey> key) noexcept {
+    // Acquire pairs with the releases in Announcement.
+    const std::uint32_t turn = guard.turn.load(std::memory_order_acquire);
+    if (turn % 2 == 0 || (key && guard.key.load(std::memory_order_relaxed).host() != *key)) {
+        return true;
+    }
+
+    // The addresses, not the lengths: a copy stops at a null address, but goes on past an empty
+    // vector, and would put the body's bytes in the tail's place.
+    for (iovec& vector : guard.remote) set_base(vector, 0);
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // before we see the peer stopped
+
+    const Deadline give_up = Clock::now() + kRevocationPatience;
+    for (Backoff backoff; guard.turn.load(std::memory_order_acquire) == turn; backoff.pause()) {
+        if (peer.has_exited() || peer.is_halted()) return true;
+        if (Clock::now() > give_up) return false;
+    }
+    sanitizer::acquired_from_peer();
+    return true;
+}
+
+}  // namespace dapple::soft::shm

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/shared_file.h"
+#include "soft_adapter/engine.h"
+#include "soft_adapter/shm/layout.h"
+#include "soft_adapter/shm/peer.h"
+
+namespace dapple::soft::shm {
+
+class Channel;
+class Hub;
+class Protocol;
+
+// Owns a channel's place on the board, from before the handshake until the channel goes.
+class ChannelNumber {
+public:
+    ChannelNumber(Hub& hub, std::uint32_t value) noexcept : hub_(&hub), value_(value) {}
+    ChannelNumber(ChannelNumber&& other) noexcept
+        : hub_(std::exchange(other.hub_, nullptr)), value_(other.value_) {}
+    ChannelNumber& operator=(ChannelNumber&&) = delete;
+    ~ChannelNumber();
+
+    std::uint32_t value() const noexcept { return value_; }
+
+private:
+    Hub* hub_;
+    std::uint32_t value_;
+};
+
+// Knows which of an IA's channels need polling.
+//
+// A busy channel of an attended IA is watched: every poll looks at its ring, and the peer does
+// nothing more than write to it. For any other, the peer also raises a flag on the board, and rings
+// the doorbell if nobody is polling. A peer that has just seen "watching" may not yet have made its
+// frame visible, so a channel cools off before it is left: it is polled for kCoolingTime more.
+class Hub : Pinned {
+public:
+    explicit Hub(Engine& engine);
+
+    Engine& engine() const noexcept { return engine_; }
+    const Fd& board_descriptor() const noexcept { return board_file_.file; }
+
+    std::shared_ptr<Peer> peer_for(pid_t pid, const Fd& board, const Fd& keys);
+
+    ChannelNumber reserve_number();
+    void attach(const ChannelNumber& number, Channel& channel) noexcept;
+    void detach(const ChannelNumber& number) noexcept;
+
+    // A copy that could not be seen to end before its channel went.
+    struct LooseCopy {
+        Mapping segment;
+        CopyGuard* guard;
+        std::shared_ptr<Peer> peer;
+    };
+    void remember_copy(LooseCopy copy) noexcept;
+
+    void poll() noexcept;
+    void set_attended(bool attended) noexcept;
+    bool sweep(Deadline now) noexcept;
+    void on_doorbell() noexcept;
+    bool await_copies(RemoteKey key) noexcept;
+
+private:
+    friend class ChannelNumber;
+
+    // Far longer than a store can stay in a core's buffer.
+    static constexpr std::chrono::microseconds kCoolingTime{100};
+    static constexpr std::uint32_t kNotActive = UINT32_MAX;
+
+    struct Slot {
+        Channel* channel = nullptr;
+        std::uint32_t active_index = kNotActive;
+    };
+
+    struct Active {
+        Protocol* protocol;
+        std::uint32_t number;
+        bool watched;
+        bool busy;       // since the last sweep
+        Deadline since;  // when it was last found busy, or began to cool
+    };
+
+    void on_peer_exit(const Peer& peer) noexcept;
+    void serve_flags() noexcept;
+    void serve(std::uint32_t number) noexcept;
+    void set_watched(Active& active, bool watched, Deadline now) noexcept;
+    void deactivate(std::uint32_t number) noexcept;
+    void want_doorbell() noexcept;
+
+    Engine& engine_;
+    SharedFile board_file_;
+    Board& board_;
+    bool try_direct_copy_;
+    bool attended_ = false;
+    std::vector<Active> active_;
+    std::vector<Slot> slots_;
+    std::vector<LooseCopy> loose_copies_;
+    std::vector<std::uint32_t> free_numbers_;
+    std::map<ino_t, std::weak_ptr<Peer>> peers_;  // by the inode of the board
+};
+
+}  // namespace dapple::soft::shm

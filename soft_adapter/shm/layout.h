@@ -1,0 +1,156 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "adapter/keys.h"
+#include "adapter/work.h"
+#include "base/cpu.h"
+#include "soft_adapter/engine.h"
+#include "soft_adapter/payload.h"
+
+// Everything that two processes share. Each side checks what it reads here before relying on it:
+// garbage may break the connection, and nothing else.
+namespace dapple::soft::shm {
+
+// Peers must agree on it. Any change to this file, or to the greeting, needs a new one.
+inline constexpr std::uint32_t kLayoutVersion = 1;
+
+inline constexpr std::uint32_t kRingFrames = 256;
+inline constexpr std::uint32_t kRingBytes = 256 * 1024;
+inline constexpr std::uint32_t kInlineBytes = 40;
+// Small enough that the receiver copies one piece out while the sender copies the next in.
+inline constexpr std::uint32_t kMaxPayload = 8 * 1024;
+
+static_assert(kMaxPayload <= kRingBytes / 8, "a full ring must span a notifying frame");
+
+enum class FrameType : std::uint8_t {
+    nothing,       // asks only to be acknowledged
+    send,          // a piece of a message of `length` bytes
+    write,         // a piece, for `key` and `address`
+    immediate,     // ends a write of `length` bytes; the data is in `address`
+    read,          // the receiver fills the payload from `key` and `address`
+    fetch_add,     // the payload is Operands, and the receiver puts the old value at its start
+    compare_swap,  // likewise
+    send_offer,    // a send whose bytes the receiver fetches, as the Transfer describes
+    write_offer,   // likewise for a write
+    datagram,      // for the queue pair numbered `length`
+};
+
+struct FrameHeader {
+    static constexpr std::uint8_t kNotify = 1;  // the sender waits to hear that it was consumed
+    static constexpr std::uint8_t kSolicited = 2;
+    static constexpr std::uint8_t kInvalidate = 4;  // a send, which invalidates `key`
+
+    FrameType type;
+    std::uint8_t flags;
+    std::uint16_t size;  // of the payload
+    std::uint32_t length;
+    adapter::WireKey key;
+};
+
+// One cache line, so that a small message costs one transfer between cores. A payload that does not
+// fit goes in the ring's bytes, at a place that both sides work out alike.
+struct alignas(kCacheLine) Frame {
+    std::atomic<std::uint32_t> stamp;  // the frame's number plus 1, once it is whole
+    FrameHeader header;
+    std::uint64_t address;  // in a send: how many receives the sender has posted
+    std::array<std::byte, kInlineBytes> payload;
+};
+static_assert(sizeof(Frame) == kCacheLine);
+
+struct Operands {
+    std::uint64_t add_or_compare;
+    std::uint64_t swap;
+};
+
+// Announces a direct copy that this side is making in the other's memory. See direct_copy.h.
+struct CopyGuard {
+    std::atomic<std::uint32_t> turn;  // odd during a copy
+    std::atomic<adapter::WireKey> key;
+    std::array<iovec, 2> remote;  // the kernel reads these from here
+};
+
+struct WireSegment {
+    std::uint64_t address;
+    std::uint32_t length;
+    adapter::WireKey key;
+};
+
+struct SegmentList {
+    std::uint32_t count;
+    std::array<WireSegment, kMaxSegments> segments;
+};
+
+// The one offer that this side has outstanding. See transfer.h.
+struct Transfer {
+    std::atomic<std::uint32_t> open;      // the receiver has filled in `destination`
+    std::atomic<std::uint32_t> claimed;   // slices taken by either side
+    std::atomic<std::uint32_t> assisted;  // slices that the sender is done with
+    std::atomic<std::uint32_t> failed;
+    std::array<std::byte, kTailBytes> tail;
+    SegmentList source;
+    SegmentList destination;
+};
+
+enum class Ending : std::uint32_t {
+    none,  // also how a killed process leaves it
+    disconnected,
+    broken,
+    released,  // this side has dropped its datagram address handle
+};
+
+// Written by one side, but for the parts that say otherwise.
+struct Side {
+    // Stored often, and read only when the other side runs out of room or of credit.
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> consumed;
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> receives_posted;
+
+    // Read often, and seldom stored.
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> watching;  // it polls, and needs no notice
+    std::atomic<std::uint32_t> attached;  // it has a channel, and so can revoke a copy made over it
+    std::atomic<std::uint32_t> can_copy;
+    std::atomic<std::uint32_t> gives_credit;  // it has receives of its own, and counts them
+    std::atomic<Ending> ending;
+    std::atomic<std::uint32_t> refusal;  // the DTO status for the frame that it would not consume
+
+    // It has rung the doorbell. The other side clears this when it answers.
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> ringing;
+
+    alignas(kCacheLinePair) CopyGuard guard;
+    alignas(kCacheLinePair) Transfer transfer;
+};
+
+// One connection. The side that connected is 0. Pages that are never used cost nothing.
+struct Segment {
+    std::array<Side, 2> sides;
+    alignas(4096) std::array<std::array<Frame, kRingFrames>, 2> frames;
+    std::array<std::array<std::byte, kRingBytes>, 2> bytes;
+};
+
+// One IA's, shared with all its peers.
+struct Board {
+    static constexpr std::uint32_t kChannels = kMaxQueuePairs;
+    static constexpr std::uint32_t kWordsPerSummaryBit = kChannels / 64 / 64;
+
+    // A peer proves that it may copy directly by reading `identity` at `own_address`.
+    std::uint64_t identity;
+    std::uint64_t own_address;
+
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;
+
+    // Channels that are not being watched and have news, and which words of that have any.
+    alignas(kCacheLinePair) std::atomic<std::uint64_t> summary;
+    std::atomic<std::uint32_t> wants_doorbell;
+    alignas(kCacheLinePair) std::array<std::atomic<std::uint64_t>, kChannels / 64> ready;
+};
+
+static_assert(std::atomic<std::uint64_t>::is_always_lock_free &&
+              std::atomic<adapter::WireKey>::is_always_lock_free);
+
+}  // namespace dapple::soft::shm

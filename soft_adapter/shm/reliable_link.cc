@@ -1,0 +1,89 @@
+#include "soft_adapter/shm/reliable_link.h"
+
+namespace dapple::soft::shm {
+
+void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
+    Greeting greeting(Greeting::Kind::connect, data);
+    greeting.origin = queue_pair_.origin();
+    const auto connected = [this](ChannelNumber number, Wiring wiring,
+                                  adapter::PrivateData answer) {
+        const std::uint16_t local_port = nominal_port(number.value());
+        open(std::move(number), std::move(wiring));
+        dialer_.reset();
+        queue_pair_.on_connected(local_port, answer);
+        // The peer may have raised its flag while nothing here could be found by it.
+        if (open_) poll();
+    };
+    const auto refused = [this](DAT_EVENT_NUMBER event, adapter::PrivateData answer) {
+        queue_pair_.on_refused(event, answer);
+    };
+    dialer_ = std::make_unique<Dialer>(hub_, port, greeting, Dialer::Handlers{connected, refused});
+}
+
+void ReliableLink::open(ChannelNumber number, Wiring wiring) {
+    open_.emplace(*this, std::move(number), std::move(wiring));
+    publish_credit();
+    // Relaxed: until the peer sees it, its sends merely wait to be acknowledged.
+    const bool own_receives = queue_pair_.config().shared_receives == nullptr;
+    open_->channel.own().gives_credit.store(own_receives ? 1 : 0, std::memory_order_relaxed);
+}
+
+// Relaxed: a count, with no data behind it.
+void ReliableLink::publish_credit() noexcept {
+    open_->channel.own().receives_posted.store(queue_pair_.receives_posted(),
+                                               std::memory_order_relaxed);
+}
+
+void ReliableLink::transmit() noexcept {
+    open_->requester.advance();
+    close_if_over();
+}
+
+void ReliableLink::on_receive_posted() noexcept {
+    publish_credit();
+    if (open_->responder.is_starved()) poll();
+}
+
+bool ReliableLink::poll() noexcept {
+    const bool has_frames = open_->channel.in.has_frame();
+    const bool has_requests = !queue_pair_.requests().empty();
+    if (!has_frames) open_->channel.in.await_payload();
+    if (!has_frames && !has_requests) return false;
+
+    bool progressed = has_frames && open_->responder.advance();
+    if (has_requests) progressed |= open_->requester.advance();
+    close_if_over();
+    return progressed;
+}
+
+void ReliableLink::close_if_over() noexcept {
+    if (open_->requester.has_failed() || open_->responder.has_failed()) [[unlikely]] {
+        queue_pair_.close(DAT_CONNECTION_EVENT_BROKEN);
+    } else if (queue_pair_.is_ready_to_close()) [[unlikely]] {
+        open_->responder.advance();  // the peer counts what is in the ring as sent
+        queue_pair_.close(DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
+}
+
+void ReliableLink::on_socket(bool closed) noexcept {
+    if (!closed) return;
+    // Acquire pairs with the store in shut(), for the last frames and the refusal.
+    const Ending ending = open_->channel.other().ending.load(std::memory_order_acquire);
+    open_->responder.advance();
+    open_->requester.settle();
+    const bool clean = ending == Ending::disconnected && !open_->requester.has_failed() &&
+                       !open_->responder.has_failed();
+    queue_pair_.close(clean ? DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN);
+}
+
+void ReliableLink::shut(bool broken) noexcept {
+    dialer_.reset();
+    if (!open_) return;
+    sanitizer::released_to_peer();
+    // Release pairs with the acquire in on_socket().
+    open_->channel.own().ending.store(broken ? Ending::broken : Ending::disconnected,
+                                      std::memory_order_release);
+    open_.reset();
+}
+
+}  // namespace dapple::soft::shm

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "soft_adapter/connected_queue_pair.h"
+#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/handshake.h"
+#include "soft_adapter/shm/requester.h"
+#include "soft_adapter/shm/responder.h"
+
+namespace dapple::soft::shm {
+
+// A connected queue pair's link over shared memory: a channel and its two halves, from the
+// handshake to the close.
+class ReliableLink final : public Link, Protocol {
+public:
+    ReliableLink(Hub& hub, ConnectedQueuePair& queue_pair) noexcept
+        : hub_(hub), queue_pair_(queue_pair) {}
+
+    // One or the other starts it.
+    void dial(std::uint16_t port, adapter::PrivateData data);
+    void open(ChannelNumber number, Wiring wiring);
+
+    bool try_now(const adapter::Request& request) noexcept override {
+        return open_->requester.try_now(request);
+    }
+    void transmit() noexcept override;
+    void on_receive_posted() noexcept override;
+    void drain() noexcept override { poll(); }
+    void shut(bool broken) noexcept override;
+
+private:
+    struct Open {
+        Open(ReliableLink& link, ChannelNumber number, Wiring wiring)
+            : channel(link.hub_, std::move(number), std::move(wiring), link),
+              requester(link.queue_pair_, channel),
+              responder(link.queue_pair_, channel, requester) {}
+
+        Channel channel;
+        Requester requester;
+        Responder responder;
+    };
+
+    bool poll() noexcept override;
+    void on_socket(bool closed) noexcept override;
+    void close_if_over() noexcept;
+    void publish_credit() noexcept;
+
+    Hub& hub_;
+    ConnectedQueuePair& queue_pair_;
+    std::unique_ptr<Dialer> dialer_;
+    std::optional<Open> open_;
+};
+
+}  // namespace dapple::soft::shm

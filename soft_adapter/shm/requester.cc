@@ -1,0 +1,378 @@
+#include "soft_adapter/shm/requester.h"
+
+#include "soft_adapter/shm/direct_copy.h"
+#include "soft_adapter/shm/transfer.h"
+
+// A Work's marks are frame numbers: its first frame, and the one that the peer must reach for it to
+// be done.
+namespace dapple::soft::shm {
+namespace {
+
+using adapter::Operation;
+using adapter::WireKey;
+
+constexpr std::uint64_t kNeedsNoAcknowledgement = UINT64_MAX;
+
+bool is_suppressed(const adapter::Request& request) noexcept {
+    return (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
+}
+
+// 0 for an operation that names no remote memory.
+Access remote_access_of(Operation operation) noexcept {
+    switch (operation) {
+        case Operation::write:
+        case Operation::write_immediate:
+            return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+        case Operation::read:
+            return DAT_MEM_PRIV_REMOTE_READ_FLAG;
+        case Operation::fetch_add:
+        case Operation::compare_swap:
+            return DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+        default:
+            return 0;
+    }
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Requester::publish(FrameHeader header,
+                                                      std::uint64_t address) noexcept {
+    channel_.out.publish(header, address);
+    if (++unanswered_ > kFramesOfABurst) channel_.out.prefetch();
+    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel_.out.tail();
+    channel_.notify();
+}
+
+[[gnu::always_inline]] inline bool Requester::has_credit() noexcept {
+    if (is_before(messages_, credit_)) [[likely]] {
+        return true;
+    }
+    // Relaxed: counts, with no data behind them. With no credit to be had, ours must keep up with
+    // `messages_`, or it would seem to be ahead once that wraps.
+    const Side& peer = channel_.other();
+    gets_credit_ = gets_credit_ || peer.gives_credit.load(std::memory_order_relaxed) != 0;
+    credit_ = gets_credit_ ? peer.receives_posted.load(std::memory_order_relaxed) : messages_;
+    return is_before(messages_, credit_);
+}
+
+[[gnu::always_inline]] inline FrameHeader Requester::message_header(
+    const adapter::Request& request) const noexcept {
+    FrameHeader header{.type = FrameType::send, .length = request.length};
+    if ((request.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) {
+        header.flags = FrameHeader::kSolicited;
+    }
+    return header;
+}
+
+bool Requester::try_now(const adapter::Request& request) noexcept {
+    RingWriter& out = channel_.out;
+    const std::uint32_t size = request.length;
+    if (size > kMaxPayload) return false;
+    if (!out.has_room(size)) [[unlikely]] {
+        out.release(out.consumed());  // no request is queued, so no reply waits in those frames
+        if (!out.has_room(size)) return false;
+    }
+
+    FrameHeader header = message_header(request);
+    header.size = size;
+    if (request.operation == Operation::send) [[likely]] {
+        if (!has_credit() || !(are_writes_placed() || is_suppressed(request))) return false;
+        gather(request.segments, 0, out.next_payload(size), size);
+        ++messages_;
+        publish(header, queue_pair_.receives_posted());
+        return true;
+    }
+    if (request.operation == Operation::write && is_suppressed(request) &&
+        channel_.peer().is_attended() && check(request) == DAT_DTO_SUCCESS) {
+        header.type = FrameType::write;
+        header.key = WireKey(request.remote_key);
+        gather(request.segments, 0, out.next_payload(size), size);
+        publish(header, request.remote_address);
+        writes_end_ = out.tail();
+        return true;
+    }
+    return false;
+}
+
+bool Requester::advance() noexcept {
+    const std::uint32_t tail = channel_.out.tail();
+    bool progressed = false;
+    for (bool again = true; again && !failed_;) {
+        while (sent_ < requests_.size() && !offered_ && !failed_ &&
+               send_next(requests_[sent_]) == Step::sent) {
+            mark_sent();
+        }
+        if (offered_) progressed |= assist_with_offer(channel_, requests_[sent_]);
+        const bool blocked = sent_ < requests_.size();
+        const bool collected = !failed_ && collect();
+        progressed |= collected;
+        again = blocked && collected;
+    }
+    return progressed || tail != channel_.out.tail();
+}
+
+void Requester::mark_sent() noexcept {
+    ++sent_;
+    begun_ = false;
+    bytes_sent_ = 0;
+}
+
+// An offer that failed stays begun, with nothing sent, and so goes through the ring.
+void Requester::conclude_offer() noexcept {
+    offered_ = false;
+    if (!was_offer_taken(channel_)) return;
+    const Work& work = requests_[sent_];
+    bytes_sent_ = work.length;
+    if (work.operation == Operation::write_immediate) return;  // its last frame is still to go
+    if (work.operation != Operation::write) ++messages_;
+    mark_sent();
+}
+
+// Finishes the requests that are done, and frees their frames. False if nothing changed.
+bool Requester::collect() noexcept {
+    RingWriter& out = channel_.out;
+    const std::uint32_t before = requests_.size();
+    // These need no look at the peer's count, which is in a cache line that it writes.
+    while (sent_ != 0 && requests_.front().end_mark == kNeedsNoAcknowledgement) {
+        finish_oldest(DAT_DTO_SUCCESS);
+    }
+    if (requests_.empty()) return before != 0;
+
+    const std::uint32_t consumed = out.consumed();
+    if (offered_ && consumed == out.tail()) conclude_offer();
+    while (!requests_.empty() && !failed_) {
+        const Work& oldest = requests_.front();
+        if (has_reply(oldest.operation) && (sent_ != 0 || begun_)) collect_reply(oldest, consumed);
+        if (sent_ == 0 || failed_) break;
+        if (oldest.end_mark != kNeedsNoAcknowledgement && is_before(consumed, oldest.end_mark))
+            break;
+        finish_oldest(DAT_DTO_SUCCESS);
+    }
+    const bool freed = consumed != out.released();
+    out.release(consumed);
+    return freed || requests_.size() != before;
+}
+
+void Requester::collect_reply(const Work& work, std::uint32_t consumed) noexcept {
+    if (work.end_mark == kNeedsNoAcknowledgement) return;  // it was copied directly
+    const auto first = static_cast<std::uint32_t>(work.begin_mark);
+    for (; is_before(first + replies_taken_, consumed) &&
+           is_before(first + replies_taken_, work.end_mark);
+         ++replies_taken_) {
+        if (!queue_pair_.engine().keys().are_live(work.segments)) {
+            finish_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
+            return;
+        }
+        const std::uint32_t size = next_piece(work.length - bytes_taken_, kMaxPayload);
+        scatter(work.segments, bytes_taken_, channel_.out.reply(first + replies_taken_, size),
+                size);
+        bytes_taken_ += size;
+    }
+}
+
+void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
+    queue_pair_.finish_request(status);
+    failed_ = status != DAT_DTO_SUCCESS;
+    replies_taken_ = bytes_taken_ = 0;
+    if (sent_ != 0) --sent_;
+}
+
+void Requester::settle() noexcept {
+    if (failed_) return;
+    collect();
+    // Relaxed: the peer's Ending published it.
+    const std::uint32_t refusal = channel_.other().refusal.load(std::memory_order_relaxed);
+    if (failed_ || refusal == DAT_DTO_SUCCESS || requests_.empty() || (sent_ == 0 && !begun_))
+        return;
+    // The refused frame may have been that of a request which has finished already.
+    if (is_before(channel_.out.released(), requests_.front().begin_mark)) return;
+    finish_oldest(refusal == DAT_DTO_ERR_REMOTE_ACCESS ? DAT_DTO_ERR_REMOTE_ACCESS
+                                                       : DAT_DTO_ERR_REMOTE_RESPONDER);
+}
+
+// The peer checks again. Checking here as well fails a long request before any of it has landed.
+DAT_DTO_COMPLETION_STATUS Requester::check(const adapter::Request& request) const noexcept {
+    if (!queue_pair_.engine().keys().are_live(request.segments))
+        return DAT_DTO_ERR_LOCAL_PROTECTION;
+    const Access access = remote_access_of(request.operation);
+    if (access != 0 &&
+        !channel_.peer().keys().permits(request.remote_key, request.remote_address, request.length,
+                                        access, channel_.peer_origin())) {
+        return DAT_DTO_ERR_REMOTE_ACCESS;
+    }
+    return DAT_DTO_SUCCESS;
+}
+
+Requester::Step Requester::send_next(Work& work) noexcept {
+    const bool all_sent = begun_ && bytes_sent_ == work.length;
+    if (const auto status = all_sent ? DAT_DTO_SUCCESS : check(work); status != DAT_DTO_SUCCESS) {
+        // A peer that has closed may free its memory before we hear of the close, which flushes.
+        // Relaxed: the key's suspension published the Ending.
+        const bool moot = status == DAT_DTO_ERR_REMOTE_ACCESS &&
+                          channel_.other().ending.load(std::memory_order_relaxed) != Ending::none;
+        if (sent_ == 0 && !moot) finish_oldest(status);  // or else in its turn
+        return Step::blocked;
+    }
+    if (!begun_) {
+        if ((work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0 && sent_ != 0) {
+            return Step::blocked;
+        }
+        work.begin_mark = channel_.out.tail();
+        work.end_mark = kNeedsNoAcknowledgement;
+    }
+    switch (work.operation) {
+        case Operation::send:
+        case Operation::send_invalidate:
+            return send_message(work);
+        case Operation::write:
+        case Operation::write_immediate:
+            return send_write(work);
+        case Operation::read:
+            return send_read(work);
+        case Operation::fetch_add:
+        case Operation::compare_swap:
+            return send_atomic(work);
+        default:  // a bind, which is in effect already
+            return Step::sent;
+    }
+}
+
+Requester::Step Requester::send_message(Work& work) noexcept {
+    FrameHeader header = message_header(work);
+    const bool invalidates = work.operation == Operation::send_invalidate;
+    if (invalidates) {
+        header.flags |= FrameHeader::kInvalidate;
+        header.key = WireKey(work.remote_key);
+    }
+    if (should_offer(work)) {
+        header.type = FrameType::send_offer;
+        return offer(work, header);
+    }
+    const bool acknowledged =
+        invalidates || !has_credit() || !(are_writes_placed() || is_suppressed(work));
+    if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
+    ++messages_;
+    return Step::sent;
+}
+
+Requester::Step Requester::send_write(Work& work) noexcept {
+    FrameHeader header = message_header(work);
+    header.key = WireKey(work.remote_key);
+    if (should_offer(work) && channel_.peer().is_attended()) {
+        header.type = FrameType::write_offer;
+        return offer(work, header);
+    }
+    if (!copy_if_better(work)) return Step::blocked;
+
+    const bool with_immediate = work.operation == Operation::write_immediate;
+    header.type = FrameType::write;
+    if (stream(work, header, !with_immediate && !is_suppressed(work)) == Step::blocked) {
+        return Step::blocked;
+    }
+    writes_end_ = channel_.out.tail();
+    if (!with_immediate) return Step::sent;
+
+    if (!channel_.out.has_room(0)) return Step::blocked;
+    header.type = FrameType::immediate;
+    header.flags |= FrameHeader::kNotify;
+    publish(header, work.immediate);
+    ++messages_;
+    work.end_mark = channel_.out.tail();
+    return Step::sent;
+}
+
+Requester::Step Requester::send_read(Work& work) noexcept {
+    if (!copy_if_better(work)) return Step::blocked;
+    return stream(work, {.type = FrameType::read, .key = WireKey(work.remote_key)}, true);
+}
+
+Requester::Step Requester::send_atomic(Work& work) noexcept {
+    if (!channel_.out.has_room(sizeof(Operands))) return Step::blocked;
+    const Operands operands{work.add_or_compare, work.swap};
+    std::memcpy(channel_.out.next_payload(sizeof operands), &operands, sizeof operands);
+    const bool adds = work.operation == Operation::fetch_add;
+    publish({.type = adds ? FrameType::fetch_add : FrameType::compare_swap,
+             .flags = FrameHeader::kNotify,
+             .size = sizeof operands,
+             .key = WireKey(work.remote_key)},
+            work.remote_address);
+    work.end_mark = channel_.out.tail();
+    return Step::sent;
+}
+
+bool Requester::should_offer(const Work& work) const noexcept {
+    // Relaxed: a hint.
+    return work.length >= kLeastDirectBytes && !begun_ &&
+           channel_.other().can_copy.load(std::memory_order_relaxed) != 0;
+}
+
+// Nothing follows an offer until it is answered, since it may have to go through the ring after
+// all.
+Requester::Step Requester::offer(Work& work, FrameHeader header) noexcept {
+    if (!channel_.out.has_room(0)) return Step::blocked;
+    prepare_offer(channel_, work);
+    header.flags |= FrameHeader::kNotify;
+    publish(header, header.type == FrameType::write_offer ? work.remote_address : 0);
+    begun_ = offered_ = true;
+    return Step::blocked;
+}
+
+// Reads or writes the peer's memory from here, if the request is large or nobody there is polling.
+// What it leaves unsent is for the ring. False if the request must wait for the ring to drain.
+bool Requester::copy_if_better(Work& work) noexcept {
+    Peer& peer = channel_.peer();
+    const bool large = work.length >= kLeastDirectBytes;
+    if (begun_ || work.length == 0 || !peer.allows_direct_copy() ||
+        (!large && peer.is_attended())) {
+        return true;
+    }
+    // It must not overtake what is in the ring, nor finish before the replies to that.
+    RingWriter& out = channel_.out;
+    if (out.consumed() != out.tail() || has_replies_due()) {
+        if (!large) return true;
+        if (noticed_end_ != out.tail() && out.has_room(0)) {
+            publish({.type = FrameType::nothing, .flags = FrameHeader::kNotify}, 0);
+        }
+        return false;
+    }
+
+    const bool writing = work.operation != Operation::read;
+    const adapter::Segment remote{work.remote_address, work.length,
+                                  adapter::value_of(work.remote_key)};
+    if (copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
+                      {work.segments, 0}, {{&remote, 1}, 0}, work.length, writing)) {
+        begun_ = true;
+        bytes_sent_ = work.length;
+    }
+    return true;
+}
+
+bool Requester::has_replies_due() noexcept {
+    for (std::uint32_t i = 0; i < sent_; ++i) {
+        const Work& work = requests_[i];
+        if (has_reply(work.operation) && work.end_mark != kNeedsNoAcknowledgement) return true;
+    }
+    return false;
+}
+
+// Puts what is left of the request in the ring, as one frame at least.
+Requester::Step Requester::stream(Work& work, FrameHeader header, bool acknowledged) noexcept {
+    RingWriter& out = channel_.out;
+    while (!begun_ || bytes_sent_ < work.length) {
+        const std::uint32_t size = next_piece(work.length - bytes_sent_, kMaxPayload);
+        if (!out.has_room(size)) return Step::blocked;
+        if (header.type != FrameType::read) {
+            gather(work.segments, bytes_sent_, out.next_payload(size), size);
+        }
+        header.size = size;
+        if (acknowledged && bytes_sent_ + size == work.length) header.flags |= FrameHeader::kNotify;
+        publish(header, header.type == FrameType::send ? queue_pair_.receives_posted()
+                                                       : work.remote_address + bytes_sent_);
+        begun_ = true;
+        bytes_sent_ += size;
+        work.end_mark = acknowledged ? out.tail() : kNeedsNoAcknowledgement;
+    }
+    return Step::sent;
+}
+
+}  // namespace dapple::soft::shm

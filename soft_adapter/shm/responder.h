@@ -1,0 +1,59 @@
+#pragma once
+
+#include "soft_adapter/queue_pair.h"
+#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/requester.h"
+#include "soft_adapter/shm/transfer.h"
+
+namespace dapple::soft::shm {
+
+// The half of a connection that acts on the peer's frames, in order. It trusts none of them.
+// Replies go in the frame that asked, so they never queue behind this side's own requests.
+class Responder {
+public:
+    Responder(QueuePair& queue_pair, Channel& channel, Requester& requester) noexcept
+        : queue_pair_(queue_pair),
+          keys_(queue_pair.engine().keys()),
+          channel_(channel),
+          requester_(requester) {}
+
+    // False if nothing could be done.
+    bool advance() noexcept;
+
+    // A message is waiting for a receive.
+    bool is_starved() const noexcept { return starved_; }
+
+    // A frame was refused, so the connection must break.
+    bool has_failed() const noexcept { return failed_; }
+
+private:
+    static constexpr std::uint32_t kFramesOfABurst = 2;
+
+    enum class Step : bool { blocked, consumed };
+
+    Step act_on(const Inbound& frame) noexcept;
+    Step on_send(const Inbound& frame) noexcept;
+    Step on_uncommon(const Inbound& frame) noexcept;
+    Step on_send_offer(const Inbound& frame) noexcept;
+    Step on_write_offer(const Inbound& frame) noexcept;
+    Step on_immediate(const Inbound& frame) noexcept;
+    Step on_atomic(const Inbound& frame) noexcept;
+
+    const adapter::Receive* receive_for(std::uint32_t length) noexcept;
+    Step finish_message(const Inbound& frame) noexcept;
+    bool permits(const Inbound& frame, std::uint32_t bytes, Access access) const noexcept {
+        return keys_.permits(frame.key.host(), frame.address, bytes, access, queue_pair_.origin());
+    }
+    [[gnu::cold]] Step refuse(DAT_DTO_COMPLETION_STATUS status) noexcept;
+
+    QueuePair& queue_pair_;
+    const KeyView& keys_;
+    Channel& channel_;
+    Requester& requester_;
+    OfferTaker offer_;
+    std::uint32_t bytes_received_ = 0;  // of the current message
+    bool starved_ = false;
+    bool failed_ = false;
+};
+
+}  // namespace dapple::soft::shm

@@ -1,0 +1,172 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "base/sanitizer.h"
+#include "soft_adapter/shm/layout.h"
+
+// The two ends of a single-producer ring of frames. Frame numbers and byte positions wrap.
+namespace dapple::soft::shm {
+
+constexpr bool is_before(std::uint32_t a, std::uint32_t b) noexcept {
+    return static_cast<std::int32_t>(a - b) < 0;
+}
+
+// Where a payload lies among the ring's bytes: on a line of its own, and never around the end.
+struct Extent {
+    constexpr Extent(std::uint32_t position, std::uint32_t size) noexcept
+        : begin(position), end(position) {
+        if (size <= kInlineBytes) return;
+        const std::uint32_t before_end = kRingBytes - position % kRingBytes;
+        if (size > before_end) begin += before_end;
+        end = begin + (size + kCacheLine - 1) / kCacheLine * kCacheLine;
+    }
+
+    std::uint32_t begin;
+    std::uint32_t end;
+};
+
+class RingEnd {
+protected:
+    static constexpr std::uint32_t kPrefetchFrames = 8;
+
+    RingEnd(Segment& segment, unsigned direction) noexcept
+        : frames_(segment.frames[direction].data()), bytes_(segment.bytes[direction].data()) {}
+
+    Frame& frame(std::uint32_t number) const noexcept { return frames_[number % kRingFrames]; }
+
+    std::byte* payload_at(std::uint32_t number, std::uint32_t position,
+                          std::uint32_t size) const noexcept {
+        return size <= kInlineBytes ? frame(number).payload.data()
+                                    : bytes_ + Extent(position, size).begin % kRingBytes;
+    }
+
+private:
+    Frame* frames_;
+    std::byte* bytes_;
+};
+
+class RingWriter : RingEnd {
+public:
+    RingWriter(Segment& segment, unsigned side) noexcept
+        : RingEnd(segment, side), reader_(segment.sides[1 - side]) {}
+
+    // The number of the next frame.
+    std::uint32_t tail() const noexcept { return tail_; }
+    // Frames before this one are known to be consumed, and their room is free.
+    std::uint32_t released() const noexcept { return released_; }
+
+    bool has_room(std::uint32_t size) const noexcept {
+        return tail_ - released_ < kRingFrames &&
+               Extent(position_, size).end - released_position_ <= kRingBytes;
+    }
+
+    // Where the next frame's payload goes.
+    std::byte* next_payload(std::uint32_t size) const noexcept {
+        return payload_at(tail_, position_, size);
+    }
+
+    [[gnu::always_inline]] void publish(FrameHeader header, std::uint64_t address) noexcept {
+        const std::uint32_t end = Extent(position_, header.size).end;
+        // A writer that is out of room waits for a notice, so every quarter of the ring asks for
+        // one.
+        if (tail_ % (kRingFrames / 4) == kRingFrames / 4 - 1 ||
+            (position_ ^ end) >= kRingBytes / 4) {
+            header.flags |= FrameHeader::kNotify;
+        }
+        positions_[tail_ % kRingFrames] = std::exchange(position_, end);
+
+        Frame& next = frame(tail_);
+        next.header = header;
+        next.address = address;
+        sanitizer::released_to_peer();
+        // Release pairs with the acquire in RingReader::has_frame().
+        next.stamp.store(++tail_, std::memory_order_release);
+    }
+
+    // Stores take effect in order, so a burst would otherwise pay for its cache misses one by one.
+    // It would slow a lone message, by taking the next line from the reader.
+    void prefetch() const noexcept { prefetch_for_write(&frame(tail_ + kPrefetchFrames)); }
+
+    // How far the reader has got. Nonsense counts as no progress.
+    std::uint32_t consumed() const noexcept {
+        // Acquire pairs with the release in RingReader::acknowledge(), for replies and for reuse.
+        const std::uint32_t claimed = reader_.consumed.load(std::memory_order_acquire);
+        sanitizer::acquired_from_peer();
+        return claimed - released_ <= tail_ - released_ ? claimed : released_;
+    }
+
+    // The payload of a frame that is consumed and not yet released.
+    const std::byte* reply(std::uint32_t number, std::uint32_t size) const noexcept {
+        return payload_at(number, positions_[number % kRingFrames], size);
+    }
+
+    void release(std::uint32_t consumed) noexcept {
+        released_ = consumed;
+        released_position_ = consumed == tail_ ? position_ : positions_[consumed % kRingFrames];
+    }
+
+private:
+    const Side& reader_;
+    std::uint32_t tail_ = 0;
+    std::uint32_t released_ = 0;
+    std::uint32_t position_ = 0;
+    std::uint32_t released_position_ = 0;
+    std::array<std::uint32_t, kRingFrames> positions_{};  // `position_` before each frame
+};
+
+// A frame's header in private memory, where the peer cannot change it once it is checked.
+struct Inbound : FrameHeader {
+    std::uint64_t address;
+    std::byte* payload;  // null if the size is impossible
+};
+
+class RingReader : RingEnd {
+public:
+    RingReader(Segment& segment, unsigned side) noexcept
+        : RingEnd(segment, 1 - side), own_(segment.sides[side]) {}
+
+    bool has_frame() const noexcept {
+        // Acquire pairs with the release in RingWriter::publish().
+        return frame(head_).stamp.load(std::memory_order_acquire) == head_ + 1;
+    }
+
+    // For a reader that is behind. One that is not would take the line from the writer.
+    void prefetch() const noexcept { __builtin_prefetch(&frame(head_ + kPrefetchFrames)); }
+
+    // For a reader that is waiting. The next payload's first line then travels beside its frame.
+    void await_payload() const noexcept {
+        __builtin_prefetch(payload_at(head_, position_, kCacheLine));
+    }
+
+    Inbound peek() const noexcept {
+        sanitizer::acquired_from_peer();
+        Inbound inbound{frame(head_).header, frame(head_).address, nullptr};
+        std::atomic_signal_fence(std::memory_order_seq_cst);  // or the compiler may read it again
+        if (inbound.size <= kMaxPayload)
+            inbound.payload = payload_at(head_, position_, inbound.size);
+        return inbound;
+    }
+
+    void pop(const Inbound& inbound) noexcept {
+        position_ = Extent(position_, inbound.size).end;
+        ++head_;
+    }
+
+    // Tells the writer of the pops so far. One that is waiting polls this line, so each call is a
+    // cache miss.
+    void acknowledge() noexcept {
+        sanitizer::released_to_peer();
+        // Release pairs with the acquire in RingWriter::consumed().
+        own_.consumed.store(head_, std::memory_order_release);
+    }
+
+private:
+    Side& own_;
+    std::uint32_t head_ = 0;
+    std::uint32_t position_ = 0;
+};
+
+}  // namespace dapple::soft::shm

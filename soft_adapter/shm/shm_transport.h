@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "soft_adapter/engine.h"
+
+namespace dapple::soft::shm {
+
+// Adds the transport that reaches this user's processes on this host, and opens no network port.
+// docs/shared-memory.md describes it.
+void add_transport(Engine& engine);
+
+// The IA dapple-shm.
+std::unique_ptr<adapter::Adapter> open(Reactor& reactor);
+
+}  // namespace dapple::soft::shm

@@ -1,0 +1,129 @@
+#include "soft_adapter/shm/transfer.h"
+
+#include "soft_adapter/payload.h"
+#include "soft_adapter/shm/direct_copy.h"
+
+namespace dapple::soft::shm {
+namespace {
+
+// The other side's segments, in private memory.
+class RemoteSegments {
+public:
+    explicit RemoteSegments(const SegmentList& shared) noexcept : count_(shared.count) {
+        std::atomic_signal_fence(std::memory_order_seq_cst);  // or the compiler may read it again
+        count_ = std::min<std::size_t>(count_, kMaxSegments);
+        for (std::size_t i = 0; i < count_; ++i) {
+            const WireSegment segment = shared.segments[i];
+            segments_[i] = {segment.address, segment.length, adapter::value_of(segment.key.host())};
+        }
+    }
+    adapter::Segments get() const noexcept { return {segments_.data(), count_}; }
+
+private:
+    std::array<adapter::Segment, kMaxSegments> segments_;
+    std::size_t count_;
+};
+
+void share(adapter::Segments segments, SegmentList& shared) noexcept {
+    shared.count = segments.size();
+    for (std::size_t i = 0; i < segments.size(); ++i) {
+        shared.segments[i] = {segments[i].virtual_address, segments[i].segment_length,
+                              adapter::WireKey(RemoteKey{segments[i].lmr_context})};
+    }
+}
+
+// A message's body in slices: two, unless that would make them longer than either side should be
+// kept waiting for the other's last.
+struct Slicing {
+    static constexpr std::uint32_t kLongest = 512 * 1024;
+
+    explicit Slicing(std::uint32_t length) noexcept
+        : body(length - kTailBytes),
+          size(std::min((body + 1) / 2, kLongest)),
+          count((body + size - 1) / size) {}
+
+    std::uint32_t body;
+    std::uint32_t size;
+    std::uint32_t count;
+};
+
+// Returns how many slices it claimed. Relaxed: the counter only deals out the work, and `failed`
+// is published along with the slices' end.
+std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direction,
+                          adapter::Segments local, const SegmentList& remote_list,
+                          const Slicing& slicing) noexcept {
+    const RemoteSegments remote(remote_list);
+    std::uint32_t done = 0;
+    for (; done < slicing.count; ++done) {
+        const std::uint32_t slice = transfer.claimed.fetch_add(1, std::memory_order_relaxed);
+        if (slice >= slicing.count) break;
+        const std::uint32_t offset = slice * slicing.size;
+        if (transfer.failed.load(std::memory_order_relaxed) == 0 &&
+            !copy_directly(channel, direction, {local, offset}, {remote.get(), offset},
+                           std::min(slicing.size, slicing.body - offset))) {
+            transfer.failed.store(1, std::memory_order_relaxed);
+        }
+    }
+    return done;
+}
+
+}  // namespace
+
+// Relaxed: the offer's frame publishes all this.
+void prepare_offer(Channel& channel, const adapter::Request& request) noexcept {
+    Transfer& transfer = channel.own().transfer;
+    transfer.open.store(0, std::memory_order_relaxed);
+    transfer.claimed.store(0, std::memory_order_relaxed);
+    transfer.assisted.store(0, std::memory_order_relaxed);
+    transfer.failed.store(0, std::memory_order_relaxed);
+    gather(request.segments, request.length - kTailBytes, transfer.tail.data(), kTailBytes);
+    share(request.segments, transfer.source);
+}
+
+bool assist_with_offer(Channel& channel, const adapter::Request& request) noexcept {
+    Transfer& transfer = channel.own().transfer;
+    const Slicing slicing(request.length);
+    // Acquire pairs with the release in take(), for the destination.
+    if (transfer.open.load(std::memory_order_acquire) == 0 ||
+        transfer.claimed.load(std::memory_order_relaxed) >= slicing.count ||
+        !channel.peer().allows_direct_copy()) {
+        return false;
+    }
+    sanitizer::acquired_from_peer();
+    const std::uint32_t done = copy_slices(channel, transfer, Direction::to_peer, request.segments,
+                                           transfer.destination, slicing);
+    // Release pairs with the acquire in take(), for the bytes and for `failed`.
+    transfer.assisted.store(done, std::memory_order_release);
+    channel.notify();
+    return true;
+}
+
+// Relaxed: consuming the frame published it.
+bool was_offer_taken(const Channel& channel) noexcept {
+    return channel.own().transfer.failed.load(std::memory_order_relaxed) == 0;
+}
+
+OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destination,
+                                     std::uint32_t length) noexcept {
+    Transfer& transfer = channel.other().transfer;
+    const Slicing slicing(length);
+    if (!std::exchange(started_, true)) {
+        share(destination, transfer.destination);
+        sanitizer::released_to_peer();
+        transfer.open.store(1, std::memory_order_release);
+        // A sender that sleeps would come too late to help.
+        if (channel.peer().is_attended()) channel.notify();
+        pulled_ = copy_slices(channel, transfer, Direction::from_peer, destination, transfer.source,
+                              slicing);
+    }
+    if (pulled_ + transfer.assisted.load(std::memory_order_acquire) < slicing.count) {
+        return Outcome::waiting;
+    }
+    sanitizer::acquired_from_peer();
+    started_ = false;
+    if (transfer.failed.load(std::memory_order_relaxed) != 0) return Outcome::failed;
+    scatter(destination, slicing.body, transfer.tail.data(), kTailBytes);
+    return Outcome::placed;
+}
+
+}  // namespace dapple::soft::shm
