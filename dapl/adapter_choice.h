@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapter/adapter.h"
+
+// The one place that knows every adapter.
+namespace dapple {
+
+struct AdapterChoice {
+    enum class Kind : std::uint8_t {
+        built_in,    // `name` is a built-in IA's, or a port's GUID
+        ofa_device,  // `name` is the instance data of an OFA DAPL line: "mlx4_0 1" or "ib0 0"
+        ofa_sockets  // likewise, for one of its providers that do without rdma_cm
+    };
+
+    Kind kind;
+    std::string name;
+};
+
+// The built-in IAs that can open on this host now, best first.
+std::vector<std::string> working_built_in_names();
+
+// The same, with the ports that cannot. Reads only sysfs, so the process may fork afterwards.
+std::vector<std::string> built_in_names();
+
+// The complaint that `setting` has a value which is none of those, with the nearest and the rest.
+std::string not_built_in(std::string_view setting, std::string_view value);
+
+// "set DAPPLE_ADAPTER to one of: ...", to end a complaint with.
+std::string how_to_pick_another();
+
+// Whether the name has the form of a built-in IA's, present or not.
+bool is_built_in_name(std::string_view name);
+
+// Whether it is one of the built-in IAs that every host has.
+bool needs_no_device(std::string_view name);
+
+// What may surprise someone although opens work, with the remedy. Empty if nothing does.
+std::string no_device_caution();
+std::string locked_memory_caution();
+std::string port_caution(std::string_view built_in_name);
+
+// What opens would say of the settings that name a network interface.
+std::vector<std::string> interface_mistakes();
+
+// Whether opening it should work. Prints nothing.
+bool is_working(const AdapterChoice& choice);
+
+// An IA that is absent gets DAT_PROVIDER_NOT_FOUND, with advice on how to pick another.
+std::unique_ptr<adapter::Adapter> open_adapter(const AdapterChoice& choice, Reactor& reactor,
+                                               adapter::AdapterObserver& observer);
+
+}  // namespace dapple

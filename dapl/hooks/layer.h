@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/pinned.h"
+#include "dapl/hooks/call.h"
+
+namespace dapple::hooks {
+
+// The part of a built-in hook that sees every call. It lasts as long as the process.
+class Layer : Pinned {
+public:
+    // Not noexcept: a thread that is cancelled inside a provider unwinds through it.
+    virtual DAT_RETURN on_call(const Call& call) = 0;
+
+    // In the child of a fork, which has one thread.
+    virtual void forked() noexcept {}
+
+protected:
+    ~Layer() = default;
+};
+
+// Points every entry of `calls` at `layer`, whose calls pass on to what the entry was.
+void interpose(Layer& layer, DAPPLE_CALLS& calls);
+
+// Guards the state of all the built-in hooks. Never hold it while a call is passed on. A fork finds
+// it free.
+std::mutex& state_mutex() noexcept;
+
+}  // namespace dapple::hooks

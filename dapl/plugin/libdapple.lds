@@ -1,0 +1,7 @@
+{
+    global:
+        dat_provider_init;
+        dat_provider_fini;
+    local:
+        *;
+};

@@ -1,0 +1,97 @@
+#include "dapl/provider.h"
+
+#include <cstring>
+#include <list>
+#include <mutex>
+
+#include "base/log.h"
+#include "dapl/calls.h"
+#include "dapl/evd.h"
+#include "dapl/ia.h"
+#include "dapl/provider_info.h"
+
+namespace dapple {
+namespace {
+
+struct Providers {
+    std::mutex mutex;
+    std::list<Provider> latest_first;
+};
+
+// Never destroyed, since handles point into it and threads may run during exit.
+Providers& providers() {
+    static auto& all = *new Providers;
+    return all;
+}
+
+DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
+                   DAT_IA_HANDLE* ia) noexcept {
+    const Provider* provider = Provider::latest_named(name);
+    if (provider == nullptr) return bad_argument(1);
+    return provider->open_ia(async_evd_length, async_evd, ia);
+}
+
+void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
+             DAT_IA_HANDLE* ia_handle) {
+    require_argument(async_evd != nullptr, 3);
+    require_argument(ia_handle != nullptr, 4);
+    read_log_level();  // for when the registry is not Dapple's
+    // Its handle owns it until dat_ia_close.
+    const Ia* ia = std::make_unique<Ia>(*provider, async_evd_length, *async_evd).release();
+    *async_evd = ia->async_evd_handle();
+    *ia_handle = ia->handle();
+}
+
+void fill_table(Provider& provider) {
+    DAT_PROVIDER& table = provider.table;
+    table.device_name = provider.info.ia_name;
+    table.ia_open_func = ia_open;
+    for (const auto install :
+         {install_cno_calls, install_cr_calls, install_ep_calls, install_evd_calls,
+          install_extension_calls, install_ia_calls, install_ia_query_call, install_lmr_calls,
+          install_post_calls, install_pz_calls, install_rmr_calls, install_sp_calls,
+          install_srq_calls}) {
+        install(table);
+    }
+}
+
+}  // namespace
+
+const Provider& Provider::get(const DAT_PROVIDER_INFO& info, const AdapterChoice& choice,
+                              PublicHandle public_handle) {
+    const std::lock_guard lock(providers().mutex);
+    std::list<Provider>& all = providers().latest_first;
+    const auto known = std::find_if(all.begin(), all.end(), [&](const Provider& provider) {
+        return same_ia(provider.info, info) && provider.choice.kind == choice.kind &&
+               provider.choice.name == choice.name && provider.public_handle == public_handle;
+    });
+    if (known != all.end()) {
+        all.splice(all.begin(), all, known);
+    } else {
+        all.push_front({.info = info, .choice = choice, .public_handle = public_handle});
+        fill_table(all.front());
+    }
+    return all.front();
+}
+
+const Provider* Provider::latest_named(const char* name) noexcept {
+    if (name == nullptr) return nullptr;
+    const std::lock_guard lock(providers().mutex);
+    for (const Provider& provider : providers().latest_first) {
+        if (std::strcmp(provider.info.ia_name, name) == 0) return &provider;
+    }
+    return nullptr;
+}
+
+std::optional<std::size_t> Provider::events_waiting(DAT_EVD_HANDLE evd) noexcept {
+    Evd* own = DAT_HANDLE_TO_PROVIDER(evd)->ia_open_func == ia_open ? Evd::find(evd) : nullptr;
+    if (own == nullptr) return std::nullopt;
+    return own->pending();
+}
+
+DAT_RETURN Provider::open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
+                             DAT_IA_HANDLE* ia) const noexcept {
+    return kGuarded<open_on>(this, async_evd_length, async_evd, ia);
+}
+
+}  // namespace dapple

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <dat2/dat_registry.h>
+#include <dat2/udat.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "dapl/adapter_choice.h"
+
+namespace dapple {
+
+// The DAT layer under one IA name, as a registry sees it.
+struct Provider {
+    // Gives the handle that the program knows an IA by. Some registries put their own in its place.
+    using PublicHandle = DAT_IA_HANDLE (*)(DAT_IA_HANDLE);
+
+    // Providers are never destroyed, since freed handles still point at their tables. Asking again
+    // with the same arguments gives the same one. `public_handle` may be null.
+    static const Provider& get(const DAT_PROVIDER_INFO& info, const AdapterChoice& choice,
+                               PublicHandle public_handle = nullptr);
+
+    // The one most lately asked for under that name, or null. The calls that open an IA through
+    // `table` get only a name, and so use this one.
+    static const Provider* latest_named(const char* name) noexcept;
+
+    // How many events an EVD holds, if it is a live one of Dapple's. It may be any provider's.
+    static std::optional<std::size_t> events_waiting(DAT_EVD_HANDLE evd) noexcept;
+
+    DAT_RETURN open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
+                       DAT_IA_HANDLE* ia) const noexcept;
+
+    DAT_PROVIDER table;
+    DAT_PROVIDER_INFO info;
+    AdapterChoice choice;
+    PublicHandle public_handle;
+};
+
+}  // namespace dapple

@@ -1,0 +1,197 @@
+#include "dapl/registry/catalog.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "adapter/error.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/spelling.h"
+#include "dapl/calls.h"
+#include "dapl/registry/built_in_choice.h"
+#include "dapl/registry/conf_file.h"
+#include "dapl/registry/report.h"
+
+namespace dapple::registry {
+namespace {
+
+// OFA DAPL's providers, by whether they connect through rdma_cm.
+constexpr std::array<std::string_view, 2> kRdmaCmLibraries = {"libdaplofa", "libdaplcma"};
+constexpr std::array<std::string_view, 4> kSocketLibraries = {"libdaploscm", "libdaplscm",
+                                                              "libdaploucm", "libdaplomcm"};
+
+DAT_PROVIDER_INFO make_info(std::string_view name, Version version, bool thread_safe) {
+    DAT_PROVIDER_INFO info{.dapl_version_major = version.major,
+                           .dapl_version_minor = version.minor,
+                           .is_thread_safe = to_dat(thread_safe)};
+    name.copy(info.ia_name, sizeof info.ia_name - 1);
+    return info;
+}
+
+// Empty unless the linked-in provider stands in for the line's library.
+std::optional<AdapterChoice> own_choice(const ConfEntry& entry) {
+    std::string_view stem = entry.library;
+    stem.remove_prefix(stem.rfind('/') + 1);
+    stem = stem.substr(0, stem.find(".so"));
+    if (stem == "libdapple") return built_in_choice(entry.instance_data);
+    if (std::ranges::count(kRdmaCmLibraries, stem) != 0) {
+        return AdapterChoice{AdapterChoice::Kind::ofa_device, entry.instance_data};
+    }
+    if (std::ranges::count(kSocketLibraries, stem) != 0) {
+        return AdapterChoice{AdapterChoice::Kind::ofa_sockets, entry.instance_data};
+    }
+    return std::nullopt;
+}
+
+// One way to serve a name: a line of dat.conf, or a provider that is registered already.
+struct Offer {
+    DAT_PROVIDER_INFO info;
+    std::optional<AdapterChoice> own;
+    std::string library;  // of a third party's line
+    std::string instance_data;
+
+    std::string_view name() const { return info.ia_name; }
+    bool is_for(Version library_version) const {
+        return info.dapl_version_major == library_version.major;
+    }
+    // Each major version has its own table. libdat.so.1 can also call through 2.0's.
+    bool is_usable_by(Version library_version) const {
+        return is_for(library_version) || is_for(kOwnVersion);
+    }
+};
+
+// In order of precedence.
+std::vector<Offer> all_offers() {
+    std::vector<Offer> offers;
+    for (const DAT_PROVIDER_INFO& info : added_providers()) offers.push_back({info});
+    for (const ConfEntry& entry : read_conf_file()) {
+        if (entry.for_kernel || !entry.is_default) continue;
+        offers.push_back({make_info(entry.ia_name, entry.api, entry.thread_safe), own_choice(entry),
+                          entry.library, entry.instance_data});
+    }
+    return offers;
+}
+
+// The first part of a request that an offer cannot meet. Later parts have greater values.
+std::optional<DAT_RETURN_SUBTYPE> mismatch(const Offer& offer, const Terms& terms) {
+    const auto& [version, thread_safe, library] = terms;
+    if (version.major != library.major || !offer.is_usable_by(library)) return DAT_MAJOR_NOT_FOUND;
+    const bool line_decides = !offer.own && offer.is_for(library);
+    if (version.minor > (line_decides ? offer.info.dapl_version_minor : library.minor)) {
+        return DAT_MINOR_NOT_FOUND;
+    }
+    if (thread_safe && !offer.own && offer.info.is_thread_safe == DAT_FALSE) {
+        return DAT_THREAD_SAFETY_NOT_FOUND;
+    }
+    return std::nullopt;
+}
+
+Route own_route(std::string_view name, const AdapterChoice& choice, bool thread_safe) {
+    const Provider& provider = Provider::get(make_info(name, kOwnVersion, thread_safe), choice);
+    // A lease that owns nothing, since the provider is never destroyed.
+    return {provider.info, Lease(Lease(), &provider.table), &provider};
+}
+
+// Takes the first offer that suits and loads, preferring the very version that was asked for, and
+// then the very thread safety.
+Route pick(std::vector<Offer> offers, const Terms& terms) {
+    std::ranges::stable_partition(offers, [&](const Offer& offer) {
+        return (offer.info.is_thread_safe != DAT_FALSE) == terms.thread_safe;
+    });
+    std::ranges::stable_partition(offers,
+                                  [&](const Offer& offer) { return offer.is_for(terms.library); });
+    DAT_RETURN_SUBTYPE nearest = DAT_NAME_NOT_REGISTERED;
+    for (const Offer& offer : offers) {
+        if (const auto part = mismatch(offer, terms)) {
+            nearest = std::max(nearest, *part);
+        } else if (offer.own) {
+            return own_route(offer.name(), *offer.own, terms.thread_safe);
+        } else if (Lease table = offer.library.empty() ? lease_provider(offer.info)
+                                                       : load_provider(offer.info, offer.library,
+                                                                       offer.instance_data)) {
+            return {offer.info, std::move(table)};
+        }
+    }
+    throw Error(DAT_PROVIDER_NOT_FOUND, nearest);
+}
+
+Offer built_in_offer(std::string_view name) {
+    return {make_info(name, kOwnVersion, true), built_in_choice(name)};
+}
+
+// The IA that DAPPLE_ADAPTER names, if it is set.
+std::optional<Offer> forced_offer() {
+    const std::string name = settings::text(settings::kAdapter);
+    if (name.empty()) return std::nullopt;
+    if (is_built_in_name(name)) return built_in_offer(name);
+    report_once(not_built_in(settings::kAdapter.name, name));
+    throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
+}
+
+[[noreturn]] void throw_unknown(std::string_view name) {
+    std::vector<std::string> names = built_in_names();
+    for (const Offer& offer : all_offers()) names.emplace_back(offer.name());
+    throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED,
+                "no IA is named " + quoted_text(name) + nearest_hint_if_close(name, names) +
+                    ". Give it a line in dat.conf, or " + how_to_pick_another());
+}
+
+}  // namespace
+
+DAT_RETURN Route::open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
+                          DAT_IA_HANDLE* ia) {
+    if (own != nullptr) return own->open_ia(async_evd_length, async_evd, ia);
+    if (table->ia_open_func == nullptr) return failure(DAT_NOT_IMPLEMENTED);
+    return table->ia_open_func(info.ia_name, async_evd_length, async_evd, ia);
+}
+
+Route find_route(std::string_view name, const Terms& terms) {
+    report_mistaken_settings();
+    if (const auto forced = forced_offer()) return pick({*forced}, terms);
+
+    std::vector<Offer> offers = all_offers();
+    std::erase_if(offers, [&](const Offer& offer) { return offer.name() != name; });
+    if (offers.empty()) {
+        if (!is_built_in_name(name)) throw_unknown(name);
+        offers.push_back(built_in_offer(name));
+    }
+    return pick(std::move(offers), terms);
+}
+
+std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
+    std::vector<DAT_PROVIDER_INFO> list;
+    const auto add = [&](const DAT_PROVIDER_INFO& info) {
+        const auto same_name = [&](const DAT_PROVIDER_INFO& listed) {
+            return std::string_view(listed.ia_name) == info.ia_name;
+        };
+        if (std::ranges::none_of(list, same_name)) list.push_back(info);
+    };
+
+    const std::vector<Offer> offers = all_offers();
+    std::vector<std::string> built_in = working_built_in_names();
+    const std::string forced = settings::text(settings::kAdapter);
+    std::ranges::stable_partition(built_in, [&](const auto& name) { return name == forced; });
+    for (const std::string& name : built_in) {
+        const bool redefined = std::ranges::find(offers, name, &Offer::name) != offers.end();
+        if (!redefined) add(built_in_offer(name).info);
+    }
+
+    // Whether a third party's IA works is unknown until its library is loaded.
+    std::vector<DAT_PROVIDER_INFO> working, untried, dead;
+    for (const Offer& offer : offers) {
+        if (!offer.is_usable_by(library)) continue;
+        (!offer.own ? untried : is_working(*offer.own) ? working : dead).push_back(offer.info);
+    }
+    for (const auto* group : {&working, &untried, &dead}) std::ranges::for_each(*group, add);
+
+    for (DAT_PROVIDER_INFO& info : list) {
+        if (info.dapl_version_major == library.major) continue;
+        info.dapl_version_major = library.major;
+        info.dapl_version_minor = library.minor;
+    }
+    return list;
+}
+
+}  // namespace dapple::registry

@@ -1,0 +1,13 @@
+DAT_2.0 {
+    global:
+        dat_*;
+        dats_get_ia_handle;
+    local:
+        *;
+};
+
+/* For Dapple's own libdat.so.1. These may change in any release. */
+DAPPLE_PRIVATE {
+    global:
+        dapple_dat1_*;
+};
