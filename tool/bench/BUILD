@@ -1,0 +1,68 @@
+load("//bazel:units.bzl", "cc_library")
+
+cc_library(
+    name = "command",
+    srcs = ["command.cc"],
+    hdrs = ["command.h"],
+    copts = ["-O0"],
+    visibility = ["//tool:__pkg__"],
+    deps = [
+        ":bench",
+        ":harness",
+        "//tool/cli",
+        "//tool/support",
+    ],
+)
+
+cc_library(
+    name = "bench",
+    srcs = [
+        "connector.cc",
+        "connector.h",
+        "events.cc",
+        "ia.cc",
+        "job.cc",
+        "link.cc",
+        "link.h",
+        "pair.cc",
+        "payload.cc",
+        "payload.h",
+        "registration.cc",
+        "report.cc",
+        "sizes.cc",
+        "traffic.cc",
+        "traffic.h",
+        "//dapl/registry:dat1_entry.h",
+    ],
+    hdrs = [
+        "benchmarks.h",
+        "ia.h",
+        "job.h",
+        "report.h",
+        "sizes.h",
+    ],
+    visibility = ["//tool:__subpackages__"],
+    deps = [
+        ":harness",
+        "//base",
+        "//dapl/registry:dat2",
+    ],
+)
+
+# What the benchmarks share with the baselines that they are compared with.
+cc_library(
+    name = "harness",
+    srcs = [
+        "buffer.cc",
+        "control.cc",
+        "timing.cc",
+    ],
+    hdrs = [
+        "buffer.h",
+        "control.h",
+        "event_flow.h",
+        "timing.h",
+    ],
+    visibility = ["//tool:__subpackages__"],
+    deps = ["//base"],
+)

@@ -1,0 +1,131 @@
+#include "tool/bench/control.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <memory>
+#include <stdexcept>
+
+#include "base/log.h"
+#include "base/socket_address.h"
+
+namespace dapple::bench {
+namespace {
+
+// The side that leaves has said why.
+struct PeerLeft : std::runtime_error {
+    PeerLeft() : std::runtime_error("the other side ended early") {}
+};
+
+void enable(const Fd& socket, int level, int option) {
+    const int on = 1;
+    checked(::setsockopt(socket.get(), level, option, &on, sizeof on), "setsockopt");
+}
+
+// A socket for the first of the host's addresses on which `attempt` succeeds.
+Fd open_socket(const std::string& action, const std::string& host, std::uint16_t port,
+               bool (*attempt)(const Fd&, const addrinfo&)) {
+    const std::string service = std::to_string(port);
+    const std::string what = action + ' ' + quoted_text(host) + ", port " + service;
+    const addrinfo hints{.ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (const int error = ::getaddrinfo(host.c_str(), service.c_str(), &hints, &found)) {
+        throw std::runtime_error(what + ": " + ::gai_strerror(error));
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+    for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+        Fd socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+        if (socket && attempt(socket, *address)) return socket;
+    }
+    throw_errno(what.c_str());
+}
+
+Control over_tcp(Fd socket) {
+    enable(socket, IPPROTO_TCP, TCP_NODELAY);
+    return Control(std::move(socket));
+}
+
+bool try_connect(const Fd& socket, const addrinfo& address) {
+    return ::connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0;
+}
+
+bool try_listen(const Fd& socket, const addrinfo& address) {
+    enable(socket, SOL_SOCKET, SO_REUSEADDR);
+    return ::bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
+           ::listen(socket.get(), 1) == 0;
+}
+
+}  // namespace
+
+Control Control::connect(const std::string& host, std::uint16_t port) {
+    return over_tcp(open_socket("connecting to", host, port, try_connect));
+}
+
+void Control::send_bytes(const void* data, std::size_t size) const {
+    if (::send(socket_.get(), data, size, MSG_NOSIGNAL) != static_cast<ssize_t>(size)) {
+        throw PeerLeft();
+    }
+}
+
+void Control::receive_bytes(void* data, std::size_t size) const {
+    if (::recv(socket_.get(), data, size, MSG_WAITALL) != static_cast<ssize_t>(size)) {
+        throw PeerLeft();
+    }
+}
+
+bool Control::has_more() const {
+    char next = 0;
+    return ::recv(socket_.get(), &next, 1, MSG_PEEK) == 1;
+}
+
+void Control::check_peer() const {
+    pollfd watch{socket_.get(), POLLRDHUP};
+    if (::poll(&watch, 1, 0) > 0) throw PeerLeft();
+}
+
+Listener::Listener(const std::string& address, std::uint16_t port)
+    : socket_(open_socket("listening on", address, port, try_listen)) {}
+
+std::uint16_t Listener::port() const {
+    SocketAddress address;
+    socklen_t size = sizeof address;
+    checked(::getsockname(socket_.get(), address.get(), &size), "getsockname");
+    return address.port();
+}
+
+Control Listener::accept() const {
+    return over_tcp(
+        Fd(checked(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept")));
+}
+
+LocalPeer::LocalPeer(const std::function<void(const Control&)>& body) {
+    std::array<int, 2> ends{};
+    checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+    control_ = Control(Fd(ends[0]));
+    Control other{Fd(ends[1])};
+    pid_ = checked(::fork(), "fork");
+    if (pid_ != 0) return;
+
+    control_ = std::move(other);
+    try {
+        body(control_);
+        ::_exit(EXIT_SUCCESS);
+    } catch (const PeerLeft&) {
+        ::_exit(EXIT_FAILURE);
+    } catch (const std::exception& error) {
+        log_problem("the second process failed: %s", error.what());
+        ::_exit(EXIT_FAILURE);
+    }
+}
+
+LocalPeer::~LocalPeer() {
+    control_ = Control(Fd());
+    ::waitpid(pid_, nullptr, 0);
+}
+
+}  // namespace dapple::bench

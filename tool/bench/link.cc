@@ -1,0 +1,113 @@
+#include "tool/bench/link.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <bit>
+#include <stdexcept>
+
+namespace dapple::bench {
+namespace {
+
+constexpr std::uint32_t kMaxCheckedBytes = 32U << 20;  // in a box, if more than two slots
+constexpr std::uint32_t kStreamDepth = 1024;           // receives ahead of a stream of sends
+constexpr std::uint32_t kShallowDepth = 16;
+
+std::uint32_t slots_for(const Job& job) {
+    if (job.check_payload == 0) return 1;
+    return std::max(2U, std::bit_floor(std::min(job.window, kMaxCheckedBytes / job.size)));
+}
+
+bool receives_data(const Job& job, Side side) {
+    return job.operation == Operation::send && (side == Side::server || job.is_ping_pong());
+}
+
+std::uint32_t receive_depth_for(const Job& job, Side side) {
+    if (!receives_data(job, side)) return kShallowDepth;
+    if (job.check_payload != 0) return slots_for(job);
+    return job.is_ping_pong() ? kShallowDepth : kStreamDepth;
+}
+
+std::size_t whole_pages(std::size_t size) {
+    return (size + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment;
+}
+
+unsigned privileges_for(const Job& job) {
+    const unsigned atomic = DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+    return DAT_MEM_PRIV_ALL_FLAG | (job.is_atomic() ? atomic : 0);
+}
+
+}  // namespace
+
+Link::Link(const std::string& ia_name, const Job& job, Side side)
+    : side_(side),
+      size_(job.size),
+      idle_endpoints_(job.endpoints),
+      slots_(slots_for(job)),
+      window_(job.check_payload != 0 ? std::min(job.window, slots_) : job.window),
+      receive_size_(receives_data(job, side) ? size_ : 0),
+      receive_depth_(receive_depth_for(job, side)),
+      box_size_(whole_pages(std::size_t{slots_} * size_)),
+      buffer_(2 * box_size_),
+      ia_(ia_name),
+      region_(ia_.register_memory(buffer_.bytes(), privileges_for(job))),
+      completions_(ia_.make_evd(window_ + receive_depth_, DAT_EVD_DTO_FLAG)) {}
+
+void Link::connect(const Control& control) {
+    control_ = &control;
+    const DAT_IA_ATTR& limits = ia_.attributes();
+    const DAT_COUNT reads = std::min<DAT_COUNT>(
+        window_, std::min(limits.max_rdma_read_per_ep_in, limits.max_rdma_read_per_ep_out));
+    const DAT_EP_ATTR attributes{.service_type = DAT_SERVICE_TYPE_RC,
+                                 .max_message_size = size_,
+                                 .max_rdma_size = size_,
+                                 .max_recv_dtos = static_cast<DAT_COUNT>(receive_depth_),
+                                 .max_request_dtos = static_cast<DAT_COUNT>(window_),
+                                 .max_recv_iov = 1,
+                                 .max_request_iov = 1,
+                                 .max_rdma_read_in = reads,
+                                 .max_rdma_read_out = reads,
+                                 .max_rdma_read_iov = 1,
+                                 .max_rdma_write_iov = 1};
+    Connector connector(ia_, control, side_);
+    for (std::uint32_t i = 0; i < idle_endpoints_; ++i)
+        connector.connect(completions_, &attributes);
+    endpoint_ = connector.connect(completions_, &attributes);
+    for (std::uint32_t i = 0; i < receive_depth_; ++i) post_receive();
+
+    control.send(
+        Remote{reinterpret_cast<DAT_VADDR>(buffer_.data()), region_.remote_key, receive_depth_});
+    remote_ = control.receive<Remote>();
+}
+
+void Link::post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie) {
+    DAT_LMR_TRIPLET to = local(in_offset(message));
+    DAT_RMR_TRIPLET from = remote(operation == Operation::read ? out_offset(message) : 0);
+    if (operation == Operation::read) {
+        check(dat_ep_post_rdma_read(endpoint_, 1, &to, cookie, &from, kFlags),
+              "dat_ep_post_rdma_read");
+    } else if (operation == Operation::fetch_add) {
+        check(dat_ib_post_fetch_and_add(endpoint_, 1, &to, cookie, &from, kFlags),
+              "dat_ib_post_fetch_and_add");
+    } else {
+        check(dat_ib_post_cmp_and_swap(endpoint_, message, message + 1, &to, cookie, &from, kFlags),
+              "dat_ib_post_cmp_and_swap");
+    }
+}
+
+void Link::check_peer() const {
+    control_->check_peer();
+    ::sched_yield();  // the other side may need this very CPU
+}
+
+void Link::reject(const DAT_DTO_COMPLETION_EVENT_DATA& done) const {
+    check_peer();
+    const std::uint64_t cookie = done.user_cookie.as_64;
+    throw std::runtime_error(
+        ((cookie & kReceive) != 0 ? "receive " : "request ") + std::to_string(cookie & ~kReceive) +
+        (done.status != DAT_DTO_SUCCESS ? " failed with DTO status " + std::to_string(done.status)
+                                        : " completed out of order, or with the wrong length: " +
+                                              std::to_string(done.transfered_length)));
+}
+
+}  // namespace dapple::bench

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tool/bench/link.h"
+#include "tool/bench/timing.h"
+
+namespace dapple::bench {
+
+// The timed loops of latency and bandwidth. The client runs batches, and the server follows.
+class Traffic {
+public:
+    Traffic(Link& link, const Control& control, const Job& job);
+
+    // The client's part. For latency, it leaves the time of each iteration in laps().
+    Seconds run(std::uint64_t messages);
+    void finish() const;
+    Laps& laps() noexcept { return laps_; }
+
+    // The server's part, until the client finishes.
+    void follow();
+
+private:
+    void ping(std::uint64_t end);
+    void pong(std::uint64_t end);
+    void serve_ball(std::uint64_t message);
+    void await_ball(std::uint64_t message);
+
+    void stream_sends(std::uint64_t end);
+    void sink_sends(std::uint64_t end);
+
+    void time_one_sided(std::uint64_t end);
+    void stream_one_sided(std::uint64_t end);
+    void release_target(std::uint64_t end);
+    void be_target(std::uint64_t end);
+
+    void prepare(std::uint64_t message);
+    void verify_fetches(std::uint64_t end);
+    void take_signal();
+
+    Link& link_;
+    const Control& control_;
+    const Job job_;
+    std::uint64_t next_ = 0;      // the first message of the current batch
+    std::uint64_t verified_ = 0;  // the first read or atomic whose result has not been checked
+    Laps laps_;
+};
+
+}  // namespace dapple::bench

@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""usage: bench_test.py DAPPLE CORRUPT_LIBRARY
+
+What `dapple bench` prints, checks and refuses. Nothing here depends on a speed.
+"""
+
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+DAPPLE, CORRUPT = sys.argv[1:3]
+IA = "--ia=dapple-shm"
+
+
+def bench(arguments: str, **env: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([DAPPLE, "bench", *arguments.split()], env=os.environ | env,
+                          capture_output=True, text=True, timeout=50, check=False)
+
+
+@contextmanager
+def server() -> Iterator[tuple[subprocess.Popen[str], int]]:
+    with subprocess.Popen([DAPPLE, "bench", "serve", "127.0.0.1", "--port=0", IA], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout
+            yield process, int(process.stdout.readline().split()[-1])
+        finally:
+            process.kill()
+
+
+class BenchTest(unittest.TestCase):
+    def output(self, arguments: str) -> str:
+        done = bench(f"{arguments} {IA}")
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        return done.stdout
+
+    def rows(self, arguments: str) -> Any:
+        return json.loads(self.output(f"{arguments} --format=json"))
+
+    def test_the_formats_hold_the_same_rows(self) -> None:
+        work = "register --size=3..12,1KiB --iterations=5"
+        table = [line.split() for line in self.output(work).splitlines()]
+        commas = list(csv.reader(self.output(f"{work} --format=csv").splitlines()))
+        rows = self.rows(work)
+        expected = [["dapple-shm", size, 5] for size in (3, 6, 12, 1024)]
+        self.assertEqual([list(row.values())[:3] for row in rows], expected)
+        for lines in (table, commas):
+            self.assertEqual(lines[0], list(rows[0]))
+            self.assertEqual([[ia, int(size), int(n)] for ia, size, n, _, _ in lines[1:]], expected)
+
+    def test_every_operation_carries_checked_payloads(self) -> None:
+        work = "--op=send,write,read,fetch-add,compare-swap --size=1,70000 --iterations=40 --check"
+        latencies, streams = self.rows(f"latency {work}"), self.rows(f"bandwidth {work} --window=5")
+        expected = [(op, size) for op in ("send", "write", "read") for size in (1, 70000)]
+        expected += [("fetch-add", 8), ("compare-swap", 8)]
+        for rows in (latencies, streams):
+            self.assertEqual([(row["op"], row["bytes"]) for row in rows], expected)
+        for row in latencies:
+            self.assertTrue(0 < row["p50_us"] <= row["p99_us"] <= row["p99.9_us"], row)
+        for row in streams:
+            self.assertAlmostEqual(row["messages_per_s"] * row["bytes"] / row["mib_per_s"], 2**20,
+                                   delta=100)
+
+    def test_the_other_modes_run(self) -> None:
+        for work, column, value in (
+                ("latency --op=write --target=spins --check --iterations=9", "target", "spins"),
+                ("latency --op=write --target=sleeps --check --iterations=9", "target", "sleeps"),
+                ("latency --idle-endpoints=3 --pause=1 --iterations=9", "iterations", 9),
+                ("bandwidth --iterations=3000", "window", 32)):
+            with self.subTest(work):
+                self.assertEqual(self.rows(f"{work} --size=8")[0][column], value)
+        self.assertEqual(self.rows("connect --connections=5")[0]["connections"], 5)
+        self.assertGreaterEqual(self.rows("idle --connections=5 --seconds=0.01")[0]["cpu_percent"], 0)
+
+    def test_events_flow_between_any_threads(self) -> None:
+        rows = self.rows("events --producers=0,1,3 --consumers=2 --resize --iterations=20000")
+        self.assertEqual([(row["producers"], row["consumers"]) for row in rows],
+                         [(0, 1), (1, 2), (3, 2)])
+        self.assertTrue(all(row["resizes"] > 0 for row in rows))
+        self.assertEqual(self.rows("events --producers=2 --wait --seconds=0.01")[0]["consumer"],
+                         "waits")
+
+    def test_damaged_payloads_are_caught(self) -> None:
+        preload = {"LD_PRELOAD": CORRUPT, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        for test in ("latency", "bandwidth"):
+            for op in ("send", "write", "read"):
+                with self.subTest(test=test, op=op):
+                    done = bench(f"{test} {IA} --op={op} --size=64 --iterations=9 --check "
+                                 "--format=json", **preload)
+                    self.assertEqual((done.returncode, json.loads(done.stdout)), (1, []))
+                    self.assertIn("wrong payload at byte", done.stderr)
+
+    def test_a_server_serves_a_client(self) -> None:
+        with server() as (process, port):
+            rows = self.rows(f"latency --server=127.0.0.1 --port={port} --size=8,9 --iterations=9")
+            self.assertEqual([row["bytes"] for row in rows], [8, 9])
+            self.assertEqual(process.wait(20), 0)
+
+    def test_a_server_refuses_another_protocol(self) -> None:
+        with server() as (process, port), socket.create_connection(("127.0.0.1", port)) as client:
+            client.sendall(bytes(100))
+            self.assertIn("not this version", process.communicate(timeout=20)[1])
+
+    def test_mistakes_are_named(self) -> None:
+        for arguments, status, words in (
+                ("latency --size=0", 2, '"0" is not a size'),
+                ("latency --size=2G", 2, '"2G" is not a size'),
+                ("latency --size=8..4", 2, "backwards"),
+                ("latency --op=post", 2, "not one of send|write"),
+                ("latency --target=sleeps", 2, "must poll"),
+                ("events --wait --consumers=2", 2, "only one thread"),
+                ("latency --ia=no-such-ia", 1, "DAT_PROVIDER_NOT_FOUND"),
+                (f"events {IA} --producers=1 --cpus=99999", 1, "CPU 99999")):
+            with self.subTest(arguments):
+                done = bench(arguments)
+                self.assertEqual((done.returncode, done.stdout), (status, ""))
+                self.assertIn(words, done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1] + sys.argv[3:])

@@ -1,0 +1,44 @@
+load("//bazel:units.bzl", "cc_library")
+
+# `dapple info` and `dapple doctor`.
+cc_library(
+    name = "inspect",
+    srcs = [
+        "doctor.cc",
+        "findings.h",
+        "host_checks.cc",
+        "host_checks.h",
+        "info.cc",
+        "survey.cc",
+        "survey.h",
+    ],
+    hdrs = ["commands.h"],
+    copts = ["-O0"],
+    visibility = ["//tool:__pkg__"],
+    deps = [
+        ":mistakes",
+        "//base",
+        "//dapl:adapter_choice",
+        "//dapl/registry:conf_file",
+        "//dapl/registry:dat2",
+        "//tool/bench",
+        "//tool/cli",
+        "//tool/support",
+        "//topology:fabric",
+    ],
+)
+
+cc_library(
+    name = "mistakes",
+    srcs = ["mistakes.cc"],
+    hdrs = ["mistakes.h"],
+    copts = ["-O0"],
+    visibility = ["//tool:__subpackages__"],
+    deps = [
+        "//base",
+        "//dapl:adapter_choice",
+        "//dapl/hooks",
+        "//dapl/hooks:fault_rules",
+        "//tool/support",
+    ],
+)

@@ -1,0 +1,142 @@
+// `dapple doctor`
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/log.h"
+#include "dapl/adapter_choice.h"
+#include "tool/bench/benchmarks.h"
+#include "tool/inspect/commands.h"
+#include "tool/inspect/host_checks.h"
+#include "tool/inspect/survey.h"
+
+namespace dapple::inspect {
+namespace {
+
+constexpr const char* kDoctorExamples = R"(
+  dapple doctor
+  srun dapple doctor        with the limits and the devices that a batch job gets
+
+The exit status is 1 if a check has FAILED, and 0 if there are only warnings.)";
+
+// Enough for shared memory to copy directly, and for TCP to need several frames.
+constexpr std::uint32_t kTransferBytes = 256 * 1024;
+// With more dead lines of one kind than this, one stands for them all.
+constexpr std::size_t kMostDeadLinesShown = 3;
+
+std::string counted(std::size_t count, const std::string& noun) {
+    return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+void check_conf(const Survey& survey, Findings& findings) {
+    const registry::ConfFile& conf = survey.conf();
+    if (conf.path.empty()) return findings.ok("dat.conf", "there is none, and none is needed");
+    for (const std::string& problem : conf.problems) findings.fail("dat.conf", problem);
+
+    std::vector<IaReport> lines = survey.ias();
+    std::erase_if(lines, [](const IaReport& ia) { return ia.library.empty(); });
+    const std::size_t alive = std::ranges::count_if(lines, &IaReport::opens);
+    const std::string file = quoted_text(conf.path);
+    if (alive != 0 || (lines.empty() && conf.problems.empty())) {
+        findings.ok("dat.conf", file + " has " + counted(alive, "working line"));
+    }
+    for (auto [remedy, causes] : group_failures(lines)) {
+        std::string lead = file + " has a dead line, ";
+        if (causes.size() > kMostDeadLinesShown) {
+            lead = file + " has " + counted(causes.size(), "dead line") +
+                   " that 'dapple info' lists, such as ";
+            causes.resize(1);
+        }
+        for (const Fact& line : causes) {
+            findings.warn("dat.conf", lead + quoted_text(line.name) + ": " + line.value +
+                                          (remedy.empty() ? "" : ". " + remedy));
+        }
+    }
+}
+
+bool is_port(const IaReport& ia) { return ia.library.empty() && !needs_no_device(ia.name); }
+
+void check_built_in_ias(const Survey& survey, Findings& findings) {
+    if (const std::string caution = no_device_caution(); !caution.empty()) {
+        findings.warn("RDMA devices",
+                      caution + " Until then, the IA \"dapple\" uses shared memory and TCP.");
+    }
+    // Many a host has a second port with no cable.
+    const bool some_port_opens = std::ranges::any_of(
+        survey.ias(), [](const IaReport& ia) { return is_port(ia) && ia.opens(); });
+    for (const IaReport& ia : survey.ias()) {
+        if (!ia.library.empty()) continue;
+        if (!ia.opens()) {
+            const bool is_spare = is_port(ia) && some_port_opens;
+            (findings.*(is_spare ? &Findings::warn : &Findings::fail))(ia.name, ia.reason);
+        } else if (is_port(ia)) {
+            const Trial caution = try_in_child([&] { return port_caution(ia.name); });
+            if (!caution.result.empty()) findings.warn(ia.name, caution.result);
+        }
+    }
+}
+
+std::string transfer(const std::string& ia) {
+    using bench::Operation;
+    bench::Options options{.ia = ia,
+                           .duration = {.iterations = 2},
+                           .job = {.window = 2, .check_payload = 1},
+                           .operations = {Operation::send, Operation::write, Operation::read},
+                           .sizes = {kTransferBytes}};
+    std::ostringstream unread;
+    bench::Report report(unread, bench::Format::csv);
+    bench::bench_pair(options, report);
+    return {};
+}
+
+void check_transfers(const Survey& survey, Findings& findings) {
+    for (const IaReport& ia : survey.ias()) {
+        if (!ia.opens()) continue;
+        if (!ia.takes_dat2()) {
+            findings.ok(ia.name, "it opens for DAT 1.2 programs only, so no transfer is tried");
+            continue;
+        }
+        const std::string where = " on " + quoted_text(ia.device) + " at " + ia.address;
+        const Trial trial = Survey::try_plainly([&] { return transfer(ia.name); });
+        if (trial.succeeded) {
+            findings.ok(ia.name, "two processes sent, wrote and read checked data" + where);
+        } else {
+            const std::string explanation = survey.explanation_in(trial);
+            findings.fail(ia.name, "a transfer" + where + " failed: " + trial.result + ". " +
+                                       (explanation.empty()
+                                            ? "'dapple run --hooks trace -- dapple bench latency' "
+                                              "with --ia shows each call."
+                                            : explanation));
+        }
+    }
+}
+
+void doctor() {
+    Findings findings;
+    check_settings(findings);
+    check_libraries(findings);
+    check_locked_memory(findings);
+    check_direct_copy(findings);
+    const Survey survey;
+    check_conf(survey, findings);
+    check_built_in_ias(survey, findings);
+    check_transfers(survey, findings);
+
+    const std::string warnings = counted(findings.warnings(), "warning");
+    if (findings.failures() != 0) {
+        throw std::runtime_error(counted(findings.failures(), "check") + " failed, with " +
+                                 warnings);
+    }
+    std::cout << "No check failed, with " << warnings << ".\n";
+}
+
+}  // namespace
+
+void add_doctor_command(cli::Command top) {
+    const cli::Command command = top.add_command(
+        "doctor", "Look for the usual faults, give their remedies, and try a transfer on each IA");
+    command.set_examples(kDoctorExamples);
+    command.set_action(doctor);
+}
+
+}  // namespace dapple::inspect

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "dapl/registry/conf_file.h"
+#include "tool/support/trial.h"
+
+// What happens when a program opens each IA. The opens are real, so the explanations are the
+// library's own.
+namespace dapple::inspect {
+
+struct Fact {
+    std::string name;
+    std::string value;
+};
+
+struct IaReport {
+    std::string name;
+    std::string library;  // on its line of dat.conf; empty for a built-in IA
+
+    // If it cannot open.
+    std::string error;  // the DAT status, or how the process ended
+    std::string reason;
+
+    // If it can. Another's provider for DAT 1.2 cannot be asked, and leaves them empty.
+    std::string device;
+    std::string address;
+    std::vector<Fact> capabilities;  // "true" or "false"
+    std::vector<Fact> limits;        // numbers
+    std::vector<Fact> attributes;    // the provider's named ones
+
+    bool opens() const { return error.empty(); }
+    bool takes_dat2() const { return !limits.empty(); }
+};
+
+class Survey {
+public:
+    // Opens the built-in IAs, and then those of dat.conf.
+    Survey();
+
+    const registry::ConfFile& conf() const { return conf_; }
+    const std::vector<IaReport>& ias() const { return ias_; }
+
+    // A trial in which every name means its own IA, with no hook and no logging.
+    static Trial try_plainly(const std::function<std::string()>& work);
+
+    // What the library said in a trial, besides its complaints about the settings and dat.conf.
+    std::string explanation_in(const Trial& trial) const;
+
+private:
+    void add(const std::string& name, const std::string& library);
+
+    registry::ConfFile conf_;
+    std::vector<std::string> usual_complaints_;
+    std::vector<IaReport> ias_;
+};
+
+// IAs that cannot open, and have the same remedy. A stock dat.conf has dozens.
+struct Failures {
+    std::string remedy;
+    std::vector<Fact> causes;  // by IA name
+};
+
+std::vector<Failures> group_failures(const std::vector<IaReport>& ias);
+
+}  // namespace dapple::inspect

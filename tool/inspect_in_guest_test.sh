@@ -1,0 +1,104 @@
+#!/bin/bash
+# `dapple doctor` and the library on an RDMA device, with each fault really there. It takes the
+# device's link and permissions away, so it runs in the guest and nowhere else.
+set -euo pipefail
+[[ -e /run/guest-command ]] || { echo "this test runs only in the guest" >&2 && exit 1; }
+
+ia=$DAT_TEST_IA
+prefix=$(mktemp -d)
+chmod 755 "$prefix"
+install -D -t "$prefix/bin" tool/dapple
+install -D -t "$prefix/lib" dapl/registry/libdat2.so.2 dapl/dat1/libdat.so.1
+export DAT_OVERRIDE=$prefix/dat.conf DAPPLE_TCP_INTERFACE=lo
+echo 'old u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "rdma0 0" ""' >"$DAT_OVERRIDE"
+
+as=()
+output=
+
+# dapple STATUS ARGUMENT...
+dapple() {
+    local status=0
+    output=$("${as[@]}" "$prefix/bin/dapple" "${@:2}" 2>&1) || status=$?
+    ((status == $1)) || { printf 'status %s, not %s:\n%s\n' "$status" "$1" "$output" && exit 1; }
+}
+
+says() {
+    [[ $output =~ $1 ]] || { printf 'expected %s in:\n%s\n' "$1" "$output" && exit 1; }
+    echo "ok: ${BASH_REMATCH[0]}"
+}
+
+# fault IA PATTERN: a program that uses the IA is told this.
+fault() {
+    dapple 1 bench register --ia "$1" --size 1M --iterations 1
+    says "^dapple: $2"
+}
+
+rest=$'[^\n]*'
+transferred='two processes sent, wrote and read checked data'
+nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+if [[ $ia == *siw* ]]; then
+    ip address flush dev rdma0
+    remedy="cannot use port 1 ${rest}no IP address${rest}ip address add ADDRESS dev rdma0"
+    dapple 1 doctor
+    says "FAILED +$ia: $remedy"
+    fault "$ia" "$remedy"
+    exit
+fi
+
+dapple 0 doctor
+says "ok +$ia: $transferred on \"rxe0\" at 10.77.0.1"
+says "ok +old: $transferred on \"rxe0\""
+says "ok +process_vm_writev: allowed"
+DAPPLE_ADAPTER=dapple-rxe-1 fault "$ia" "${rest}the nearest is \"$ia\""
+
+# An ordinary user, under Yama and with little locked memory.
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+as=(prlimit --memlock=262144 "${nobody[@]}")
+remedy="this process may lock only 256 KiB. Raise the limit with 'ulimit -l unlimited'"
+dapple 1 doctor
+says "warning +process_vm_writev: ${rest}sysctl kernel.yama.ptrace_scope=0"
+says "warning +locked memory: $rest$remedy"
+says "FAILED +$ia: a transfer$rest$remedy"
+says "ok +dapple-shm: $transferred"
+fault "$ia" "ibv_reg_mr $rest$remedy"
+as=(prlimit --memlock=0 "${nobody[@]}")
+fault "$ia" "cannot use port 1 ${rest}may lock only 0 KiB"
+
+as=("${nobody[@]}")
+for node in /dev/infiniband/{uverbs0,rdma_cm}; do
+    chmod 600 "$node"
+    fault old "cannot use port 1 $rest$node is closed to this user${rest}chmod"
+done
+dapple 1 doctor
+says "FAILED +$ia: cannot use port 1 ${rest}is closed to this user${rest}chmod"
+says "warning +dat.conf: $rest\"old\"${rest}is closed to this user"
+chmod 666 /dev/infiniband/*
+as=()
+
+mv /dev/infiniband/uverbs0 /dev/hidden
+fault "$ia" "${rest}/dev/infiniband/uverbs0 is missing${rest}container"
+mv /dev/hidden /dev/infiniband/uverbs0
+
+ip -4 address flush dev rdma0
+remedy="no IP address${rest}ip address add ADDRESS dev rdma0"
+dapple 0 doctor
+says "warning +$ia: $rest$remedy"
+says "warning +dat.conf: $rest\"old\"$rest$remedy"
+says "ok +$ia: $transferred"
+fault old "cannot use port 1 $rest$remedy"
+
+DAPPLE_GID_INDEX=9 fault "$ia" "${rest}no usable GID 9. Set DAPPLE_GID_INDEX to one of: 0"
+
+ip -6 address flush dev rdma0
+remedy="it has no usable GID${rest}ip address add ADDRESS dev rdma0"
+dapple 1 doctor
+says "FAILED +$ia: $rest$remedy"
+fault "$ia" "$rest$remedy"
+
+ip link set rdma0 down
+remedy="its link is down${rest}ip link set rdma0 up"
+dapple 1 doctor
+says "FAILED +$ia: $rest$remedy"
+says "ok +dapple: $transferred on \"dapple\""
+fault old "$rest$remedy"

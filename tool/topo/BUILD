@@ -1,0 +1,24 @@
+load("//bazel:units.bzl", "cc_library")
+
+cc_library(
+    name = "topo",
+    srcs = [
+        "actions.h",
+        "check.cc",
+        "command.cc",
+        "discover.cc",
+        "path.cc",
+        "show.cc",
+        "words.cc",
+        "words.h",
+    ],
+    hdrs = ["command.h"],
+    linkopts = ["-libnetdisc"],
+    visibility = ["//tool:__pkg__"],
+    deps = [
+        "//base",
+        "//tool/cli",
+        "//topology",
+        "//topology:fabric",
+    ],
+)

@@ -1,0 +1,106 @@
+// The one use of libibnetdisc, which walks a live fabric.
+#include <infiniband/ibnetdisc.h>
+
+#include <cstring>
+#include <memory>
+#include <ostream>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "tool/topo/actions.h"
+#include "tool/topo/words.h"
+#include "topology/cache.h"
+#include "topology/inventory.h"
+
+namespace dapple::topo {
+namespace {
+
+using namespace topology;
+
+Attribute attribute_at(const void* bytes) {
+    Attribute attribute;
+    std::memcpy(attribute.bytes.data(), bytes, attribute.bytes.size());
+    return attribute;
+}
+
+Node convert(const ibnd_node_t& node) {
+    return {.guid = node.guid,
+            .type = static_cast<NodeType>(node.type),
+            .port_count = static_cast<std::uint8_t>(node.numports),
+            .sma_lmc = node.smalmc,
+            .enhanced_port0 = static_cast<std::uint8_t>(node.smaenhsp0),
+            .sma_lid = node.smalid,
+            .switch_info = attribute_at(node.switchinfo),
+            .info = attribute_at(node.info),
+            .description = attribute_at(node.nodedesc)};
+}
+
+Port convert(const ibnd_port_t& port, Index node) {
+    return {.guid = port.guid,
+            .node = node,
+            .lid = port.base_lid,
+            .lmc = port.lmc,
+            .number = static_cast<std::uint8_t>(port.portnum),
+            .external_number = static_cast<std::uint8_t>(port.ext_portnum),
+            .info = attribute_at(port.info)};
+}
+
+Fabric convert(const ibnd_fabric_t& found) {
+    Fabric fabric{.max_hops = found.maxhops_discovered};
+    std::unordered_map<const ibnd_port_t*, Index> index_of;
+    std::vector<const ibnd_port_t*> remotes;
+    for (const ibnd_node_t* each = found.nodes; each != nullptr; each = each->next) {
+        const Index index = fabric.nodes.size();
+        if (each == found.from_node) fabric.origin = index;
+        Node& node = fabric.nodes.emplace_back(convert(*each));
+        node.first_port = fabric.ports.size();
+        for (const ibnd_port_t* port : std::span(each->ports, each->numports + 1)) {
+            if (port == nullptr) continue;
+            index_of[port] = fabric.ports.size();
+            fabric.ports.push_back(convert(*port, index));
+            remotes.push_back(port->remoteport);
+            ++node.ports_found;
+        }
+    }
+    for (Index index = 0; index < remotes.size(); ++index) {
+        const auto remote = index_of.find(remotes[index]);
+        if (remote != index_of.end()) fabric.ports[index].remote = remote->second;
+    }
+    return fabric;
+}
+
+// An active port if there is one, but a discovery also works before a subnet manager has run.
+LocalPort starting_port(const Options& options) {
+    std::optional<LocalPort> choice;
+    for (const LocalPort& port : local_ports()) {
+        if (!port.infiniband || (!options.device.empty() && port.device != options.device) ||
+            (options.port != 0 && port.number != options.port)) {
+            continue;
+        }
+        if (!choice || (port.active && !choice->active)) choice = port;
+    }
+    if (choice) return *choice;
+    throw std::runtime_error(
+        "this host has no such InfiniBand port to start from. 'dapple topo ports' lists its "
+        "ports.");
+}
+
+}  // namespace
+
+void discover(const Options& options, std::ostream& out) {
+    LocalPort start = starting_port(options);
+    ibnd_config_t config{.timeout_ms = options.timeout_ms, .retries = options.retries};
+    const std::unique_ptr<ibnd_fabric_t, decltype(&::ibnd_destroy_fabric)> found(
+        ::ibnd_discover_fabric(start.device.data(), start.number, nullptr, &config),
+        &::ibnd_destroy_fabric);
+    if (!found || found->from_node == nullptr) {
+        throw std::runtime_error("the discovery through " + quoted_text(start.device) +
+                                 " failed. It needs the ib_umad module and access to "
+                                 "/dev/infiniband/umad*, which usually means root.");
+    }
+    const Fabric fabric = convert(*found);
+    save_cache(fabric, options.cache, options.no_overwrite ? IfExists::fail : IfExists::replace);
+    out << census_text(fabric) << '\n';
+}
+
+}  // namespace dapple::topo
