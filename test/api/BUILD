@@ -1,0 +1,42 @@
+load("//bazel:units.bzl", "cc_binary", "cc_library", "cc_test")
+
+cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = [
+        "device.cc",
+        "fixture.cc",
+        "peer.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "fixture.h",
+        "peer.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = [
+        "//test:__subpackages__",
+        "//verbs_adapter:__pkg__",
+    ],
+    deps = [
+        "//dapl/registry:dat2",
+        "//test:doctest_main",
+    ],
+)
+
+# The other process in the tests that need one.
+cc_binary(
+    name = "peer_roles",
+    testonly = True,
+    srcs = ["peer_roles.cc"],
+    deps = [":fixture"],
+)
+
+# Runs on the IA that DAT_TEST_IA names, or on dapple-shm.
+cc_test(
+    name = "api_test",
+    srcs = glob(["*_test.cc"]),
+    data = [":peer_roles"],
+    visibility = ["//test:__subpackages__"],
+    deps = [":fixture"],
+)

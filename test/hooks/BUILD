@@ -1,0 +1,42 @@
+exports_files(
+    ["exercise.c"],
+    visibility = ["//test/programs:__pkg__"],
+)
+
+cc_binary(
+    name = "exercise",
+    testonly = True,
+    srcs = ["exercise.c"],
+    linkopts = ["-pthread"],
+    deps = ["//dapl/registry:dat2"],
+)
+
+cc_binary(
+    name = "exercise_dat1",
+    testonly = True,
+    srcs = ["exercise.c"],
+    linkopts = ["-pthread"],
+    local_defines = ["DAT1"],
+    deps = ["//dapl/dat1:dat"],
+)
+
+sh_test(
+    name = "hooks_test",
+    srcs = ["hooks_test.py"],
+    data = [
+        ":exercise",
+        ":exercise_dat1",
+        "//examples/hook:registered_memory.so",
+    ],
+)
+
+sh_test(
+    name = "api_under_hooks_test",
+    srcs = ["//test/api:api_test"],
+    env = {
+        "DAPPLE_HOOKS": "trace,perf",
+        "DAPPLE_PERF_FILE": "/dev/null",
+        "DAPPLE_TRACE_FILE": "/dev/null",
+    },
+    tags = ["no-sanitizer"],
+)

@@ -1,0 +1,85 @@
+load("//bazel:units.bzl", "cc_library", "cc_test")
+
+ON_TCP = {"DAT_TEST_IA": "dapple-tcp"}
+
+cc_library(
+    name = "script",
+    testonly = True,
+    srcs = ["script.cc"],
+    hdrs = ["script.h"],
+    deps = ["//test/api:fixture"],
+)
+
+cc_library(
+    name = "network",
+    testonly = True,
+    srcs = ["network.cc"],
+    hdrs = ["network.h"],
+    tags = ["no-sanitizer"],
+    deps = [":script"],
+)
+
+cc_test(
+    name = "protocol_test",
+    srcs = ["protocol_test.cc"],
+    env = ON_TCP,
+    deps = [":script"],
+)
+
+cc_test(
+    name = "network_test",
+    srcs = ["network_test.cc"],
+    env = ON_TCP,
+    tags = ["no-sanitizer"],
+    deps = [":network"],
+)
+
+cc_test(
+    name = "bad_network_test",
+    srcs = [
+        "bad_network_test.cc",
+        "bad_wire.cc",
+        "bad_wire.h",
+    ],
+    env = ON_TCP,
+    tags = ["no-sanitizer"],
+    deps = [":network"],
+)
+
+# The API suite, on the IAs that use TCP.
+
+sh_test(
+    name = "api_on_tcp_test",
+    srcs = ["//test/api:api_test"],
+    env = ON_TCP,
+)
+
+sh_test(
+    name = "api_in_small_frames_test",
+    srcs = ["//test/api:api_test"],
+    env = dict(
+        ON_TCP,
+        DAPPLE_TCP_CRC = "1",
+        DAPPLE_TCP_FRAME_BYTES = "1400",
+    ),
+    tags = ["no-sanitizer"],
+)
+
+sh_test(
+    name = "api_on_dapple_test",
+    srcs = ["//test/api:api_test"],
+    env = {"DAT_TEST_IA": "dapple"},
+    tags = ["no-sanitizer"],
+)
+
+[sh_test(
+    name = "api_on_%s_between_hosts_test" % name,
+    srcs = ["two_hosts"],
+    args = ["$(rootpath //test/api:api_test)"],
+    data = ["//test/api:api_test"],
+    env = {"DAT_TEST_IA": ia},
+    tags = ["no-sanitizer"],
+) for name, ia in [
+    ("tcp", "dapple-tcp"),
+    ("dapple", "dapple"),
+]]

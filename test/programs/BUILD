@@ -1,0 +1,46 @@
+# The programs themselves are run by ./run, outside Bazel, since most of them need the guest.
+sh_test(
+    name = "judges_test",
+    size = "small",
+    srcs = ["judges_test.py"],
+    data = [
+        "decode.py",
+        "programs.py",
+        "stacks.py",
+        "wire.py",
+    ],
+    tags = ["no-sanitizer"],
+)
+
+# Linked to Debian's libdat2, as Debian's programs are, so that LD_LIBRARY_PATH alone decides.
+cc_binary(
+    name = "reject",
+    testonly = True,
+    srcs = ["reject.c"],
+    linkopts = ["-ldat2"],
+    tags = ["manual"],
+    deps = ["//include:dat2"],
+)
+
+# Likewise.
+cc_binary(
+    name = "exercise",
+    testonly = True,
+    srcs = ["//test/hooks:exercise.c"],
+    linkopts = [
+        "-ldat2",
+        "-pthread",
+    ],
+    tags = ["manual"],
+    deps = ["//include:dat2"],
+)
+
+filegroup(
+    name = "own_programs",
+    testonly = True,
+    srcs = [
+        ":exercise",
+        ":reject",
+    ],
+    tags = ["manual"],
+)

@@ -1,0 +1,77 @@
+// A reject with private data, which none of Debian's programs sends. It runs on any libdat2.
+// usage: reject IA [SERVER-ADDRESS]
+#include <arpa/inet.h>
+#include <dat2/udat.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { kQualifier = 45300, kQueueLength = 8, kPatienceMicroseconds = 20000000 };
+
+static void check(DAT_RETURN status, const char* call) {
+    if (status == DAT_SUCCESS) return;
+    printf("%s failed: %#x\n", call, status);
+    exit(1);
+}
+#define CHECK(call) check(call, #call)
+
+static DAT_EVD_HANDLE create_evd(DAT_IA_HANDLE ia, DAT_EVD_FLAGS flags) {
+    DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
+    CHECK(dat_evd_create(ia, kQueueLength, DAT_HANDLE_NULL, flags, &evd));
+    return evd;
+}
+
+static DAT_EVENT_DATA await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number) {
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    CHECK(dat_evd_wait(evd, kPatienceMicroseconds, 1, &event, &more));
+    if (event.event_number != number) {
+        printf("unexpected event %#x\n", event.event_number);
+        exit(1);
+    }
+    return event.event_data;
+}
+
+static void serve(DAT_IA_HANDLE ia) {
+    DAT_EVD_HANDLE evd = create_evd(ia, DAT_EVD_CR_FLAG);
+    DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
+    CHECK(dat_psp_create(ia, kQualifier, evd, DAT_PSP_CONSUMER_FLAG, &psp));
+    puts("listening");
+
+    DAT_CR_HANDLE cr = await(evd, DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle;
+    DAT_CR_PARAM request;
+    CHECK(dat_cr_query(cr, DAT_CR_FIELD_ALL, &request));
+    printf("asked: %.*s\n", request.private_data_size, (const char*)request.private_data);
+    char answer[] = "not today, thank you";
+    CHECK(dat_cr_reject(cr, sizeof answer, answer));
+}
+
+static void call(DAT_IA_HANDLE ia, const char* server) {
+    DAT_PZ_HANDLE pz = DAT_HANDLE_NULL;
+    CHECK(dat_pz_create(ia, &pz));
+    DAT_EVD_HANDLE transfers = create_evd(ia, DAT_EVD_DTO_FLAG);
+    DAT_EVD_HANDLE evd = create_evd(ia, DAT_EVD_CONNECTION_FLAG);
+    DAT_EP_HANDLE ep = DAT_HANDLE_NULL;
+    CHECK(dat_ep_create(ia, pz, transfers, transfers, evd, NULL, &ep));
+
+    struct sockaddr_storage address = {.ss_family = AF_INET};
+    inet_pton(AF_INET, server, &((struct sockaddr_in*)&address)->sin_addr);
+    char question[] = "may I come in";
+    CHECK(dat_ep_connect(ep, (DAT_IA_ADDRESS_PTR)&address, kQualifier, kPatienceMicroseconds,
+                         sizeof question, question, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    const DAT_CONNECTION_EVENT_DATA answer =
+        await(evd, DAT_CONNECTION_EVENT_PEER_REJECTED).connect_event_data;
+    printf("rejected: %.*s\n", answer.private_data_size, (const char*)answer.private_data);
+}
+
+int main(int argc, char** argv) {
+    if (argc != 2 && argc != 3) {
+        fputs("usage: reject IA [SERVER-ADDRESS]\n", stderr);
+        return 2;
+    }
+    DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
+    DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
+    CHECK(dat_ia_openv(argv[1], kQueueLength, &async, &ia, 2, 0, DAT_FALSE));
+    argc == 2 ? serve(ia) : call(ia, argv[2]);
+    CHECK(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
+    return 0;
+}
