@@ -1,0 +1,125 @@
+#include "test/limits/saboteur.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+
+namespace dapple::test::saboteur {
+namespace {
+
+// Sequentially consistent, for simplicity.
+std::atomic<Target> target = Target::memory;
+std::atomic<int> countdown = -1;
+std::atomic<const char*> victim = nullptr;
+thread_local bool is_sheltered = false;
+
+bool strikes(Target kind, const char* name) {
+    if (is_sheltered || countdown < 0 || kind != target) return false;
+    if (countdown.fetch_sub(1) != 0) return false;
+    victim = name;
+    return true;
+}
+
+void* allocate(std::size_t size, std::size_t alignment) {
+    void* memory = nullptr;
+    if (strikes(Target::memory, "operator new") || posix_memalign(&memory, alignment, size) != 0) {
+        throw std::bad_alloc();
+    }
+    return memory;
+}
+
+// Each of these calls takes at most six arguments, all in integer registers.
+using Word = std::intptr_t;
+using Call = Word (*)(Word, Word, Word, Word, Word, Word);
+
+}  // namespace
+
+void aim(Target kind, int spared) {
+    is_sheltered = true;
+    victim = nullptr;
+    target = kind;
+    countdown = spared;
+}
+
+const char* stand_down() {
+    countdown = -1;
+    return victim;
+}
+
+bool has_struck() { return victim != nullptr; }
+
+Exposure::Exposure() { is_sheltered = false; }
+Exposure::~Exposure() { is_sheltered = true; }
+
+// The assembler name keeps the stand-in apart from the real call's declaration.
+#define STAND_IN(name, kind, error, result)                                                        \
+    [[gnu::visibility("default")]] Word in_place_of_##name(Word a, Word b, Word c, Word d, Word e, \
+                                                           Word f) asm(#name);                     \
+    Word in_place_of_##name(Word a, Word b, Word c, Word d, Word e, Word f) {                      \
+        static const auto real = reinterpret_cast<Call>(dlsym(RTLD_NEXT, #name));                  \
+        if (!strikes(Target::kind, #name)) return real(a, b, c, d, e, f);                          \
+        errno = error;                                                                             \
+        return result;                                                                             \
+    }
+
+STAND_IN(accept4, system, EMFILE, -1)
+STAND_IN(epoll_create1, system, EMFILE, -1)
+STAND_IN(eventfd, system, EMFILE, -1)
+STAND_IN(ftruncate, system, ENOSPC, -1)
+STAND_IN(memfd_create, system, EMFILE, -1)
+STAND_IN(socket, system, EMFILE, -1)
+STAND_IN(timerfd_create, system, EMFILE, -1)
+// The sanitizers need these two before the program starts.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+STAND_IN(mmap, system, ENOMEM, -1)
+STAND_IN(pthread_create, system, EAGAIN, EAGAIN)
+#endif
+
+STAND_IN(ibv_alloc_pd, verbs, ENOMEM, 0)
+STAND_IN(ibv_create_comp_channel, verbs, EMFILE, 0)
+STAND_IN(ibv_create_cq, verbs, ENOMEM, 0)
+STAND_IN(ibv_create_qp, verbs, ENOMEM, 0)
+STAND_IN(ibv_create_srq, verbs, ENOMEM, 0)
+STAND_IN(ibv_modify_qp, verbs, ENOMEM, ENOMEM)
+STAND_IN(ibv_open_device, verbs, EMFILE, 0)
+STAND_IN(ibv_reg_mr, verbs, ENOMEM, 0)
+STAND_IN(ibv_reg_mr_iova2, verbs, ENOMEM, 0)
+STAND_IN(ibv_resize_cq, verbs, ENOMEM, ENOMEM)
+STAND_IN(rdma_accept, verbs, ENOMEM, -1)
+STAND_IN(rdma_bind_addr, verbs, ENOMEM, -1)
+STAND_IN(rdma_connect, verbs, ENOMEM, -1)
+STAND_IN(rdma_create_event_channel, verbs, EMFILE, 0)
+STAND_IN(rdma_create_id, verbs, ENOMEM, -1)
+STAND_IN(rdma_listen, verbs, ENOMEM, -1)
+STAND_IN(rdma_resolve_addr, verbs, ENOMEM, -1)
+STAND_IN(rdma_resolve_route, verbs, ENOMEM, -1)
+
+}  // namespace dapple::test::saboteur
+
+using dapple::test::saboteur::allocate;
+
+void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
+void* operator new[](std::size_t size) { return operator new(size); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+    return allocate(size, std::max(static_cast<std::size_t>(alignment), sizeof(void*)));
+}
+void* operator new[](std::size_t size, std::align_val_t alignment) {
+    return operator new(size, alignment);
+}
+// The sanitizers bring their own, which would not match the deletes below.
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete[](void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }

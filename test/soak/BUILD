@@ -1,0 +1,63 @@
+load("//bazel:units.bzl", "cc_binary")
+
+cc_binary(
+    name = "soak",
+    testonly = True,
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # It spends its time in memcpy and in the library.
+    copts = ["-O1"],
+    linkopts = ["-pthread"],
+    deps = ["//dapl/registry:dat2"],
+)
+
+# Each is run three times by CI: as it is, under ASan, and under TSan.
+[sh_test(
+    name = "soak_on_%s_test" % link,
+    srcs = ["isolated"],
+    args = [
+        "$(rootpath :soak)",
+        "--ia=dapple-" + link,
+        "--seconds=10",
+        "--seed=1",
+        "--patience=60",
+        "--signals",
+    ],
+    data = [":soak"],
+) for link in [
+    "shm",
+    "tcp",
+]]
+
+cc_binary(
+    name = "sabotage.so",
+    testonly = True,
+    srcs = ["sabotage.c"],
+    linkopts = ["-ldl"],
+    linkshared = True,
+    tags = ["no-sanitizer"],
+    deps = ["//include:dat2"],
+)
+
+sh_test(
+    name = "sabotage_test",
+    srcs = ["sabotage_test.sh"],
+    args = [
+        "$(rootpath isolated)",
+        "$(rootpath :soak)",
+        "$(rootpath :sabotage.so)",
+    ],
+    data = [
+        "isolated",
+        ":sabotage.so",
+        ":soak",
+    ],
+    tags = ["no-sanitizer"],
+)
+
+exports_files(
+    ["isolated"],
+    visibility = ["//test/limits:__pkg__"],
+)

@@ -1,0 +1,23 @@
+#!/bin/bash
+# usage: sabotage_test.sh ISOLATED SOAK SABOTAGE.SO
+# The soak must fail, for the right reason, whenever the promise is broken once.
+set -uo pipefail
+isolated=$1 soak=$2 library=$(realpath "$3")
+
+# expect SABOTAGE COMPLAINT SECONDS PATIENCE
+expect() {
+    local output
+    if output=$("$isolated" env "LD_PRELOAD=$library" "SABOTAGE=$1" \
+        "$soak" --seed 7 --seconds "$3" --patience "$4" 2>&1) ||
+        ! grep -Eq "$2" <<<"$output" || [[ $output != *'FAILED with --seed 7'* ]]; then
+        printf 'The sabotage "%s" was not reported as "%s":\n%s\n' "$1" "$2" "$output"
+        exit 1
+    fi
+}
+
+expect corrupt 'a wrong byte at [0-9]+ of [0-9]+ in a receive' 60 60
+expect overrun 'a stray byte' 60 60
+expect double 'a doubled or late completion' 60 60
+# If nothing follows the completion that is lost, it shows as a stall.
+expect lose 'a lost completion|has stalled' 60 5
+expect leak 'left behind by the connections: 1 descriptors' 0 5

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "test/soak/options.h"
+
+namespace dapple::soak {
+
+// Runs the workers, signals them if asked to, and prints the outcome. False if anything failed.
+bool supervise(const Options& options);
+
+}  // namespace dapple::soak

@@ -1,0 +1,47 @@
+#include "test/soak/verdict.h"
+
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdio>
+
+namespace dapple::soak {
+namespace {
+
+Identity reporter;
+Ledger* shared_ledger;
+
+}  // namespace
+
+void report_failures_as(Identity self, Ledger& ledger) {
+    reporter = self;
+    shared_ledger = &ledger;
+}
+
+std::string text(const char* format, ...) {
+    std::array<char, 512> line{};
+    va_list arguments;
+    va_start(arguments, format);
+    std::vsnprintf(line.data(), line.size(), format, arguments);
+    va_end(arguments);
+    return line.data();
+}
+
+void fail(const std::string& what) {
+    if (shared_ledger->failed.exchange(true)) {
+        for (;;) ::pause();  // until the first has been printed, and the supervisor ends the run
+    }
+    std::fprintf(stderr, "soak: worker %u, life %u: %s\n", reporter.worker, reporter.life,
+                 what.c_str());
+    ::_exit(1);
+}
+
+void require(DAT_RETURN status, const char* call) {
+    if (status == DAT_SUCCESS) return;
+    const char* type = "";
+    const char* subtype = "";
+    dat_strerror(status, &type, &subtype);
+    fail(text("%s gave %s %s", call, type, subtype));
+}
+
+}  // namespace dapple::soak

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <dat2/udat.h>
+
+#include <string>
+
+#include "test/soak/ledger.h"
+
+namespace dapple::soak {
+
+// How a worker reports a broken promise.
+void report_failures_as(Identity self, Ledger& ledger);
+
+[[gnu::format(printf, 1, 2)]] std::string text(const char* format, ...);
+
+// Ends the process. Only the first failure of a run is printed: the others follow from it.
+[[noreturn]] void fail(const std::string& what);
+
+void require(DAT_RETURN status, const char* call);
+
+}  // namespace dapple::soak
