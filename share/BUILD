@@ -1,0 +1,5 @@
+filegroup(
+    name = "share",
+    srcs = glob(["*/*"]),
+    visibility = ["//tool:__pkg__"],
+)
