@@ -1,0 +1,55 @@
+# shellcheck shell=bash disable=SC2034  # the lists are for the scripts that source this file
+# Every Debian 12 package that the scripts need, and the installer.
+
+build_packages=(bazel-bootstrap g++ libboost-dev libibverbs-dev librdmacm-dev ibverbs-providers
+    libcli11-dev libibumad-dev libibmad-dev libibnetdisc-dev patchelf)
+# For scripts/package.
+deb_packages=(dpkg-dev)
+# Debian's DAPL is the reference for the ABI, and supplies the programs that are run on Dapple.
+test_packages=(doctest-dev libdapl-dev dapl2-utils python3 iproute2 tshark)
+# The model checker.
+test_packages+=(spin)
+# For checking the manual pages.
+test_packages+=(groff-base)
+# For installing Dapple in each way, and building against it.
+test_packages+=("${deb_packages[@]}" git pkgconf cmake make)
+# For simulated fabrics. Debian starts OpenSM as it installs it, and on a host with InfiniBand that
+# would be a second manager for a real subnet. There it is left out, and its tests are skipped.
+test_packages+=(ibsim-utils infiniband-diags)
+grep -qsx InfiniBand /sys/class/infiniband/*/ports/*/link_layer || test_packages+=(opensm)
+# libelf1 and make are for building the siw module.
+guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd make libelf1)
+# The peers that scripts/compare measures against.
+compare_packages=(python3 libdapl2 ucx-utils libfabric-bin valgrind)
+# This clang-tidy skips system headers, which makes it several times faster than Debian's default.
+lint_packages=(git clang-format-14 clang-tidy-22 shellcheck mypy pyflakes3)
+fuzz_packages=(clang-14 libclang-rt-14-dev)
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        echo "Not root, and there is no sudo. As root, run: $*" >&2
+        return 1
+    fi
+}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+    local package status missing=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so nothing is installed. Needed are the equivalents of: $*" >&2
+        return 0
+    fi
+    for package; do
+        status=$(dpkg-query -W -f '<${db:Status-Status}>' "$package" 2>/dev/null) || :
+        [[ $status == *'<installed>'* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing missing packages: ${missing[*]}" >&2
+    as_root apt-get -qq update >&2 &&
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+            install --no-install-recommends "${missing[@]}" >/dev/null
+}
