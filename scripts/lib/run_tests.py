@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple, Optional
@@ -25,6 +26,7 @@ GUEST_TESTS = [
 ]
 RXE_TESTS = [*GUEST_TESTS, "//verbs_adapter:removal_test"]
 SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter:socket_manager_test"]
+PROGRAMS = [*LIBRARIES, "//test/programs:own_programs"]
 GUEST_SECONDS = 600
 
 
@@ -84,12 +86,28 @@ def tee(command: list[str], cwd: Optional[Path] = None) -> tuple[int, str]:
     return child.returncode, "".join(lines)
 
 
-def build(tally: Tally, targets: list[str]) -> Optional[Path]:
-    """Returns the folder that holds the results."""
-    if subprocess.run(["bazel", "build", *targets]).returncode:
-        tally.fail(f"cannot build {' '.join(targets)}")
+@functools.cache
+def build_once() -> Optional[Path]:
+    """Builds all that is run outside Bazel. Returns the folder that holds the results."""
+    if subprocess.run(["bazel", "build", *RXE_TESTS, *SOCKET_TESTS, *PROGRAMS]).returncode:
         return None
     return Path(subprocess.check_output(["bazel", "info", "bazel-bin"], text=True).strip())
+
+
+def build(tally: Tally) -> Optional[Path]:
+    if not (folder := build_once()):
+        tally.fail("the build failed")
+    return folder
+
+
+def sanitizer_flags(config: str) -> list[str]:
+    return [f"--config={config}", "--build_tests_only"]
+
+
+def compile_ahead(config: str) -> None:
+    """Uses the core that a guest leaves idle. The part itself will report any failure."""
+    command = ["bazel", "build", *sanitizer_flags(config), "--jobs=1", "//..."]
+    subprocess.run(command, capture_output=True)
 
 
 def guest_is_ready(tally: Tally, device: str, tests: int) -> bool:
@@ -128,7 +146,7 @@ def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> 
     labels = SOCKET_TESTS if sockets else RXE_TESTS if device == "rxe" else GUEST_TESTS
     if not guest_is_ready(tally, device, len(labels)):
         return
-    if not (folder := build(tally, labels)):
+    if not (folder := build(tally)):
         return
     guest = [os.path.abspath("test/guest/run"), "--device", device, "--cpus", str(cpus)]
     guest += ["--timeout", str(GUEST_SECONDS), "--", "env", f"DAT_TEST_IA=dapple-{device}0-1"]
@@ -147,7 +165,7 @@ def programs(patterns: str, device: Optional[str], tally: Tally) -> None:
     names = subprocess.check_output([*command, "--list"], text=True).split()
     if device and not guest_is_ready(tally, device, len(names)):
         return
-    if not (folder := build(tally, [*LIBRARIES, "//test/programs:own_programs"])):
+    if not (folder := build(tally)):
         return
     status, log = tee([*command, f"--bazel-bin={folder}"])
     passed = set(re.findall(r"^PASS (\S+)", log, re.MULTILINE))
@@ -174,11 +192,10 @@ def installs(tally: Tally) -> None:
 class Part(NamedTuple):
     about: str
     run: Callable[[Tally], None]
-    by_default: bool = True
 
 
 def sanitized(config: str) -> Callable[[Tally], None]:
-    return functools.partial(bazel_tests, [f"--config={config}", "--build_tests_only"])
+    return functools.partial(bazel_tests, sanitizer_flags(config))
 
 
 PARTS = {
@@ -205,32 +222,52 @@ PARTS = {
         "Debian's DAPL programs between dapple-tcp and Debian's DAPL on siw",
         functools.partial(programs, "siw*", "siw"),
     ),
-    "asan": Part("the Bazel tests under ASan and UBSan (if named)", sanitized("asan"), False),
-    "tsan": Part("the Bazel tests under TSan (if named)", sanitized("tsan"), False),
+    "asan": Part("the Bazel tests under ASan and UBSan", sanitized("asan")),
+    "tsan": Part("the Bazel tests under TSan", sanitized("tsan")),
 }
+SANITIZERS = ["asan", "tsan"]
+DEFAULT_PARTS = "With no argument, all but the last two."
+
+
+def chosen(names: list[str]) -> list[str]:
+    if names == ["all"]:
+        return list(PARTS)
+    return names or [name for name in PARTS if name not in SANITIZERS]
+
+
+def run_part(name: str, total: Tally) -> str:
+    """Returns the part's line in the summary."""
+    print(f"\n== {name}: {PARTS[name].about}", flush=True)
+    start = time.monotonic()
+    tally = Tally(name)
+    PARTS[name].run(tally)
+    total.passed += tally.passed
+    total.failed += tally.failed
+    total.skipped += tally.skipped
+    total.notes += tally.notes
+    return f"{name:14}{tally.summary()} in {time.monotonic() - start:.0f} s"
 
 
 def main(names: list[str]) -> int:
-    if not set(names) <= set(PARTS):
+    if not set(chosen(names)) <= set(PARTS):
         wants_help = names in (["-h"], ["--help"])
         lines = [f"  {name:14}{part.about}" for name, part in PARTS.items()]
-        usage = "\n".join(["usage: scripts/test [PART...]", *lines])
+        usage = "\n".join(["usage: scripts/test [all | PART...]", *lines, DEFAULT_PARTS])
         print(usage, file=sys.stdout if wants_help else sys.stderr)
         return 0 if wants_help else 2
 
     os.environ["DAPPLE_TCP_INTERFACE"] = "lo"
     total = Tally()
     rows = []
-    for name in names or [name for name, part in PARTS.items() if part.by_default]:
-        print(f"\n== {name}: {PARTS[name].about}", flush=True)
-        start = time.monotonic()
-        tally = Tally(name)
-        PARTS[name].run(tally)
-        rows.append(f"{name:14}{tally.summary()} in {time.monotonic() - start:.0f} s")
-        total.passed += tally.passed
-        total.failed += tally.failed
-        total.skipped += tally.skipped
-        total.notes += tally.notes
+    parts = chosen(names)
+    to_compile = [name for name in parts if name in SANITIZERS]
+    with ThreadPoolExecutor(1) as background:
+        for name in parts:
+            # Bazel takes one command at a time, and after this a guest's part gives it none.
+            if name.startswith(("rxe", "siw")) and build_once():
+                background.map(compile_ahead, to_compile)
+                to_compile = []
+            rows.append(run_part(name, total))
     print("", *rows, *total.notes, total.summary(), sep="\n")
     return 1 if total.failed else 0
 
