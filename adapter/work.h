@@ -40,6 +40,12 @@ enum class Operation : std::uint8_t {
     marker,
 };
 
+// Whether it fills the requester's own memory.
+constexpr bool has_reply(Operation operation) noexcept {
+    return operation == Operation::read || operation == Operation::fetch_add ||
+           operation == Operation::compare_swap;
+}
+
 class AddressHandle;
 
 // An entry for a send queue. The DAT layer has checked the segments and the capabilities.

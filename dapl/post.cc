@@ -17,11 +17,6 @@ using adapter::Request;
 constexpr DAT_RETURN kUnsupported = failure(DAT_MODEL_NOT_SUPPORTED);
 constexpr std::size_t kMostReadSegments = 64;
 
-constexpr bool fills_local_memory(Operation operation) noexcept {
-    return operation == Operation::read || operation == Operation::fetch_add ||
-           operation == Operation::compare_swap;
-}
-
 // Makes the checks that all requests share, lets `finish` add what is special to one, and posts it.
 template <Operation kOperation, DAT_EP_COUNTERS kCounter, typename Finish>
 [[gnu::always_inline]] inline DAT_RETURN post_request(const PostArguments& post,
@@ -45,7 +40,7 @@ template <Operation kOperation, DAT_EP_COUNTERS kCounter, typename Finish>
     request.operation = kOperation;
     request.flags = ep->request_flags(post.flags);
     request.cookie = post.cookie.as_64;
-    constexpr adapter::Access kAccess = fills_local_memory(kOperation) ? kLocalWrite : kAnyAccess;
+    constexpr adapter::Access kAccess = has_reply(kOperation) ? kLocalWrite : kAnyAccess;
     DAT_RETURN status =
         ep->request_rules().admit(ep->ia(), post.count, post.segments, kAccess, request);
     if (status == DAT_SUCCESS) status = finish(*ep, request);

@@ -18,12 +18,6 @@ struct Work : adapter::Request {
     std::uint64_t end_mark;
 };
 
-constexpr bool has_reply(adapter::Operation operation) noexcept {
-    using adapter::Operation;
-    return operation == Operation::read || operation == Operation::fetch_add ||
-           operation == Operation::compare_swap;
-}
-
 // How a message ends its receive.
 struct Arrival {
     adapter::Operation operation;

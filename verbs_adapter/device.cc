@@ -46,10 +46,27 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
     if (const int error = ::ibv_query_device(context(), &limits_)) {
         throw std::system_error(error, std::generic_category(), "ibv_query_device");
     }
+    disclaim_missing_windows();
     async_watch_.emplace(reactor, without_blocking(context_->async_fd),
                          [this] { deliver_async_events(); });
     channel_watch_.emplace(reactor, without_blocking(channel_->fd),
                            [this] { deliver_notification(); });
+}
+
+// The flags are the kernel driver's, and its library may have no windows, as with Broadcom's.
+void Device::disclaim_missing_windows() {
+    if ((limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) == 0) return;
+    const auto domain =
+        owned(::ibv_alloc_pd(context()), "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN);
+    const auto lacks = [&](ibv_mw_type type) {
+        errno = 0;
+        return !Owned<ibv_mw>(::ibv_alloc_mw(domain.get(), type)) && !is_shortage(errno);
+    };
+    if (lacks(IBV_MW_TYPE_1)) limits_.device_cap_flags &= ~IBV_DEVICE_MEM_WINDOW;
+    if (lacks(IBV_MW_TYPE_2)) {
+        limits_.device_cap_flags &=
+            ~(IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+    }
 }
 
 ibv_port_attr Device::query_port() const {
@@ -71,6 +88,7 @@ Owned<ibv_qp> Device::create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attrib
     for (std::uint32_t bytes = inline_bytes_;; bytes -= std::min(bytes, kStep)) {
         attributes.cap = wanted;
         attributes.cap.max_inline_data = bytes;
+        errno = EINVAL;  // some drivers refuse a size without setting it
         if (Owned<ibv_qp> queue_pair{::ibv_create_qp(&domain, &attributes)}) {
             inline_bytes_ = bytes;
             // A driver may grant more than it was asked for.

@@ -56,8 +56,11 @@ public:
 
     // siw accepts a request to notify of solicited messages alone, and then notifies of none.
     bool tells_solicited() const noexcept { return limits_.vendor_id != kSiwVendor; }
-    // It also fails a read that has a fence.
-    bool fences_reads() const noexcept { return limits_.vendor_id != kSiwVendor; }
+    // It also fails a read that has a fence. rxe, when it resends a fenced request, waits for ever
+    // for the reads at and behind it.
+    bool mixes_fences_and_reads() const noexcept {
+        return limits_.vendor_id != kSiwVendor && limits_.vendor_id != kRxeVendor;
+    }
 
     ibv_context* context() const noexcept { return context_.get(); }
     ibv_comp_channel* channel() const noexcept { return channel_.get(); }
@@ -72,9 +75,11 @@ public:
 
 private:
     static constexpr std::uint32_t kSiwVendor = 0x626D74;
+    static constexpr std::uint32_t kRxeVendor = 0xFFFFFF;
     // Inlining more would widen every entry of every send queue.
     static constexpr std::uint32_t kWantedInlineBytes = 128;
 
+    void disclaim_missing_windows();
     void deliver_notification() noexcept;
 
     const Port port_;

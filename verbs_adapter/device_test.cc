@@ -1,16 +1,39 @@
 // What only a real device can show, and the API suite therefore leaves out. It takes the device's
 // link down, so it runs in the guest and nowhere else.
 #include <arpa/inet.h>
-#include <sys/mman.h>
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string>
 
-#include "base/fd.h"
 #include "test/api/fixture.h"
 #include "verbs_adapter/verbs_adapter.h"
+
+namespace {
+
+// The failures of other drivers, injected in front of the real one.
+bool inline_is_short = false;
+bool windows_are_missing = false;
+
+template <typename Call>
+Call* real(const char* name) {
+    return reinterpret_cast<Call*>(::dlsym(RTLD_NEXT, name));
+}
+
+}  // namespace
+
+[[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+    if (inline_is_short && qp_init_attr->cap.max_inline_data > 64) return nullptr;
+    return real<decltype(ibv_create_qp)>("ibv_create_qp")(pd, qp_init_attr);
+}
+
+[[gnu::visibility("default")]] ibv_pd* ibv_alloc_pd(ibv_context* context) {
+    if (windows_are_missing) context->ops.alloc_mw = nullptr;
+    return real<decltype(ibv_alloc_pd)>("ibv_alloc_pd")(context);
+}
 
 namespace dapple::test {
 namespace {
@@ -127,22 +150,40 @@ TEST_CASE_FIXTURE(Node, "LMR: the locked-memory limit is named when it is the ca
     rlimit usual{};
     REQUIRE(::getrlimit(RLIMIT_MEMLOCK, &usual) == 0);
     const rlimit low{64 * kKiB, usual.rlim_max};
-    const Fd log(::memfd_create("stderr", MFD_CLOEXEC));
-    const Fd real_stderr(::dup(STDERR_FILENO));
+    const Complaints complaints;
 
     REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &low) == 0);
     REQUIRE(::seteuid(kNobody) == 0);
-    ::dup2(log.get(), STDERR_FILENO);
     const DAT_RETURN status =
         try_enrol(region, DAT_MEM_TYPE_VIRTUAL, {.for_va = region.data}, kEveryAccess);
-    ::dup2(real_stderr.get(), STDERR_FILENO);
     REQUIRE(::seteuid(0) == 0);
     REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &usual) == 0);
 
     fails(status, DAT_INSUFFICIENT_RESOURCES);
-    std::string text(1024, '\0');
-    REQUIRE(::pread(log.get(), text.data(), text.size(), 0) > 0);
-    CHECK(text.find("ulimit -l") != std::string::npos);
+    CHECK(complaints.count("ulimit -l") != 0);
+}
+
+TEST_CASE_FIXTURE(Nodes,
+                  "drivers: one that refuses an inline size and sets no errno still connects") {
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint();
+    inline_is_short = true;
+    join(client, server);
+    inline_is_short = false;
+    expect_traffic(client, server);
+}
+
+TEST_CASE("drivers: windows that only the kernel has are not advertised") {
+    const auto most_rmrs = [] {
+        const Node node;
+        DAT_IA_ATTR limits{};
+        ok(dat_ia_query(node.ia, nullptr, DAT_IA_FIELD_ALL, &limits, 0, nullptr));
+        return limits.max_rmrs;
+    };
+    CHECK((most_rmrs() == 0) == device().iwarp);
+    windows_are_missing = true;
+    CHECK(most_rmrs() == 0);
+    windows_are_missing = false;
 }
 
 // Last, since the guest's Soft-RoCE makes no connection afterwards, under OFA DAPL either.

@@ -79,7 +79,8 @@ void QueuePair::create_hardware() {
             ibv_qp* queue_pair) { Destroy{}(queue_pair); });
 
     if (shared_) shared_->claim(*hardware);
-    requests_.connect_to(*hardware, attributes.cap.max_inline_data, device_.fences_reads());
+    requests_.connect_to(*hardware, attributes.cap.max_inline_data,
+                         device_.mixes_fences_and_reads());
     hardware_ = std::move(hardware);
 }
 

@@ -27,10 +27,14 @@ constexpr std::uint32_t kMostEntries = 2048;
 // No key is checked for a write of no bytes, but some iWARP devices refuse a key of 0.
 constexpr std::uint32_t kProbeKey = 1;
 
+bool is_fenced(std::uint8_t flags) noexcept {
+    return (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+}
+
 unsigned send_flags(std::uint8_t flags) noexcept {
     unsigned result = 0;
     if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
-    if ((flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0) result |= IBV_SEND_FENCE;
+    if (is_fenced(flags)) result |= IBV_SEND_FENCE;
     return result;
 }
 
@@ -108,19 +112,13 @@ SendQueue::SendQueue(CompletionQueue& completions, const adapter::QueuePairConfi
 [[gnu::always_inline]] inline void SendQueue::submit(Slot& slot,
                                                      const adapter::Request& request) noexcept {
     const bool sends_data = describe(request, work_);
-    unsigned flags = send_flags(request.flags) | std::exchange(owed_fence_, 0);
-    if (!sends_data && !fences_reads_) {
-        // Reads keep their order anyway, so it is enough to fence whatever follows them.
-        owed_fence_ = flags & IBV_SEND_FENCE;
-        flags &= ~IBV_SEND_FENCE;
-    }
+    unsigned flags = send_flags(request.flags);
     // Inline data is copied now, and a fenced request may be waiting for a read to bring it.
-    if (sends_data && request.length <= inline_bytes_ && (flags & IBV_SEND_FENCE) == 0) {
-        flags |= IBV_SEND_INLINE;
-    }
+    const bool is_simple = sends_data && !is_fenced(request.flags);
+    if (is_simple && request.length <= inline_bytes_) flags |= IBV_SEND_INLINE;
 
-    // Reads are always signalled: siw lets later requests finish ahead of them.
-    if ((request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0 && sends_data &&
+    // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
+    if ((request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0 && is_simple &&
         unsignalled_ < most_unsignalled_) {
         ++unsignalled_;
         suppresses_ = true;
@@ -142,17 +140,19 @@ SendQueue::SendQueue(CompletionQueue& completions, const adapter::QueuePairConfi
 
 DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
     const std::lock_guard lock(mutex_);
-    if (occupied() >= fast_limit_) [[unlikely]] {
+    if (occupied() >= fast_limit_ || (has_reply(request.operation) && holds_reads_)) [[unlikely]] {
         return post_slowly(request);
     }
     submit(record(request.operation, request.flags, request.length, request.cookie), request);
     return DAT_SUCCESS;
 }
 
-[[gnu::noinline]] DAT_RETURN SendQueue::post_slowly(const adapter::Request& request) noexcept {
+[[gnu::noinline]] DAT_RETURN SendQueue::post_slowly(adapter::Request request) noexcept {
     if (!make_room()) return kQueueFull;
-    if (phase_ == Phase::holding || (phase_ == Phase::running && outgrows_device())) {
-        return hold(request);
+    if (phase_ == Phase::holding) return hold(request);
+    if (phase_ == Phase::running) {
+        const bool finds_room = held_.empty() && (!outgrows_device() || occupied() < fast_limit_);
+        if (!finds_room || !pass_fences(request)) return hold(request);
     }
     Slot& slot = record(request.operation, request.flags, request.length, request.cookie);
     if (phase_ == Phase::running) submit(slot, request);
@@ -182,6 +182,7 @@ bool SendQueue::make_room() noexcept {
     for (Backoff backoff;; backoff.pause()) {
         const bool worth_waiting = phase_ == Phase::running && next_to_finish_is_suppressed();
         attachment_.gather();
+        send_held();
         if (occupied() < limit) return true;
         if (!worth_waiting || Clock::now() >= deadline) return false;
     }
@@ -230,8 +231,9 @@ void SendQueue::post_probe() noexcept {
 adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
     const std::lock_guard lock(mutex_);
     attachment_.gather();  // lets go of the windows of binds that have finished
-    begin();
-    // A bind cannot be held, since its key comes from the device.
+    // A bind cannot be held, since its key comes from the device. So nothing before it can be.
+    if (phase_ == Phase::holding) phase_ = Phase::running;
+    send_held(/*heed_fences=*/false);
     if (!make_room() || (phase_ == Phase::running && (!held_.empty() || room_in_device() == 0))) {
         throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
     }
@@ -269,34 +271,31 @@ adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
 // Starting.
 
 void SendQueue::connect_to(ibv_qp& hardware, std::uint32_t inline_bytes,
-                           bool fences_reads) noexcept {
+                           bool mixes_fences_and_reads) noexcept {
     const std::lock_guard lock(mutex_);
     hardware_ = &hardware;
     inline_bytes_ = inline_bytes;
-    fences_reads_ = fences_reads;
+    holds_reads_ = !mixes_fences_and_reads;
 }
 
 void SendQueue::start() noexcept {
     const std::lock_guard lock(mutex_);
-    begin();
-}
-
-void SendQueue::refill() noexcept {
-    if (!outgrows_device()) return;
-    const std::lock_guard lock(mutex_);
-    send_held();
-}
-
-void SendQueue::begin() noexcept {
     if (phase_ == Phase::holding) phase_ = Phase::running;
     send_held();
 }
 
+void SendQueue::refill() noexcept {
+    if (!outgrows_device() && !holds_reads_) return;
+    const std::lock_guard lock(mutex_);
+    send_held();
+}
+
 // The request that fills the window is always signalled, since no probe can pass those behind it.
-void SendQueue::send_held() noexcept {
+void SendQueue::send_held(bool heed_fences) noexcept {
     if (phase_ != Phase::running) return;
     for (std::size_t room = room_in_device(); room != 0 && !held_.empty(); --room) {
         HeldRequest& held = held_.front();
+        if (heed_fences && !pass_fences(held.request)) break;
         held.request.segments = held.segments;
         if (room == 1) unsignalled_ = most_unsignalled_;
         submit(*held.slot, held.request);
@@ -305,6 +304,26 @@ void SendQueue::send_held() noexcept {
     }
     const std::uint32_t usual_limit = outgrows_device() ? window_ - 1 : depth_;
     fast_limit_ = held_.empty() ? usual_limit : 0;
+}
+
+// Whether the next request may go to the device. A read that does loses its fence, which it has
+// passed. If it may not, the next completion is reported to the Health.
+bool SendQueue::pass_fences(adapter::Request& request) noexcept {
+    if (!holds_reads_ || !has_reply(request.operation)) return true;
+    const std::lock_guard lock(attachment_.mutex());
+    const std::uint32_t first_held = posted_ - held_.size();
+    for (std::uint32_t position = finished_; position != first_held; ++position) {
+        const Slot& earlier = slot_at(position);
+        if (has_reply(earlier.operation)
+                ? is_fenced(request.flags)
+                : is_fenced(earlier.flags) || earlier.operation == Operation::bind) {
+            reports_room_ = true;
+            routine_ = false;
+            return false;
+        }
+    }
+    request.flags &= ~DAT_COMPLETION_BARRIER_FENCE_FLAG;
+    return true;
 }
 
 // If that is too little for the held requests, the next completion is reported to the Health.

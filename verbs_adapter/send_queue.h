@@ -21,6 +21,7 @@ namespace dapple::verbs {
 // which needs no key and which the peer's program never sees.
 //
 // The queue may be deeper than the device's. Requests beyond that window are held in software.
+// So are reads that a fence applies to, on a device that would mishandle them.
 class SendQueue final : Source, Pinned {
     static constexpr std::uint32_t kMostUnsignalled = 15;
     static constexpr std::uint32_t kMostProbes = 2;
@@ -43,7 +44,8 @@ public:
     }
 
     // Requests are held in software until start(), which sends them.
-    void connect_to(ibv_qp& hardware, std::uint32_t inline_bytes, bool fences_reads) noexcept;
+    void connect_to(ibv_qp& hardware, std::uint32_t inline_bytes,
+                    bool mixes_fences_and_reads) noexcept;
     void start() noexcept;
     void probe() noexcept;
     // Gives the device what has been waiting for room in it.
@@ -104,12 +106,12 @@ private:
                  std::uint64_t cookie) noexcept;
     void submit(Slot& slot, const adapter::Request& request) noexcept;
     void submit_nothing(Slot& slot) noexcept;
-    DAT_RETURN post_slowly(const adapter::Request& request) noexcept;
+    DAT_RETURN post_slowly(adapter::Request request) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
     bool make_room() noexcept;
     bool next_to_finish_is_suppressed() noexcept;
-    void begin() noexcept;
-    void send_held() noexcept;
+    void send_held(bool heed_fences = true) noexcept;
+    bool pass_fences(adapter::Request& request) noexcept;
     std::size_t room_in_device() noexcept;
     void post_probe() noexcept;
     void on_refused(Slot& slot) noexcept;
@@ -140,8 +142,7 @@ private:
         0;  // 0 unless running with none held: one test guards the fast path
     std::uint32_t unsignalled_ = 0;  // in a row, up to the last
     std::uint32_t inline_bytes_ = 0;
-    unsigned owed_fence_ = 0;  // taken off a read, for the next request
-    bool fences_reads_ = true;
+    bool holds_reads_ = false;  // until the fences before them are passed
     bool suppresses_ = false;
     Phase phase_ = Phase::holding;
     ibv_qp* hardware_ = nullptr;
