@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "base/fd.h"
 #include "base/reactor.h"
@@ -15,13 +14,11 @@ public:
     Acceptor(Reactor& reactor, Fd listener, std::function<void(Fd)> handler);
 
 private:
-    void watch();
     void accept_one();
 
-    Reactor& reactor_;
     Fd listener_;
     std::function<void(Fd)> handler_;
-    std::optional<Watch> watch_;
+    Watch watch_;
     Timer pause_;
     bool reported_shortage_ = false;
 };

@@ -14,6 +14,10 @@ namespace dapple {
     throw std::system_error(errno, std::generic_category(), call);
 }
 
+constexpr bool is_shortage(int error) noexcept {
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
+
 // Passes on the result of a system call, or throws if the call failed.
 template <typename Result>
 Result checked(Result result, const char* call) {

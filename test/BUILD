@@ -4,3 +4,17 @@ cc_library(
     srcs = ["doctest_main.cc"],
     visibility = ["//visibility:public"],
 )
+
+cc_library(
+    name = "surroundings",
+    testonly = True,
+    hdrs = ["surroundings.h"],
+    visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "census",
+    testonly = True,
+    hdrs = ["census.h"],
+    visibility = ["//test:__subpackages__"],
+)

@@ -84,6 +84,7 @@ cc_test(
         ":topology",
         "//base",
         "//test:doctest_main",
+        "//test:surroundings",
     ],
 )
 

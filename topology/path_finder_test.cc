@@ -9,6 +9,7 @@
 #include <fstream>
 #include <thread>
 
+#include "test/surroundings.h"
 #include "topology/cache.h"
 #include "topology/inventory.h"
 #include "topology/sample_fabrics.h"
@@ -91,7 +92,7 @@ struct Rig {
 
     ScratchFolder folder;
     std::string cache = folder / "cache";
-    Warnings warnings;
+    test::Complaints warnings;
     std::atomic<unsigned> requests = 0;
 };
 

@@ -36,21 +36,4 @@ inline Fd memory_file(std::string_view bytes = {}) {
     return file;
 }
 
-// Collects what is written to stderr during its life.
-class Warnings : Pinned {
-public:
-    Warnings() { checked(::dup2(file_.get(), STDERR_FILENO), "dup2"); }
-    ~Warnings() { ::dup2(saved_.get(), STDERR_FILENO); }
-
-    std::string text() const {
-        std::array<char, 4096> buffer{};
-        checked(::pread(file_.get(), buffer.data(), buffer.size() - 1, 0), "pread");
-        return buffer.data();
-    }
-
-private:
-    Fd saved_{checked(::dup(STDERR_FILENO), "dup")};
-    Fd file_ = memory_file();
-};
-
 }  // namespace dapple::topology

@@ -81,6 +81,14 @@ void Dialer::attempt() {
         on_failure(errno);
         return;
     }
+    // With no listener yet, the kernel may pick the very port that we call, and join us to
+    // ourselves.
+    if (const SocketAddress own = local_address(socket_);
+        own.port() == target.port() && own.same_host(target)) {
+        socket_ = {};
+        on_failure(ECONNREFUSED);
+        return;
+    }
     watch_.emplace(context_.engine.reactor(), socket_.get(), [this] { on_socket(); });
     // A near peer has answered already. In a burst of connects the service thread would come to
     // this socket so late that a crowded listener had dropped it.

@@ -4,9 +4,12 @@ cc_library(
     name = "fixture",
     testonly = True,
     srcs = [
+        "bytes.cc",
         "device.cc",
         "fixture.cc",
         "peer.cc",
+        "task.cc",
+        "watchdog.cc",
     ],
     hdrs = [
         "device.h",
@@ -21,6 +24,7 @@ cc_library(
     deps = [
         "//dapl/registry:dat2",
         "//test:doctest_main",
+        "//test:surroundings",
     ],
 )
 
@@ -35,7 +39,7 @@ cc_binary(
 # Runs on the IA that DAT_TEST_IA names, or on dapple-shm.
 cc_test(
     name = "api_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["strangers.h"],
     data = [":peer_roles"],
     visibility = ["//test:__subpackages__"],
     deps = [":fixture"],

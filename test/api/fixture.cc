@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
@@ -17,32 +15,6 @@
 namespace dapple::test {
 namespace {
 
-// Turns a hang into a failure. doctest names the running test when it sees SIGABRT.
-struct Watchdog : doctest::IReporter {
-    static constexpr unsigned kSecondsPerTest = 120;
-
-    explicit Watchdog(const doctest::ContextOptions&) {
-        std::signal(SIGALRM, [](int) { std::abort(); });
-    }
-    void test_case_start(const doctest::TestCaseData&) override { alarm(kSecondsPerTest); }
-
-    void report_query(const doctest::QueryData&) override {}
-    void test_run_start() override {}
-    void test_run_end(const doctest::TestRunStats&) override {}
-    void test_case_reenter(const doctest::TestCaseData&) override {}
-    void test_case_end(const doctest::CurrentTestCaseStats&) override {}
-    void test_case_exception(const doctest::TestCaseException&) override {}
-    void subcase_start(const doctest::SubcaseSignature&) override {}
-    void subcase_end() override {}
-    void log_assert(const doctest::AssertData&) override {}
-    void log_message(const doctest::MessageData&) override {}
-    void test_case_skipped(const doctest::TestCaseData&) override {}
-};
-REGISTER_LISTENER("watchdog", 1, Watchdog);
-
-#define CALLED_FROM(where) \
-    INFO("called from ", doctest::String((where).file_name()), ":", (where).line())
-
 doctest::String name_of(DAT_RETURN status) {
     const char* type = "";
     const char* subtype = "";
@@ -50,23 +22,7 @@ doctest::String name_of(DAT_RETURN status) {
     return doctest::String(type) + " " + subtype;
 }
 
-std::uint8_t pattern_byte(unsigned pattern, std::size_t index) {
-    std::uint32_t mixed = (static_cast<std::uint32_t>(index) + pattern * 0x9E3779B9U) * 0x85EBCA6BU;
-    mixed ^= mixed << 7;
-    return mixed >> 24 | 1;
-}
-
 DAT_COMPLETION_FLAGS as_flags(int flags) { return static_cast<DAT_COMPLETION_FLAGS>(flags); }
-
-bool is_asleep(int thread) {
-    const std::string path = "/proc/self/task/" + std::to_string(thread) + "/stat";
-    char state = 0;
-    if (std::FILE* file = std::fopen(path.c_str(), "re")) {
-        if (std::fscanf(file, "%*d (%*[^)]) %c", &state) != 1) state = 0;
-        std::fclose(file);
-    }
-    return state == 'S';
-}
 
 }  // namespace
 
@@ -203,10 +159,7 @@ void on_each_data_path(const std::function<void()>& body) {
     body();
     if (!device().direct_copy || std::getenv(kVariable) != nullptr) return;
 
-    struct Setting {
-        Setting() { setenv(kVariable, "0", 1); }
-        ~Setting() { unsetenv(kVariable); }
-    } const setting;
+    const Setting setting(kVariable, "0");
     INFO("with DAPPLE_SHM_DIRECT_COPY=0");
     body();
 }
@@ -224,101 +177,6 @@ OnOtherHost::~OnOtherHost() {
     if (home_ < 0) return;
     CHECK(setns(home_, CLONE_NEWNET) == 0);
     close(home_);
-}
-
-Task::Task(std::function<DAT_RETURN()> call) : call_(std::move(call)) {
-    const auto run = [](void* argument) -> void* {
-        auto& task = *static_cast<Task*>(argument);
-        task.id_ = gettid();
-        task.result_ = task.call_();
-        task.finished_ = true;
-        return nullptr;
-    };
-    REQUIRE(pthread_create(&thread_, nullptr, run, this) == 0);
-}
-
-Task::~Task() { pthread_join(thread_, nullptr); }
-
-void Task::await_sleep(Where where) const {
-    // A single sighting might be of a thread that waits for a lock on its way in.
-    int sightings = 0;
-    const bool settled = eventually([&] {
-        pause_for(kMoment / 10);
-        sightings = is_asleep(id_) ? sightings + 1 : 0;
-        return sightings == 5 || finished();
-    });
-    CALLED_FROM(where);
-    REQUIRE(settled);
-    REQUIRE_FALSE(finished());
-}
-
-DAT_RETURN Task::result(Where where) const {
-    CALLED_FROM(where);
-    REQUIRE(eventually([this] { return finished(); }));
-    return result_;
-}
-
-Waiter::Waiter(DAT_EVD_HANDLE evd, DAT_COUNT threshold)
-    : task([=, this] { return dat_evd_wait(evd, 2 * kPatience, threshold, &event, &more); }) {
-    task.await_sleep();
-}
-
-// Volatile keeps these loops from becoming calls to memset or memcmp, which TSan intercepts.
-#define UNSEEN_BY_TSAN __attribute__((no_sanitize("thread")))
-
-UNSEEN_BY_TSAN void Bytes::fill(unsigned pattern, std::size_t skip) const {
-    volatile std::uint8_t* bytes = data;
-    for (std::size_t i = 0; i < size; ++i) bytes[i] = pattern_byte(pattern, skip + i);
-}
-
-UNSEEN_BY_TSAN bool Bytes::holds(unsigned pattern, std::size_t skip) const {
-    // Backwards, so as not to trail behind a copy that is still running.
-    const volatile std::uint8_t* bytes = data;
-    for (std::size_t i = size; i-- > 0;) {
-        if (bytes[i] != pattern_byte(pattern, skip + i)) return false;
-    }
-    return true;
-}
-
-UNSEEN_BY_TSAN void Bytes::clear() const {
-    volatile std::uint8_t* bytes = data;
-    for (std::size_t i = 0; i < size; ++i) bytes[i] = 0;
-}
-
-UNSEEN_BY_TSAN bool Bytes::is_clear() const {
-    const volatile std::uint8_t* bytes = data;
-    for (std::size_t i = 0; i < size; ++i) {
-        if (bytes[i] != 0) return false;
-    }
-    return true;
-}
-
-UNSEEN_BY_TSAN bool Bytes::equals(const std::uint8_t* other) const {
-    const volatile std::uint8_t* bytes = data;
-    for (std::size_t i = 0; i < size; ++i) {
-        if (bytes[i] != other[i]) return false;
-    }
-    return true;
-}
-
-UNSEEN_BY_TSAN std::uint64_t Bytes::word() const {
-    return *reinterpret_cast<const volatile std::uint64_t*>(data);
-}
-
-UNSEEN_BY_TSAN void Bytes::set_word(std::uint64_t value) const {
-    *reinterpret_cast<volatile std::uint64_t*>(data) = value;
-}
-
-Region Region::part(std::size_t offset, std::size_t length) const {
-    return {{data + offset, length}, lmr, local_key, remote_key};
-}
-
-DAT_LMR_TRIPLET Region::local() const {
-    return {reinterpret_cast<DAT_VADDR>(data), static_cast<DAT_SEG_LENGTH>(size), local_key};
-}
-
-DAT_RMR_TRIPLET Region::remote() const {
-    return {reinterpret_cast<DAT_VADDR>(data), static_cast<DAT_SEG_LENGTH>(size), remote_key};
 }
 
 DAT_CR_HANDLE Listener::next_request(Where where) const {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "test/api/device.h"
+#include "test/surroundings.h"
 
 namespace dapple::test {
 
@@ -30,6 +31,9 @@ inline constexpr int kEveryAccess = DAT_MEM_PRIV_ALL_FLAG | int{DAT_IB_MEM_PRIV_
 inline constexpr DAT_COMPLETION_FLAGS kNoFlags = DAT_COMPLETION_DEFAULT_FLAG;
 
 // ---- Checks. Only `fails` and the `expect_no` pair let a test go on after a failure. ----
+
+#define CALLED_FROM(where) \
+    INFO("called from ", doctest::String((where).file_name()), ":", (where).line())
 
 void ok(DAT_RETURN status, Where where = Where::current());
 void fails(DAT_RETURN status, DAT_RETURN_TYPE type, Where where = Where::current());

@@ -159,19 +159,13 @@ TEST_CASE_FIXTURE(Role, "prober") {
             "dead-ucm u2.0 nonthreadsafe default libdaploucm.so.2 dapl.2.0 \"absent_0 2\" \"\"\n");
     setenv("DAT_OVERRIDE", ("/proc/self/fd/" + std::to_string(conf)).c_str(), 1);
 
-    const int log = memfd_create("stderr", MFD_CLOEXEC);
-    const int real_stderr = dup(STDERR_FILENO);
-    dup2(log, STDERR_FILENO);
+    const Complaints complaints;
     for (std::string name : names) {
         DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
         DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
         fails(dat_ia_open(name.data(), 8, &async, &ia), DAT_PROVIDER_NOT_FOUND);
     }
-    dup2(real_stderr, STDERR_FILENO);
-
-    std::string text(4096, '\0');
-    REQUIRE(pread(log, text.data(), text.size(), 0) >= 0);
-    test.tell<int>(std::count(text.begin(), text.end(), '\n'));
+    test.tell<int>(complaints.count("\n"));
 }
 
 }  // namespace

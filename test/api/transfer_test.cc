@@ -270,6 +270,23 @@ TEST_CASE("transfer: a fence holds a send until the read before it has finished"
     });
 }
 
+TEST_CASE_FIXTURE(Pair, "transfer: reads finish behind a fenced send that had to be sent again") {
+    const Region source = far.region_with(1, 64);
+    const Region sink = near.region(source.size);
+    const Region message = far.region(source.size);
+    if (device().early_send_breaks) ok(server.receive(message));
+    ok(client.send(near.region_with(2, message.size), 0, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+    ok(client.read(sink, source.remote(), 1));
+    ok(client.read(sink, source.remote(), 2, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+    pause_for(kMoment);
+    if (!device().early_send_breaks) ok(server.receive(message));
+
+    for (int id = 0; id < 3; ++id) expect_success(client.requests, id);
+    expect_success(server.receives, 0);
+    CHECK(message.holds(2));
+    CHECK(sink.holds(1));
+}
+
 TEST_CASE_FIXTURE(Pair, "transfer: more reads than may be in progress are queued") {
     const Region source = far.region_with(1, 40 * kKiB);
     const Region sink = near.region(source.size);

@@ -86,17 +86,6 @@ public:
     RingWriter out{segment(), 0};
 };
 
-std::string complaints_of(const std::function<void()>& action) {
-    const Fd log(memfd_create("stderr", MFD_CLOEXEC));
-    const Fd real(dup(STDERR_FILENO));
-    dup2(log.get(), STDERR_FILENO);
-    action();
-    dup2(real.get(), STDERR_FILENO);
-    std::string text(4096, '\0');
-    text.resize(pread(log.get(), text.data(), text.size(), 0));
-    return text;
-}
-
 TEST_CASE_FIXTURE(Pair, "garbage: a bad frame breaks its connection, and touches nothing") {
     const Bytes memory = far.allocate(3 * kMiB);
     const Region open = far.enrol({memory.data + kMiB, kMiB});

@@ -21,7 +21,12 @@ cc_library(
 
 cc_test(
     name = "protocol_test",
-    srcs = ["protocol_test.cc"],
+    srcs = [
+        "bad_peer_test.cc",
+        "handshake_test.cc",
+        "host.h",
+        "operation_test.cc",
+    ],
     env = ON_TCP,
     deps = [":script"],
 )

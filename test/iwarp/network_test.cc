@@ -189,6 +189,24 @@ NETWORK_CASE("a port that an endpoint connected from is still free for a listene
     });
 }
 
+NETWORK_CASE("a caller that is given the port that it calls still finds a late listener") {
+    const Network network;
+    // The kernel tries the even port first.
+    network.run("echo 40000 40001 >/proc/sys/net/ipv4/ip_local_port_range");
+    network.inside([] {
+        Nodes nodes;
+        Listener listener = nodes.far.vacant_listener();
+        listener.qualifier = 40000;
+        const Endpoint active = nodes.near.endpoint();
+        const Endpoint passive = nodes.far.endpoint();
+        ok(active.connect(listener));
+        ok(dat_psp_create(nodes.far.ia, listener.qualifier, listener.evd, DAT_PSP_CONSUMER_FLAG,
+                          &listener.psp));
+        ok(dat_cr_accept(listener.next_request(), passive.handle, 0, nullptr));
+        active.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    });
+}
+
 NETWORK_CASE("an ordinary user can connect, and is told when a port is privileged") {
     const Network network;
     network.add("first", "10.79.1.1/24");

@@ -224,31 +224,4 @@ Script ScriptedListener::accept() const {
     return Script(accept4(fd_, nullptr, nullptr, SOCK_CLOEXEC));
 }
 
-Setting::Setting(const char* name, const char* value) : name_(name) {
-    const char* before = std::getenv(name);
-    was_set_ = before != nullptr;
-    if (before != nullptr) before_ = before;
-    setenv(name, value, 1);
-}
-
-Setting::~Setting() { was_set_ ? setenv(name_, before_.c_str(), 1) : unsetenv(name_); }
-
-std::string complaints_of(const std::function<void()>& action) {
-    const struct Capture {
-        Capture() { dup2(log, STDERR_FILENO); }
-        ~Capture() {
-            dup2(real, STDERR_FILENO);
-            close(real);
-            close(log);
-        }
-        int log = memfd_create("stderr", MFD_CLOEXEC);
-        int real = dup(STDERR_FILENO);
-    } capture;
-    action();
-    std::string text(4096, '\0');
-    const ssize_t size = pread(capture.log, text.data(), text.size(), 0);
-    REQUIRE(size >= 0);
-    return text.substr(0, size);
-}
-
 }  // namespace dapple::test

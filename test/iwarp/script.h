@@ -99,20 +99,4 @@ private:
     int fd_;
 };
 
-// An environment variable, for the IAs that are opened while this lives.
-class Setting {
-public:
-    Setting(const char* name, const char* value);
-    Setting(const Setting&) = delete;
-    ~Setting();
-
-private:
-    const char* name_;
-    bool was_set_;
-    std::string before_;
-};
-
-// What `action` prints on standard error.
-std::string complaints_of(const std::function<void()>& action);
-
 }  // namespace dapple::test

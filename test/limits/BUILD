@@ -5,7 +5,10 @@ cc_library(
     testonly = True,
     srcs = ["usage.cc"],
     hdrs = ["usage.h"],
-    deps = ["//test/api:fixture"],
+    deps = [
+        "//test:census",
+        "//test/api:fixture",
+    ],
 )
 
 cc_binary(

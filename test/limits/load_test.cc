@@ -76,9 +76,9 @@ TEST_CASE("10,000 connections in one process, from bursts of 4,000 at one PSP") 
         std::puts("SKIP 10,000 connections: the hard limit on open files is too low");
         return;
     }
-    const Holdings before = Holdings::now();
+    const Census before = Census::take();
     run_at_two_sizes("connections", kConnections, 64 * kKiB, take_connections);
-    CHECK(eventually([&] { return Holdings::now() == before; }));
+    CHECK(eventually([&] { return Census::take() == before; }));
 }
 
 TEST_CASE("100,000 regions, each with a key that works") {

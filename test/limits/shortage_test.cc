@@ -168,7 +168,7 @@ void fail_each_in_turn(Target target, int at_least) {
     // A host's dat.conf would add a thousand allocations of one kind.
     setenv("DAT_OVERRIDE", "/dev/null", 0);
     live_a_life();  // whatever a process sets up once
-    const Holdings before = Holdings::now();
+    const Census before = Census::take();
     for (int spared = 0;; ++spared) {
         INFO("call number ", spared);
         saboteur::aim(target, spared);
@@ -180,7 +180,7 @@ void fail_each_in_turn(Target target, int at_least) {
             return;
         }
         INFO(doctest::String(victim), " failed");
-        REQUIRE(eventually([&] { return Holdings::now() == before; }));
+        REQUIRE(eventually([&] { return Census::take() == before; }));
     }
 }
 
@@ -209,35 +209,30 @@ TEST_CASE("each verb fails in turn") {
 
 TEST_CASE("the limit on open files is named when it is the cause") {
     live_a_life();
-    const int log = memfd_create("stderr", MFD_CLOEXEC);
-    const int real_stderr = dup(STDERR_FILENO);
     rlimit usual{};
     REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
 
     // Each step lets the open go one descriptor further, until it works.
-    for (rlimit low{static_cast<rlim_t>(real_stderr) + 1, usual.rlim_max};; ++low.rlim_cur) {
-        INFO("with a limit of ", low.rlim_cur);
-        const off_t said = lseek(log, 0, SEEK_CUR);
+    for (rlim_t spare = 0;; ++spare) {
+        INFO("with room for ", spare);
+        const Complaints complaints;
+        const int first_free = dup(STDERR_FILENO);
+        close(first_free);
+        const rlimit low{first_free + spare, usual.rlim_max};
         DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
         DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
-        dup2(log, STDERR_FILENO);
         setrlimit(RLIMIT_NOFILE, &low);
         const DAT_RETURN status = dat_ia_open(device().name, 4, &async, &ia);
         setrlimit(RLIMIT_NOFILE, &usual);
-        dup2(real_stderr, STDERR_FILENO);
         if (status == DAT_SUCCESS) {
-            CHECK(said != 0);
+            CHECK(spare != 0);
             ok(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
             break;
         }
-        std::string text(1024, '\0');
-        text.resize(std::max<ssize_t>(pread(log, text.data(), text.size(), said), 0));
-        INFO(doctest::String(text.c_str()));
+        INFO(doctest::String(complaints.text().c_str()));
         fails(status, DAT_INSUFFICIENT_RESOURCES);
-        REQUIRE(text.find("ulimit -n") != std::string::npos);
+        REQUIRE(complaints.count("ulimit -n") != 0);
     }
-    close(log);
-    close(real_stderr);
 }
 
 }  // namespace

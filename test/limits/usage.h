@@ -2,17 +2,10 @@
 
 #include <cstddef>
 
+#include "test/census.h"
+
 // What this process holds.
 namespace dapple::test {
-
-struct Holdings {
-    std::size_t descriptors;
-    std::size_t threads;
-    std::size_t shared_mappings;
-
-    static Holdings now();
-    bool operator==(const Holdings&) const = default;
-};
 
 std::size_t resident_bytes();
 

@@ -10,7 +10,10 @@ cc_binary(
     # It spends its time in memcpy and in the library.
     copts = ["-O1"],
     linkopts = ["-pthread"],
-    deps = ["//dapl/registry:dat2"],
+    deps = [
+        "//dapl/registry:dat2",
+        "//test:census",
+    ],
 )
 
 # Each is run three times by CI: as it is, under ASan, and under TSan.

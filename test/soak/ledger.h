@@ -48,7 +48,7 @@ struct Ledger {
     };
 
     struct Totals {
-        Counter connections, operations, bytes, failed_operations;
+        Counter connections, operations, bytes, failed_operations, datagrams;
         Counter resizes, regions, revocations, software_events;
         Counter orphaned_handshakes, orphaned_connections, overdue_handshakes;
     };

@@ -97,9 +97,7 @@ void Script::add_step(Turn& turn, Dice& dice, Kind kind, bool small) const {
         turn.target_bytes = step.target + step.length + 1;
     }
     if (step.takes_receive() && dice.one_in(4)) step.flags |= DAT_COMPLETION_SOLICITED_WAIT_FLAG;
-    if (dice.one_in(16) && abilities_.reads_behind_fences) {
-        step.flags |= DAT_COMPLETION_BARRIER_FENCE_FLAG;
-    }
+    if (dice.one_in(16)) step.flags |= DAT_COMPLETION_BARRIER_FENCE_FLAG;
     turn.steps.push_back(step);
 }
 

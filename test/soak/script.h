@@ -21,10 +21,10 @@ inline constexpr unsigned kMostSegments = 4;
 struct Abilities {
     bool atomics;
     bool immediate_data;
+    bool datagrams;
     bool windows;
     bool windows_for_ep;
     bool shared_queues;
-    bool reads_behind_fences;
     std::uint32_t read_segments;
     std::uint32_t longest;
 };

@@ -194,6 +194,7 @@ void Supervisor::print_totals() const {
         {"operations checked", totals.operations.get()},
         {"operations flushed or refused", totals.failed_operations.get()},
         {"bytes checked", totals.bytes.get()},
+        {"datagrams", totals.datagrams.get()},
         {"software events", totals.software_events.get()},
         {"EVD resizes", totals.resizes.get()},
         {"regions", totals.regions.get()},

@@ -8,12 +8,28 @@
 #include <deque>
 #include <thread>
 
-#include "test/soak/census.h"
+#include "test/census.h"
+#include "test/soak/datagrams.h"
 #include "test/soak/lane.h"
 #include "test/soak/verdict.h"
 
 namespace dapple::soak {
 namespace {
+
+using test::Census;
+
+// A thread or a socket may take a moment to go.
+void await_return(const Census& before, const char* when, Clock::duration patience) {
+    const auto deadline = Clock::now() + patience;
+    for (Census now = Census::take(); now.exceeds(before); now = Census::take()) {
+        if (Clock::now() > deadline) {
+            fail(text("left behind %s: %td descriptors, %td threads, %td shared mappings", when,
+                      now.descriptors - before.descriptors, now.threads - before.threads,
+                      now.shared_mappings - before.shared_mappings));
+        }
+        ::usleep(5000);
+    }
+}
 
 // The last worker takes the ways that are not the default, unless the user has chosen.
 void choose_settings(Identity self) {
@@ -44,18 +60,16 @@ struct OpenSite : Site {
             dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, DAT_PROVIDER_FIELD_ALL, &provider),
             "dat_ia_query");
         address = *limits.ia_address_ptr;
-        abilities = {
-            .atomics = offers(provider, DAT_IB_ATTR_FETCH_AND_ADD),
-            .immediate_data = offers(provider, DAT_IB_ATTR_IMMED_DATA),
-            .windows = limits.max_rmrs > 0,
-            .windows_for_ep =
-                limits.max_rmrs > 0 && provider.rmr_scope_supported != DAT_RMR_SCOPE_PZ,
-            .shared_queues = provider.srq_supported == DAT_TRUE,
-            // By its source, rxe resending a fenced request waits for ever for the reads behind it.
-            .reads_behind_fences = std::strstr(options.ia, "rxe") == nullptr,
-            .read_segments =
-                std::min<std::uint32_t>(kMostSegments, limits.max_iov_segments_per_rdma_read),
-            .longest = options.longest};
+        abilities = {.atomics = offers(provider, DAT_IB_ATTR_FETCH_AND_ADD),
+                     .immediate_data = offers(provider, DAT_IB_ATTR_IMMED_DATA),
+                     .datagrams = offers(provider, DAT_IB_ATTR_UD),
+                     .windows = limits.max_rmrs > 0,
+                     .windows_for_ep =
+                         limits.max_rmrs > 0 && provider.rmr_scope_supported != DAT_RMR_SCOPE_PZ,
+                     .shared_queues = provider.srq_supported == DAT_TRUE,
+                     .read_segments = std::min<std::uint32_t>(
+                         kMostSegments, limits.max_iov_segments_per_rdma_read),
+                     .longest = options.longest};
     }
     OpenSite(const OpenSite&) = delete;
     ~OpenSite() {
@@ -88,6 +102,7 @@ void run_lanes(const Site& site) {
         for (Lane& lane : lanes) lane.disturb(dice);
         regions[dice.below(regions.size())].emplace(site, 1 + dice.magnitude(14),
                                                     DAT_MEM_PRIV_ALL_FLAG);
+        if (site.abilities.datagrams && dice.one_in(64)) exchange_datagrams(site, dice);
         check_async_events(site);
         ::usleep(dice.below(4000));
     }
@@ -99,6 +114,8 @@ void work(const Options& options, Ledger& ledger, Identity self) {
     report_failures_as(self, ledger);
     choose_settings(self);
 
+    // librdmacm keeps the devices that it has opened until the process ends.
+    { const OpenSite first({options, ledger, self}); }
     // TSan starts a thread of its own along with a process's second.
     Census at_start{};
     std::thread([&] { at_start = Census::take(); }).join();
@@ -107,9 +124,9 @@ void work(const Options& options, Ledger& ledger, Identity self) {
         const OpenSite site({options, ledger, self});
         const Census when_idle = Census::take();
         run_lanes(site);
-        when_idle.await_return("by the connections", options.patience);
+        await_return(when_idle, "by the connections", options.patience);
     }
-    at_start.await_return("by the IA", options.patience);
+    await_return(at_start, "by the IA", options.patience);
 }
 
 }  // namespace dapple::soak

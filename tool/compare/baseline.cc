@@ -80,6 +80,33 @@ double process_write(const Work& work) {
     });
 }
 
+// Each process writes to a word that the other spins on.
+double process_ping_pong(const Work& work) {
+    constexpr std::uint64_t kStop = ~std::uint64_t{0};
+    alignas(kCacheLinePair) std::atomic<std::uint64_t> inbox = 0;  // each process has its own
+    const auto write = [&](pid_t to, std::uint64_t value) {
+        const iovec from{&value, sizeof value};
+        const iovec there{&inbox, sizeof inbox};
+        checked(::process_vm_writev(to, &from, 1, &there, 1, 0), "process_vm_writev");
+    };
+    pin(work.cpus, 0);  // a bad CPU throws before there is a child to stop
+    pin(work.cpus, 1);
+    const LocalPeer echo([&, parent = ::getpid()](const Control&) {
+        for (std::uint64_t seen = 0;; write(parent, seen)) {
+            while (inbox.load(std::memory_order_acquire) == seen) continue;
+            if ((seen = inbox.load(std::memory_order_acquire)) == kStop) return;
+        }
+    });
+    const double rounds = steps_per_second(work, [&, round = std::uint64_t{0}]() mutable {
+        write(echo.pid(), ++round);
+        for (std::uint16_t turns = 1; inbox.load(std::memory_order_acquire) != round; ++turns) {
+            if (turns == 0) echo.control().check_peer();  // Yama may forbid it the answer
+        }
+    });
+    write(echo.pid(), kStop);
+    return 2 * rounds;
+}
+
 // Polls, as the libraries do. False once the other end has closed.
 bool spin_receive(const Control& stream, std::span<std::byte> rest) {
     while (!rest.empty()) {
@@ -136,6 +163,7 @@ double run(const std::vector<std::string>& arguments) {
         {"cache-line", cache_line},
         {"memcpy", copy},
         {"process-write", process_write},
+        {"process-ping-pong", process_ping_pong},
         {"tcp-ping-pong", [](const Work& work) { return 2 * over_tcp(work, true); }},
         {"tcp-stream", [](const Work& work) { return over_tcp(work, false); }},
         {"boost-queue", boost_queue}};

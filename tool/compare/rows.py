@@ -99,9 +99,12 @@ def shared_memory_rows(link: Transport) -> Iterator[Row]:
                    Peer("memcpy", baseline("memcpy", MIB))))
     yield Row(f"{link.name}-write-polled", MICROSECONDS, link.latency(8, "--op=write"),
               (Peer("Dapple's send", link.latency(8), target(1.25)),))
-    for name, mode in (("spinning", "spins"), ("sleeping", "sleeps")):
-        yield Row(f"{link.name}-write-{name}", MICROSECONDS,
-                  link.latency(8, f"--op=write --target={mode}"), (process_write(8, target(1.25)),))
+    yield Row(f"{link.name}-write-spinning", MICROSECONDS,
+              link.latency(8, "--op=write --target=spins"),
+              (process_write(8, target(1.25)),
+               Peer("the same to a spinner", baseline("process-ping-pong", 8))))
+    yield Row(f"{link.name}-write-sleeping", MICROSECONDS,
+              link.latency(8, "--op=write --target=sleeps"), (process_write(8, target(1.25)),))
 
 
 def tcp_rows() -> Iterator[Row]:

@@ -57,38 +57,6 @@ constexpr const char* kGuestMarker = "/run/guest-command";
 constexpr const char* kAddress = "10.77.0.1";
 constexpr ibv_mtu kPortMtu = IBV_MTU_1024;
 
-class Variable : Pinned {
-public:
-    Variable(const char* name, const std::string& value) : name_(name) {
-        if (const char* old = std::getenv(name)) old_ = old;
-        ::setenv(name, value.c_str(), 1);
-    }
-    ~Variable() { old_ ? ::setenv(name_, old_->c_str(), 1) : ::unsetenv(name_); }
-
-private:
-    const char* name_;
-    std::optional<std::string> old_;
-};
-
-// Collects what is written to stderr during its life.
-class Log : Pinned {
-public:
-    Log() { ::dup2(file_.get(), STDERR_FILENO); }
-    ~Log() { ::dup2(saved_.get(), STDERR_FILENO); }
-
-    int count(const std::string& phrase) const {
-        std::string text(4096, '\0');
-        text.resize(checked(::pread(file_.get(), text.data(), text.size(), 0), "pread"));
-        int found = 0;
-        for (auto at = text.find(phrase); at != text.npos; at = text.find(phrase, at + 1)) ++found;
-        return found;
-    }
-
-private:
-    Fd saved_{::dup(STDERR_FILENO)};
-    Fd file_{::memfd_create("stderr", MFD_CLOEXEC)};
-};
-
 void in_guest(const std::string& command) {
     REQUIRE_MESSAGE(::access(kGuestMarker, F_OK) == 0, "this test runs only in the guest");
     REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
@@ -142,13 +110,13 @@ std::string address_of(const Node& node) {
 }
 
 struct Counted {
-    const Variable counters{"DAPL_DBG_TYPE", "0x1000"};
-    const Log log;
+    const Setting counters{"DAPL_DBG_TYPE", "0x1000"};
+    const Complaints log;
 };
 
 TEST_CASE_FIXTURE(Counted, "cache: its smaller MTU reaches both queue pairs") {
     expect_mtu(connect(), kPortMtu);
-    const Variable cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 512));
+    const Setting cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 512));
     expect_mtu(connect(), IBV_MTU_512);
     CHECK(log.count("hits 1, misses 0, fallbacks 0") == 2);
     CHECK(log.count("warning") == 0);
@@ -157,7 +125,7 @@ TEST_CASE_FIXTURE(Counted, "cache: its smaller MTU reaches both queue pairs") {
 TEST_CASE_FIXTURE(Counted, "cache: the listener's decides the MTU, and the caller's cannot") {
     {
         Node without;
-        const Variable cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 256));
+        const Setting cache("DAPPLE_FABRIC_CACHE", cache_with({port_guid()}, 256));
         Node with;
         expect_mtu(connect(without, with), IBV_MTU_256);
         expect_mtu(connect(with, without), kPortMtu);
@@ -169,7 +137,7 @@ TEST_CASE_FIXTURE(Counted, "cache: the listener's decides the MTU, and the calle
 TEST_CASE_FIXTURE(Counted, "cache: a record that the port contradicts is dropped for good") {
     for (const std::string& file :
          {cache_with({.guid = port_guid(), .lid = 7}, 512), cache_with({port_guid()}, 4096)}) {
-        const Variable cache("DAPPLE_FABRIC_CACHE", file);
+        const Setting cache("DAPPLE_FABRIC_CACHE", file);
         expect_mtu(connect(), kPortMtu);
     }
     CHECK(log.count("hits 1, misses 0, fallbacks 1") == 2);
@@ -181,7 +149,7 @@ TEST_CASE_FIXTURE(Counted, "cache: one that is missing, damaged or of another fa
     const std::string damaged = cache_with({port_guid()}, 512);
     REQUIRE(::truncate(damaged.c_str(), 100) == 0);
     for (const std::string& file : {new_file(), damaged, cache_with({port_guid() + 1}, 512)}) {
-        const Variable cache("DAPPLE_FABRIC_CACHE", file);
+        const Setting cache("DAPPLE_FABRIC_CACHE", file);
         expect_mtu(connect(), kPortMtu);
     }
     CHECK(log.count("hits 0, misses 1, fallbacks 0") == 6);
@@ -189,12 +157,12 @@ TEST_CASE_FIXTURE(Counted, "cache: one that is missing, damaged or of another fa
 }
 
 TEST_CASE("settings: a site's timers and retry counts reach the queue pairs of both managers") {
-    const Variable site[] = {{"DAPL_ACK_TIMER", "0x11"},
-                             {"DAPL_ACK_RETRY", "5"},
-                             {"DAPL_RNR_TIMER", "9"},
-                             {"DAPL_RNR_RETRY", "4"}};
+    const Setting site[] = {{"DAPL_ACK_TIMER", "0x11"},
+                            {"DAPL_ACK_RETRY", "5"},
+                            {"DAPL_RNR_TIMER", "9"},
+                            {"DAPL_RNR_RETRY", "4"}};
     for (const char* ia : {"", "dapple-rxe0-1"}) {
-        const Variable adapter("DAPPLE_ADAPTER", ia);
+        const Setting adapter("DAPPLE_ADAPTER", ia);
         for (const Seen& end : connect()) {
             CHECK(end.attributes.timeout == 17);
             CHECK(end.attributes.retry_cnt == 5);
@@ -206,20 +174,20 @@ TEST_CASE("settings: a site's timers and retry counts reach the queue pairs of b
 
 TEST_CASE("settings: either side's DAPL_IB_MTU holds for both") {
     Node usual;
-    const Variable mtu("DAPL_IB_MTU", "256");
+    const Setting mtu("DAPL_IB_MTU", "256");
     Node limited;
     expect_mtu(connect(usual, limited), IBV_MTU_256);
     expect_mtu(connect(limited, usual), IBV_MTU_256);
 }
 
 TEST_CASE("settings: DAPL_MAX_INLINE sizes the queue pair") {
-    const Variable bytes("DAPL_MAX_INLINE", "400");
+    const Setting bytes("DAPL_MAX_INLINE", "400");
     for (const Seen& end : connect()) CHECK(end.initial.cap.max_inline_data >= 400);
 }
 
 TEST_CASE("settings: a value that makes no sense is reported and ignored") {
-    const Log log;
-    const Variable site[] = {
+    const Complaints log;
+    const Setting site[] = {
         {"DAPL_IB_MTU", "500"}, {"DAPL_ACK_RETRY", "8"}, {"DAPL_IB_PKEY", "0x8123"}};
     for (const Seen& end : connect()) {
         CHECK(end.attributes.path_mtu == kPortMtu);
@@ -232,11 +200,11 @@ TEST_CASE("settings: a value that makes no sense is reported and ignored") {
 
 TEST_CASE("settings: DAPL_SCM_NETDEV picks the IA's address") {
     CHECK(address_of(Node()) == kAddress);
-    const Variable loopback("DAPL_SCM_NETDEV", "lo");
+    const Setting loopback("DAPL_SCM_NETDEV", "lo");
     CHECK(address_of(Node()) == "127.0.0.1");
 
-    const Log log;
-    const Variable absent("DAPL_SCM_NETDEV", "eth9");
+    const Complaints log;
+    const Setting absent("DAPL_SCM_NETDEV", "eth9");
     DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
     DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
     fails(dat_ia_open(device().name, 8, &async, &ia), DAT_INVALID_ADDRESS);
@@ -246,7 +214,7 @@ TEST_CASE("settings: DAPL_SCM_NETDEV picks the IA's address") {
 // GID 0 is link-local IPv6, and GID 1 is IPv4.
 TEST_CASE("GIDs: the listener takes one of the caller's family") {
     Node usual;
-    const Variable index("DAPPLE_GID_INDEX", "1");
+    const Setting index("DAPPLE_GID_INDEX", "1");
     Node routed;
     for (const Seen& end : connect(routed, usual))
         CHECK(end.attributes.ah_attr.grh.sgid_index == 1);
@@ -258,7 +226,7 @@ TEST_CASE("dat.conf: a line may name the port by its GUID") {
     const std::string guid = topology::guid_text(port_guid());
     // The two managers differ in how much private data they carry.
     const auto private_bytes = [](const std::string& library, const std::string& port) {
-        const Variable conf("DAT_OVERRIDE", new_file());
+        const Setting conf("DAT_OVERRIDE", new_file());
         std::ofstream(std::getenv("DAT_OVERRIDE"))
             << device().name << " u2.0 nonthreadsafe default " << library << " dapl.2.0 \"" << port
             << "\" \"\"\n";
@@ -290,7 +258,7 @@ TEST_CASE_FIXTURE(Nodes, "listener: a stranger is hung up on, and the program he
 TEST_CASE("port: with no IP address, its built-in IA connects over sockets") {
     in_guest(std::string("ip address del ") + kAddress + "/24 dev rdma0");
     for (const char* ia : {"dapple-rxe0-1", "dapple"}) {
-        const Variable adapter("DAPPLE_ADAPTER", ia);
+        const Setting adapter("DAPPLE_ADAPTER", ia);
         CHECK(address_of(Node()) == "127.0.0.1");
         expect_mtu(connect(), kPortMtu);
     }
