@@ -57,7 +57,7 @@ void BiasedMutex::grant_bias(const void* thread) noexcept {
     for (Seat& seat : seats_) {
         if (seat.thread == nullptr) seat.thread = thread;
         if (seat.thread != thread) continue;
-        // Release pairs with the acquire in lock().
+        // Release pairs with the acquire in enter_by_bias().
         bias_.store(&seat, std::memory_order_release);
         return;
     }
@@ -72,7 +72,7 @@ BiasedMutex::Visit::Visit(BiasedMutex& mutex) noexcept : host_(mutex) {
 }
 
 BiasedMutex::Visit::~Visit() {
-    // Release pairs with either acquire in lock().
+    // Release pairs with either acquire in enter_by_bias().
     host_.bias_.store(seat_, std::memory_order_release);
     host_.mutex_.unlock();
 }

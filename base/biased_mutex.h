@@ -18,25 +18,17 @@ namespace dapple {
 // is missing, nobody gets the bias. Not recursive.
 class BiasedMutex : Pinned {
 public:
+    class Shortcut;
     class Visit;
 
     BiasedMutex() noexcept;
 
     void lock() noexcept {
-        // Acquire pairs with the release in grant_bias(), for the seat's thread.
-        Seat* seat = bias_.load(std::memory_order_acquire);
-        if (seat->thread == __builtin_thread_pointer()) [[likely]] {
-            // Relaxed: the barrier in withdraw_bias() orders this store before the load below.
-            seat->inside.store(true, std::memory_order_relaxed);
-            std::atomic_signal_fence(std::memory_order_seq_cst);
-            // Acquire pairs with the release in ~Visit(), which may have come and gone meanwhile.
-            if (bias_.load(std::memory_order_acquire) == seat) [[likely]] {
-                holder_ = seat;
-                return;
-            }
-            leave(*seat);
+        if (Seat* seat = enter_by_bias()) [[likely]] {
+            holder_ = seat;
+        } else {
+            lock_unbiased();
         }
-        lock_unbiased();
     }
 
     void unlock() noexcept {
@@ -53,6 +45,24 @@ private:
         const void* thread = nullptr;
         std::atomic<bool> inside = false;
     };
+
+    // Null unless this thread has the bias.
+    [[gnu::always_inline]] Seat* enter_by_bias() noexcept {
+        // Acquire pairs with the release in grant_bias(), for the seat's thread.
+        Seat* seat = bias_.load(std::memory_order_acquire);
+        if (seat->thread != __builtin_thread_pointer()) [[unlikely]] {
+            return nullptr;
+        }
+        // Relaxed: the barrier in withdraw_bias() orders this store before the load below.
+        seat->inside.store(true, std::memory_order_relaxed);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        // Acquire pairs with the release in ~Visit(), which may have come and gone meanwhile.
+        if (bias_.load(std::memory_order_acquire) == seat) [[likely]] {
+            return seat;
+        }
+        leave(*seat);
+        return nullptr;
+    }
 
     static void leave(Seat& seat) noexcept {
         // Release pairs with the acquire in withdraw_bias().
@@ -72,6 +82,22 @@ private:
     const void* last_thread_ = nullptr;
     std::uint32_t streak_ = 0;
     std::uint32_t streak_for_bias_ = 2;
+};
+
+// A lock that succeeds only for the thread with the bias. It calls nothing, so a function that
+// leaves every other case to a second one need not save any register.
+class BiasedMutex::Shortcut : dapple::Pinned {
+public:
+    [[gnu::always_inline]] explicit Shortcut(BiasedMutex& mutex) noexcept
+        : seat_(mutex.enter_by_bias()) {}
+    [[gnu::always_inline]] ~Shortcut() {
+        if (seat_ != nullptr) leave(*seat_);
+    }
+
+    explicit operator bool() const noexcept { return seat_ != nullptr; }
+
+private:
+    Seat* seat_;
 };
 
 // A lock for a thread that only looks in now and then. The bias goes back to whoever had it.

@@ -5,6 +5,10 @@ a full build several times faster. The price is that a target's sources cannot g
 things in their unnamed namespaces. `--config=separate` compiles each file by itself.
 """
 
+# For targets on the data path. g++ gives each unit one allowance for inlining, and a large unit
+# spends it before it comes to the small helpers there.
+INLINE_FREELY = ["--param=inline-unit-growth=400"]
+
 def _in_one_unit(rule, name, srcs, deps, kwargs):
     sources = [file for file in srcs if file.endswith(".cc")]
     if len(sources) < 2:

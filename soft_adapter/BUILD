@@ -1,7 +1,8 @@
-load("//bazel:units.bzl", "cc_library")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 
 cc_library(
     name = "soft_adapter",
+    copts = INLINE_FREELY,
     srcs = glob(
         ["*.cc"],
         exclude = ["*_test.cc"],

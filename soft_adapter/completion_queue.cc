@@ -24,25 +24,42 @@ void CompletionQueue::Reservation::grow_to(std::uint32_t limit) {
     held_ = limit;
 }
 
-std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
-    mutex_.lock();
-    if (entries_.empty()) progress_.poll();
+[[gnu::always_inline]] inline std::size_t CompletionQueue::take(adapter::Completion& out) noexcept {
     const std::size_t available = entries_.size();
-    if (available == 0) {
-        const bool should_yield = courtesy_.is_due();
-        mutex_.unlock();
-        if (should_yield) courtesy_.yield();
-        return 0;
-    }
     const Entry& entry = entries_.front();
     out = entry.completion;
     --entry.account->queued;
     --entry.account->quota->used;
     entries_.pop();
     entries_.rewind_if_empty();
-    courtesy_.start_over();
-    mutex_.unlock();
     return available;
+}
+
+std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
+    if (const BiasedMutex::Shortcut lock(mutex_); lock && !entries_.empty() && --takes_left_ != 0)
+        [[likely]] {
+        return take(out);
+    }
+    return poll_transports(out);
+}
+
+[[gnu::noinline]] std::size_t CompletionQueue::poll_transports(adapter::Completion& out) noexcept {
+    std::unique_lock lock(mutex_);
+    if (takes_left_ == 0) {
+        takes_left_ = Progress::kPollsPerReview;
+        progress_.poll_for_many();
+        courtesy_.start_over();
+    } else if (entries_.empty()) {
+        progress_.poll();
+    }
+    if (!entries_.empty()) {
+        courtesy_.start_over();
+        return take(out);
+    }
+    const bool should_yield = courtesy_.is_due();
+    lock.unlock();
+    if (should_yield) courtesy_.yield();
+    return 0;
 }
 
 std::size_t CompletionQueue::gather() noexcept {

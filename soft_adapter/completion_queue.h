@@ -62,12 +62,15 @@ private:
         Account* account;
     };
 
+    std::size_t take(adapter::Completion& out) noexcept;
+    std::size_t poll_transports(adapter::Completion& out) noexcept;
     void notify() noexcept;
 
     BiasedMutex& mutex_;
     Progress& progress_;
     adapter::CompletionObserver& observer_;
     Fifo<Entry> entries_;
+    std::uint32_t takes_left_ = Progress::kPollsPerReview;  // until they count as polls
     std::size_t reserved_ = 0;
     std::size_t marker_room_ = 0;
     Quota unclaimed_;  // charged for markers, and for the completions of queues that are gone

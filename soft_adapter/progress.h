@@ -18,6 +18,10 @@ class Progress : Pinned {
 public:
     using Transports = std::vector<std::unique_ptr<Transport>>;
 
+    // This many polls within kBurstTime make a tight loop, and they must go on coming in each
+    // lease.
+    static constexpr std::uint32_t kPollsPerReview = 64;
+
     Progress(Reactor& reactor, const Transports& transports);
 
     // For the program's threads, under the mutex.
@@ -28,12 +32,16 @@ public:
         for (const auto& transport : transports_) transport->poll();
     }
 
+    // Stands for kPollsPerReview polls that found completions waiting. A sender whose requests all
+    // finish on the spot makes no others, and its core would be disturbed for each answer.
+    void poll_for_many() noexcept {
+        polls_ |= kPollsPerReview - 1;
+        poll();
+    }
+
     void hand_over() noexcept;
 
 private:
-    // This many polls within kBurstTime make a tight loop, and they must go on coming in each
-    // lease.
-    static constexpr std::uint32_t kPollsPerReview = 64;
     static constexpr std::chrono::microseconds kBurstTime{100};
     static constexpr std::uint32_t kPollsPerSweep = 16 * kPollsPerReview;
     static constexpr std::chrono::microseconds kShortestLease{200};

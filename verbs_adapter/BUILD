@@ -1,7 +1,8 @@
-load("//bazel:units.bzl", "cc_library", "cc_test")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 cc_library(
     name = "verbs_adapter",
+    copts = INLINE_FREELY,
     srcs = glob(
         [
             "**/*.cc",

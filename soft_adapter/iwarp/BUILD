@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "cc_library", "cc_test")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 WIRE_SOURCES = [
     "crc32c.cc",
@@ -16,6 +16,7 @@ WIRE_HEADERS = [
 # The formats, with no socket and no engine.
 cc_library(
     name = "wire",
+    copts = INLINE_FREELY,
     srcs = WIRE_SOURCES,
     hdrs = WIRE_HEADERS,
     deps = [
@@ -26,6 +27,7 @@ cc_library(
 
 cc_library(
     name = "iwarp",
+    copts = INLINE_FREELY,
     srcs = glob(
         ["*.cc"],
         exclude = WIRE_SOURCES + [

@@ -60,6 +60,7 @@ public:
 
     void poll() noexcept;
     void set_attended(bool attended) noexcept;
+    bool is_attended() const noexcept { return attended_; }
     bool sweep(Deadline now) noexcept;
     void on_doorbell() noexcept;
     bool await_copies(RemoteKey key) noexcept;

@@ -12,7 +12,7 @@ void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
         dialer_.reset();
         queue_pair_.on_connected(local_port, answer);
         // The peer may have raised its flag while nothing here could be found by it.
-        if (open_) poll();
+        if (open_) advance(true);
     };
     const auto refused = [this](DAT_EVENT_NUMBER event, adapter::PrivateData answer) {
         queue_pair_.on_refused(event, answer);
@@ -41,11 +41,16 @@ void ReliableLink::transmit() noexcept {
 
 void ReliableLink::on_receive_posted() noexcept {
     publish_credit();
-    if (open_->responder.is_starved()) poll();
+    if (open_->responder.is_starved()) advance(true);
 }
 
+// With nobody polling, there would be no later look.
 bool ReliableLink::poll() noexcept {
-    const bool has_frames = open_->channel.in.has_frame();
+    return advance(!open_->responder.is_hanging_back() || !hub_.is_attended());
+}
+
+bool ReliableLink::advance(bool looks_for_frames) noexcept {
+    const bool has_frames = looks_for_frames && open_->channel.in.has_frame();
     const bool has_requests = !queue_pair_.requests().empty();
     if (!has_frames) open_->channel.in.await_payload();
     if (!has_frames && !has_requests) return false;

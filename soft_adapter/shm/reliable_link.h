@@ -27,7 +27,7 @@ public:
     }
     void transmit() noexcept override;
     void on_receive_posted() noexcept override;
-    void drain() noexcept override { poll(); }
+    void drain() noexcept override { advance(true); }
     void shut(bool broken) noexcept override;
 
 private:
@@ -44,6 +44,7 @@ private:
 
     bool poll() noexcept override;
     void on_socket(bool closed) noexcept override;
+    bool advance(bool looks_for_frames) noexcept;
     void close_if_over() noexcept;
     void publish_credit() noexcept;
 

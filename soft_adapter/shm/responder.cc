@@ -89,13 +89,16 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
 bool Responder::advance() noexcept {
     RingReader& in = channel_.in;
     std::uint32_t frames = 0;
+    bool may_wait = false;
     // Frames that come after these bring a notice of their own, or find us watching.
     for (; frames < kRingFrames && in.has_frame(); ++frames) {
         if (frames >= kFramesOfABurst) in.prefetch();
         const Inbound frame = in.peek();
         if (act_on(frame) == Step::blocked) break;
         in.pop(frame);
+        may_wait = frame.size <= kLongestStreamed;
         if ((frame.flags & FrameHeader::kNotify) != 0) [[unlikely]] {
+            may_wait = false;
             in.acknowledge();
             channel_.notify();
         }
@@ -103,7 +106,15 @@ bool Responder::advance() noexcept {
     if (frames == 0) return false;
     in.acknowledge();
     requester_.note_answer();
+    note_batch(frames, may_wait);
     return true;
+}
+
+// `may_wait`: the last frame was short, and its sender is not waiting to hear of it.
+void Responder::note_batch(std::uint32_t frames, bool may_wait) noexcept {
+    if (std::exchange(own_tail_, channel_.out.tail()) != channel_.out.tail()) streamed_ = 0;
+    streamed_ = std::min(streamed_ + frames, kFramesOfAStream);
+    if (may_wait && streamed_ == kFramesOfAStream) next_look_ = Clock::now() + kHangBack;
 }
 
 Responder::Step Responder::on_send_offer(const Inbound& frame) noexcept {

@@ -20,6 +20,16 @@ public:
     // False if nothing could be done.
     bool advance() noexcept;
 
+    // A reader that keeps up with a stream takes each frame's line from the writer just before it is
+    // written, and every message then costs the writer a cache miss. So a poller hangs back.
+    bool is_hanging_back() noexcept {
+        if (next_look_ == Deadline{}) [[likely]] {
+            return false;
+        }
+        if (Clock::now() >= next_look_) next_look_ = {};
+        return next_look_ != Deadline{};
+    }
+
     // A message is waiting for a receive.
     bool is_starved() const noexcept { return starved_; }
 
@@ -28,9 +38,13 @@ public:
 
 private:
     static constexpr std::uint32_t kFramesOfABurst = 2;
+    static constexpr std::uint32_t kFramesOfAStream = 8;  // with none of ours among them
+    static constexpr std::uint32_t kLongestStreamed = 256;
+    static constexpr std::chrono::nanoseconds kHangBack{600};
 
     enum class Step : bool { blocked, consumed };
 
+    void note_batch(std::uint32_t frames, bool may_wait) noexcept;
     Step act_on(const Inbound& frame) noexcept;
     Step on_send(const Inbound& frame) noexcept;
     Step on_uncommon(const Inbound& frame) noexcept;
@@ -52,6 +66,9 @@ private:
     Requester& requester_;
     OfferTaker offer_;
     std::uint32_t bytes_received_ = 0;  // of the current message
+    std::uint32_t streamed_ = 0;        // frames since this side's own tail was...
+    std::uint32_t own_tail_ = 0;        // ...last seen to move
+    Deadline next_look_;
     bool starved_ = false;
     bool failed_ = false;
 };

@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "cc_library")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 
 cc_library(
     name = "command",
@@ -16,6 +16,7 @@ cc_library(
 
 cc_library(
     name = "bench",
+    copts = INLINE_FREELY,
     srcs = [
         "connector.cc",
         "connector.h",
