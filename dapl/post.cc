@@ -165,7 +165,7 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
     return ep_post_rdma_read(handle, 1, &segment, cookie, remote, flags);
 }
 
-[[gnu::cold]] void check_watermarks(Ep& ep) noexcept {
+[[gnu::cold, gnu::noinline]] void check_watermarks(Ep& ep) noexcept {
     const std::lock_guard lock(ep.ia().mutex());
     ep.check_watermarks();
 }

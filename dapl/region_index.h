@@ -27,9 +27,8 @@ public:
             return wanted == 0 || (access_.load(std::memory_order_relaxed) & wanted) == wanted;
         }
         bool covers(std::uint64_t address, std::uint64_t bytes) const noexcept {
-            const std::uint64_t offset = address - base_.load(std::memory_order_relaxed);
-            const std::uint64_t length = length_.load(std::memory_order_relaxed);
-            return offset <= length && bytes <= length - offset;
+            const std::uint64_t end = address - base_.load(std::memory_order_relaxed) + bytes;
+            return end >= bytes && end <= length_.load(std::memory_order_relaxed);
         }
 
     private:

@@ -20,12 +20,13 @@ struct SegmentRules {
     template <typename Work>
     [[gnu::always_inline]] DAT_RETURN admit(Ia& ia, DAT_COUNT count, const adapter::Segment* first,
                                             adapter::Access access, Work& work) const noexcept {
-        work.segments = {first, static_cast<std::uint32_t>(count)};
         if (count == 1 && first != nullptr && first->segment_length <= most_bytes &&
             is_usable(ia, *first, access)) [[likely]] {
+            work.segments = {first, 1};
             work.length = first->segment_length;
             return DAT_SUCCESS;
         }
+        work.segments = {first, static_cast<std::uint32_t>(count)};
         return admit_list(ia, work.segments, access, work.length);
     }
 

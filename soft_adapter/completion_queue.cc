@@ -36,7 +36,7 @@ void CompletionQueue::Reservation::grow_to(std::uint32_t limit) {
 }
 
 std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
-    if (const BiasedMutex::Shortcut lock(mutex_); lock && !entries_.empty() && --takes_left_ != 0)
+    if (const BiasedMutex::Shortcut lock(mutex_); lock && !entries_.empty() && --takes_left_ > 0)
         [[likely]] {
         return take(out);
     }
@@ -45,10 +45,9 @@ std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
 
 [[gnu::noinline]] std::size_t CompletionQueue::poll_transports(adapter::Completion& out) noexcept {
     std::unique_lock lock(mutex_);
-    if (takes_left_ == 0) {
+    if (takes_left_ <= 0) {
         takes_left_ = Progress::kPollsPerReview;
         progress_.poll_for_many();
-        courtesy_.start_over();
     } else if (entries_.empty()) {
         progress_.poll();
     }

@@ -70,7 +70,7 @@ private:
     Progress& progress_;
     adapter::CompletionObserver& observer_;
     Fifo<Entry> entries_;
-    std::uint32_t takes_left_ = Progress::kPollsPerReview;  // until they count as polls
+    int takes_left_ = Progress::kPollsPerReview;  // until they count as polls
     std::size_t reserved_ = 0;
     std::size_t marker_room_ = 0;
     Quota unclaimed_;  // charged for markers, and for the completions of queues that are gone

@@ -31,6 +31,18 @@ DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
 }
 
 DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
+    if (const BiasedMutex::Shortcut lock(mutex_); lock && receive_count_ != nullptr &&
+                                                  has_receives() && receive.segments.size() == 1 &&
+                                                  enqueue(receive)) [[likely]] {
+        // Relaxed: a count, with no data behind it.
+        receive_count_->store(receives_posted(), std::memory_order_relaxed);
+        return DAT_SUCCESS;
+    }
+    return post_and_tell(receive);
+}
+
+[[gnu::noinline]] DAT_RETURN ConnectedQueuePair::post_and_tell(
+    const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(mutex_);
     if (!enqueue(receive)) return kQueueFull;
     on_receive_posted();
@@ -48,8 +60,9 @@ void ConnectedQueuePair::on_receive_posted() noexcept {
 RemoteKey ConnectedQueuePair::bind(const adapter::Bind& bind) {
     // The caller goes by the state that it saw, and making room may close the connection.
     const bool was_closed = state_ == State::closed;
-    if (!has_room_for_request()) engine().progress().poll();
-    if (!has_room_for_request()) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    if (!has_room_for_request() && !make_room_for_request()) {
+        throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    }
     const RemoteKey key =
         was_closed ? RemoteKey{} : static_cast<Window&>(bind.window).bind(bind, origin());
     admit_request();
@@ -122,6 +135,7 @@ void ConnectedQueuePair::close(DAT_EVENT_NUMBER event, adapter::PrivateData data
 
 void ConnectedQueuePair::shut(bool broken) noexcept {
     state_ = State::closed;
+    receive_count_ = nullptr;
     if (link_) link_->shut(broken);
     flush();
 }

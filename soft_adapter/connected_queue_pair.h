@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -25,6 +26,8 @@ public:
     // For the link.
     void on_connected(std::uint16_t local_port, adapter::PrivateData data) noexcept;
     void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept;
+    // A receive that is posted behind others may be counted there, in place of telling the link.
+    void count_receives_at(std::atomic<std::uint32_t>& count) noexcept { receive_count_ = &count; }
     // Shuts the link, flushes, and tells the observer. Later calls do nothing.
     void close(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
     // Whether a graceful disconnect has nothing left to wait for. The link then closes.
@@ -34,10 +37,12 @@ private:
     enum class State : std::uint8_t { idle, connecting, open, closing, closed };
 
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
+    DAT_RETURN post_and_tell(const adapter::Receive& receive) noexcept;
     void shut(bool broken) noexcept;
 
     State state_ = State::idle;
     std::unique_ptr<Link> link_;
+    std::atomic<std::uint32_t>* receive_count_ = nullptr;
 
     // A peer on this host may listen on TCP alone, so an attempt can move on to another transport.
     struct Attempt {

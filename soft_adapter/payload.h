@@ -44,18 +44,22 @@ void for_each_piece(adapter::Segments segments, std::uint32_t offset, std::uint3
 }
 
 // For a short message, the call to memcpy would cost more than the copy.
+constexpr bool is_copied_in_registers(std::uint32_t size) noexcept {
+    return size >= 8 && size <= 32;
+}
+
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from,
                                               std::uint32_t size) noexcept {
     const auto both_ends = [&]<std::size_t kWidth>(std::integral_constant<std::size_t, kWidth>) {
         std::memcpy(to, from, kWidth);
         std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
     };
-    if (size >= 8 && size <= 16) {
-        both_ends(std::integral_constant<std::size_t, 8>{});
-    } else if (size > 16 && size <= 32) {
-        both_ends(std::integral_constant<std::size_t, 16>{});
-    } else {
+    if (!is_copied_in_registers(size)) {
         std::memcpy(to, from, size);
+    } else if (size <= 16) {
+        both_ends(std::integral_constant<std::size_t, 8>{});
+    } else {
+        both_ends(std::integral_constant<std::size_t, 16>{});
     }
 }
 

@@ -44,6 +44,12 @@ void QueuePair::fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept {
     receive_room_->push(completion, false);
 }
 
+// Suppressed requests may have finished with nobody looking.
+[[gnu::noinline]] bool QueuePair::make_room_for_request() noexcept {
+    engine_.progress().poll();
+    return has_room_for_request();
+}
+
 void QueuePair::flush() noexcept {
     unlink();
     while (!requests_.empty()) finish_request(DAT_DTO_ERR_FLUSHED);

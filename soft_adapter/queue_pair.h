@@ -50,6 +50,8 @@ public:
     // How many receives have ever been posted here. It wraps, and a shared queue's do not count.
     std::uint32_t receives_posted() const noexcept { return receives_posted_; }
 
+    bool has_receives() const noexcept { return !receives_.empty(); }
+
     // The receive for the next message. If there is none, on_receive_posted() comes when there is.
     const adapter::Receive* next_receive() noexcept {
         if (receives_.empty() && (shared_ == nullptr || !shared_->draw(*this, receives_))) {
@@ -81,10 +83,8 @@ protected:
 
     // Counts a request against the queue's depth, if there is room.
     bool admit_request() noexcept {
-        // Suppressed requests may have finished with nobody looking.
-        if (request_quota_.is_full()) [[unlikely]] {
-            engine_.progress().poll();
-            if (request_quota_.is_full()) return false;
+        if (!has_room_for_request() && !make_room_for_request()) [[unlikely]] {
+            return false;
         }
         ++request_quota_.used;
         return true;
@@ -117,6 +117,7 @@ protected:
     }
 
     bool has_room_for_request() const noexcept { return !request_quota_.is_full(); }
+    bool make_room_for_request() noexcept;
     void flush() noexcept;
 
     BiasedMutex& mutex_;  // the engine's, three loads nearer

@@ -44,17 +44,24 @@ CompletionQueue::~CompletionQueue() {
     }
 }
 
+[[gnu::always_inline]] inline std::size_t CompletionQueue::take(adapter::Completion& out) noexcept {
+    const std::size_t at_hand = backlog_.size();
+    const Entry& entry = backlog_.front();
+    backlog_.pop();
+    out = entry.completion;
+    entry.vacancies->add();
+    return at_hand;
+}
+
 std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
+    if (const BiasedMutex::Shortcut lock(mutex_); lock && !backlog_.empty()) return take(out);
+    return poll_lanes(out);
+}
+
+[[gnu::noinline]] std::size_t CompletionQueue::poll_lanes(adapter::Completion& out) noexcept {
     const std::lock_guard lock(mutex_);
     if (backlog_.empty()) reap();
-    const std::size_t at_hand = backlog_.size();
-    if (at_hand != 0) {
-        const Entry& entry = backlog_.front();
-        out = entry.completion;
-        entry.vacancies->add();
-        backlog_.pop();
-    }
-    return at_hand;
+    return backlog_.empty() ? 0 : take(out);
 }
 
 std::size_t CompletionQueue::gather() noexcept {

@@ -85,6 +85,8 @@ private:
     };
 
     void reap() noexcept;
+    std::size_t take(adapter::Completion& out) noexcept;
+    std::size_t poll_lanes(adapter::Completion& out) noexcept;
 
     void on_notification(const ibv_cq& queue) noexcept override;
     void request_notifications() noexcept;

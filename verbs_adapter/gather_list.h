@@ -21,12 +21,13 @@ class GatherList {
 public:
     explicit GatherList(std::uint32_t most_segments);
 
+    static bool takes_as_is(adapter::Segments segments) noexcept {
+        return segments.size() == 1 && segments.front().segment_length != 0;
+    }
+
     template <typename Work>
     void fill(Work& work, adapter::Segments segments) noexcept {
-        if (segments.size() != 1 || segments.front().segment_length == 0) [[unlikely]] {
-            segments = without_empty(segments);
-        }
-        point(work, segments);
+        point(work, takes_as_is(segments) ? segments : without_empty(segments));
     }
 
     // siw refuses a receive with no segments, so after a refusal an empty one stands in.

@@ -56,18 +56,19 @@ ReceiveQueue::ReceiveQueue(CompletionQueue& completions, const adapter::QueuePai
 }
 
 DAT_RETURN ReceiveQueue::post(const adapter::Receive& receive) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (occupied() >= fast_limit_) [[unlikely]] {
-        return post_slowly(receive);
+    if (const BiasedMutex::Shortcut lock(mutex_);
+        lock && occupied() < fast_limit_ && GatherList::takes_as_is(receive.segments)) [[likely]] {
+        submit(record(receive), receive.segments);
+        return DAT_SUCCESS;
     }
-    submit(record(receive), receive.segments);
-    return DAT_SUCCESS;
+    return post_slowly(receive);
 }
 
 [[gnu::noinline]] DAT_RETURN ReceiveQueue::post_slowly(const adapter::Receive& receive) noexcept {
+    const std::lock_guard lock(mutex_);
     if (occupied() >= depth_) return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
     Slot& slot = record(receive);
-    if (segments_) {
+    if (segments_ && occupied() > fast_limit_) {
         slot.segment_count = receive.segments.size();
         std::ranges::copy(receive.segments, kept_segments(slot).begin());
         ++waiting_;
@@ -139,7 +140,7 @@ void ReceiveQueue::complete(const ibv_wc& done) noexcept {
     }
 }
 
-[[gnu::cold]] void ReceiveQueue::complete_failed(ibv_wc_status status) noexcept {
+[[gnu::cold, gnu::noinline]] void ReceiveQueue::complete_failed(ibv_wc_status status) noexcept {
     if (status == IBV_WC_WR_FLUSH_ERR || flushed_by_device_ != 0) {
         ++flushed_by_device_;
         health_.report_halt();

@@ -31,6 +31,12 @@ bool is_fenced(std::uint8_t flags) noexcept {
     return (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
 }
 
+bool is_plain(const adapter::Request& request) noexcept {
+    constexpr unsigned kSpecial = DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    return (request.operation == Operation::send || request.operation == Operation::write) &&
+           (request.flags & kSpecial) == 0 && GatherList::takes_as_is(request.segments);
+}
+
 unsigned send_flags(std::uint8_t flags) noexcept {
     unsigned result = 0;
     if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
@@ -138,16 +144,20 @@ SendQueue::SendQueue(CompletionQueue& completions, const adapter::QueuePairConfi
     }
 }
 
+// The conditions let the compiler drop most of submit()'s branches.
 DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (occupied() >= fast_limit_ || (has_reply(request.operation) && holds_reads_)) [[unlikely]] {
-        return post_slowly(request);
+    if (const BiasedMutex::Shortcut lock(mutex_);
+        lock && occupied() < fast_limit_ && is_plain(request)) [[likely]] {
+        const adapter::Request plain = request;  // where no store can change it
+        submit(record(plain.operation, plain.flags, plain.length, plain.cookie), plain);
+        return DAT_SUCCESS;
     }
-    submit(record(request.operation, request.flags, request.length, request.cookie), request);
-    return DAT_SUCCESS;
+    return post_any(request);
 }
 
-[[gnu::noinline]] DAT_RETURN SendQueue::post_slowly(adapter::Request request) noexcept {
+[[gnu::noinline]] DAT_RETURN SendQueue::post_any(const adapter::Request& posted) noexcept {
+    adapter::Request request = posted;
+    const std::lock_guard lock(mutex_);
     if (!make_room()) return kQueueFull;
     if (phase_ == Phase::holding) return hold(request);
     if (phase_ == Phase::running) {
@@ -194,7 +204,7 @@ bool SendQueue::next_to_finish_is_suppressed() noexcept {
 }
 
 // The request stays accepted, to be flushed in its turn when the queue pair closes.
-[[gnu::cold]] void SendQueue::on_refused(Slot& slot) noexcept {
+[[gnu::cold, gnu::noinline]] void SendQueue::on_refused(Slot& slot) noexcept {
     phase_ = Phase::stopped;
     fast_limit_ = 0;
     const std::lock_guard lock(attachment_.mutex());

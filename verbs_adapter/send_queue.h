@@ -106,7 +106,7 @@ private:
                  std::uint64_t cookie) noexcept;
     void submit(Slot& slot, const adapter::Request& request) noexcept;
     void submit_nothing(Slot& slot) noexcept;
-    DAT_RETURN post_slowly(adapter::Request request) noexcept;
+    DAT_RETURN post_any(const adapter::Request& posted) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
     bool make_room() noexcept;
     bool next_to_finish_is_suppressed() noexcept;

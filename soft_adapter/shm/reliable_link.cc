@@ -23,6 +23,7 @@ void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
 void ReliableLink::open(ChannelNumber number, Wiring wiring) {
     open_.emplace(*this, std::move(number), std::move(wiring));
     publish_credit();
+    queue_pair_.count_receives_at(open_->channel.own().receives_posted);
     // Relaxed: until the peer sees it, its sends merely wait to be acknowledged.
     const bool own_receives = queue_pair_.config().shared_receives == nullptr;
     open_->channel.own().gives_credit.store(own_receives ? 1 : 0, std::memory_order_relaxed);

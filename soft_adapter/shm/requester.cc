@@ -37,10 +37,11 @@ Access remote_access_of(Operation operation) noexcept {
 
 [[gnu::always_inline]] inline void Requester::publish(FrameHeader header,
                                                       std::uint64_t address) noexcept {
-    channel_.out.publish(header, address);
-    if (++unanswered_ > kFramesOfABurst) channel_.out.prefetch();
-    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel_.out.tail();
-    channel_.notify();
+    Channel& channel = channel_;  // or it is loaded again after each store to the frame
+    channel.out.publish(header, address);
+    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch();
+    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
+    channel.notify();
 }
 
 [[gnu::always_inline]] inline bool Requester::has_credit() noexcept {
@@ -64,7 +65,28 @@ Access remote_access_of(Operation operation) noexcept {
     return header;
 }
 
+[[gnu::always_inline]] inline void Requester::put_message(
+    const adapter::Request& request) noexcept {
+    FrameHeader header = message_header(request);
+    header.size = request.length;
+    const std::uint32_t receives_posted = queue_pair_.receives_posted();
+    ++messages_;
+    gather(request.segments, 0, channel_.out.next_payload(header.size), header.size);
+    publish(header, receives_posted);
+}
+
+// The conditions let the compiler drop every call and most branches from put_message().
 bool Requester::try_now(const adapter::Request& request) noexcept {
+    if (request.operation == Operation::send && request.segments.size() == 1 &&
+        is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
+        is_before(messages_, credit_) && are_writes_placed()) [[likely]] {
+        put_message(request);
+        return true;
+    }
+    return try_any_now(request);
+}
+
+[[gnu::noinline]] bool Requester::try_any_now(const adapter::Request& request) noexcept {
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
     if (size > kMaxPayload) return false;
@@ -72,26 +94,28 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
         out.release(out.consumed());  // no request is queued, so no reply waits in those frames
         if (!out.has_room(size)) return false;
     }
-
-    FrameHeader header = message_header(request);
-    header.size = size;
-    if (request.operation == Operation::send) [[likely]] {
+    if (request.operation == Operation::send) {
         if (!has_credit() || !(are_writes_placed() || is_suppressed(request))) return false;
-        gather(request.segments, 0, out.next_payload(size), size);
-        ++messages_;
-        publish(header, queue_pair_.receives_posted());
+        put_message(request);
         return true;
     }
-    if (request.operation == Operation::write && is_suppressed(request) &&
-        channel_.peer().is_attended() && check(request) == DAT_DTO_SUCCESS) {
-        header.type = FrameType::write;
-        header.key = WireKey(request.remote_key);
-        gather(request.segments, 0, out.next_payload(size), size);
-        publish(header, request.remote_address);
-        writes_end_ = out.tail();
-        return true;
+    if (request.operation != Operation::write && request.operation != Operation::read) return false;
+    if (!channel_.peer().is_attended()) {
+        return size != 0 && out.consumed() == out.tail() && check(request) == DAT_DTO_SUCCESS &&
+               copy_whole(request);
     }
-    return false;
+    if (request.operation == Operation::read || !is_suppressed(request) ||
+        check(request) != DAT_DTO_SUCCESS) {
+        return false;
+    }
+    FrameHeader header = message_header(request);
+    header.type = FrameType::write;
+    header.size = size;
+    header.key = WireKey(request.remote_key);
+    gather(request.segments, 0, out.next_payload(size), size);
+    publish(header, request.remote_address);
+    writes_end_ = out.tail();
+    return true;
 }
 
 bool Requester::advance() noexcept {
@@ -336,15 +360,19 @@ bool Requester::copy_if_better(Work& work) noexcept {
         return false;
     }
 
-    const bool writing = work.operation != Operation::read;
-    const adapter::Segment remote{work.remote_address, work.length,
-                                  adapter::value_of(work.remote_key)};
-    if (copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
-                      {work.segments, 0}, {{&remote, 1}, 0}, work.length, writing)) {
+    if (copy_whole(work)) {
         begun_ = true;
         bytes_sent_ = work.length;
     }
     return true;
+}
+
+bool Requester::copy_whole(const adapter::Request& request) noexcept {
+    const bool writing = request.operation != Operation::read;
+    const adapter::Segment remote{request.remote_address, request.length,
+                                  adapter::value_of(request.remote_key)};
+    return copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
+                         {request.segments, 0}, {{&remote, 1}, 0}, request.length, writing);
 }
 
 bool Requester::has_replies_due() noexcept {

@@ -39,6 +39,9 @@ private:
 
     enum class Step : std::uint8_t { sent, blocked };
 
+    bool try_any_now(const adapter::Request& request) noexcept;
+    void put_message(const adapter::Request& request) noexcept;
+
     bool collect() noexcept;
     void collect_reply(const Work& work, std::uint32_t consumed) noexcept;
     void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
@@ -53,6 +56,7 @@ private:
     Step stream(Work& work, FrameHeader header, bool acknowledged) noexcept;
     bool should_offer(const Work& work) const noexcept;
     bool copy_if_better(Work& work) noexcept;
+    bool copy_whole(const adapter::Request& request) noexcept;
     bool has_replies_due() noexcept;
     void mark_sent() noexcept;
     void conclude_offer() noexcept;

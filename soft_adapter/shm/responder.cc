@@ -74,9 +74,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     if (frame.payload == nullptr) [[unlikely]] {
         return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
     }
-    if (frame.type == FrameType::send) [[likely]] {
-        return on_send(frame);
-    }
+    if (frame.type == FrameType::send) return on_send(frame);
     if (frame.type != FrameType::write)
         return on_uncommon(Inbound(frame));  // keeps it in registers
     if (!permits(frame, frame.size, DAT_MEM_PRIV_REMOTE_WRITE_FLAG)) {
@@ -86,35 +84,61 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     return Step::consumed;
 }
 
+// Takes a whole message from within its frame, if nothing about it needs more than that.
+[[gnu::always_inline]] inline bool Responder::take_short_message(RingReader& in) noexcept {
+    const Inbound frame = in.peek_short();
+    QueuePair& queue_pair = queue_pair_;
+    if (frame.type != FrameType::send || frame.flags != 0 || frame.length > kInlineBytes ||
+        frame.size != frame.length || !is_between_messages() || !queue_pair.has_receives()) {
+        return false;
+    }
+    const adapter::Receive& receive = *queue_pair.next_receive();
+    if (receive.segments.size() != 1 ||
+        queue_pair.fitness(receive, frame.length) != DAT_DTO_SUCCESS) {
+        return false;
+    }
+    requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
+    place_last(bytes_at(receive.segments[0].virtual_address), frame.payload, frame.length);
+    queue_pair.finish_receive({Operation::receive, frame.length, 0, false});
+    in.pop(frame);
+    return true;
+}
+
+[[gnu::noinline]] Responder::Step Responder::take_any(RingReader& in) noexcept {
+    const Inbound frame = in.peek();
+    if (act_on(frame) == Step::blocked) return Step::blocked;
+    in.pop(frame);
+    if ((frame.flags & FrameHeader::kNotify) == 0) {
+        return frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
+    }
+    in.acknowledge();
+    channel_.notify();
+    return Step::consumed;
+}
+
 bool Responder::advance() noexcept {
     RingReader& in = channel_.in;
     std::uint32_t frames = 0;
-    bool may_wait = false;
+    Step last = Step::blocked;
     // Frames that come after these bring a notice of their own, or find us watching.
     for (; frames < kRingFrames && in.has_frame(); ++frames) {
         if (frames >= kFramesOfABurst) in.prefetch();
-        const Inbound frame = in.peek();
-        if (act_on(frame) == Step::blocked) break;
-        in.pop(frame);
-        may_wait = frame.size <= kLongestStreamed;
-        if ((frame.flags & FrameHeader::kNotify) != 0) [[unlikely]] {
-            may_wait = false;
-            in.acknowledge();
-            channel_.notify();
-        }
+        last = take_short_message(in) ? Step::streamed : take_any(in);
+        if (last == Step::blocked) break;
     }
     if (frames == 0) return false;
     in.acknowledge();
     requester_.note_answer();
-    note_batch(frames, may_wait);
+    pace(frames, last);
     return true;
 }
 
-// `may_wait`: the last frame was short, and its sender is not waiting to hear of it.
-void Responder::note_batch(std::uint32_t frames, bool may_wait) noexcept {
-    if (std::exchange(own_tail_, channel_.out.tail()) != channel_.out.tail()) streamed_ = 0;
-    streamed_ = std::min(streamed_ + frames, kFramesOfAStream);
-    if (may_wait && streamed_ == kFramesOfAStream) next_look_ = Clock::now() + kHangBack;
+// The pause grows with the stream, so that a short burst is hardly delayed.
+void Responder::pace(std::uint32_t frames, Step last) noexcept {
+    if (std::exchange(own_tail_, channel_.out.tail()) != channel_.out.tail()) unanswered_ = 0;
+    unanswered_ = std::min(unanswered_ + frames, kRingFrames);
+    if (last != Step::streamed || unanswered_ < kFramesOfAStream) return;
+    next_look_ = Clock::now() + std::min(unanswered_ * kPauseForAFrame, kLongestPause);
 }
 
 Responder::Step Responder::on_send_offer(const Inbound& frame) noexcept {

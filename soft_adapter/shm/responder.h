@@ -40,11 +40,20 @@ private:
     static constexpr std::uint32_t kFramesOfABurst = 2;
     static constexpr std::uint32_t kFramesOfAStream = 8;  // with none of ours among them
     static constexpr std::uint32_t kLongestStreamed = 256;
-    static constexpr std::chrono::nanoseconds kHangBack{600};
+    static constexpr std::chrono::nanoseconds kPauseForAFrame{30};
+    static constexpr std::chrono::nanoseconds kLongestPause{4000};
 
-    enum class Step : bool { blocked, consumed };
+    enum class Step : std::uint8_t {
+        blocked,
+        consumed,
+        streamed,  // consumed; it was short, and its sender does not wait to hear of it
+    };
 
-    void note_batch(std::uint32_t frames, bool may_wait) noexcept;
+    bool is_between_messages() const noexcept { return bytes_received_ == 0 && !starved_; }
+    bool take_short_message(RingReader& in) noexcept;
+    Step take_any(RingReader& in) noexcept;
+    void pace(std::uint32_t frames, Step last) noexcept;
+
     Step act_on(const Inbound& frame) noexcept;
     Step on_send(const Inbound& frame) noexcept;
     Step on_uncommon(const Inbound& frame) noexcept;
@@ -66,8 +75,8 @@ private:
     Requester& requester_;
     OfferTaker offer_;
     std::uint32_t bytes_received_ = 0;  // of the current message
-    std::uint32_t streamed_ = 0;        // frames since this side's own tail was...
-    std::uint32_t own_tail_ = 0;        // ...last seen to move
+    std::uint32_t unanswered_ = 0;      // frames since `own_tail_` moved
+    std::uint32_t own_tail_ = 0;
     Deadline next_look_;
     bool starved_ = false;
     bool failed_ = false;

@@ -58,8 +58,9 @@ public:
     // Frames before this one are known to be consumed, and their room is free.
     std::uint32_t released() const noexcept { return released_; }
 
+    bool has_free_frame() const noexcept { return tail_ - released_ < kRingFrames; }
     bool has_room(std::uint32_t size) const noexcept {
-        return tail_ - released_ < kRingFrames &&
+        return has_free_frame() &&
                Extent(position_, size).end - released_position_ <= kRingBytes;
     }
 
@@ -69,21 +70,22 @@ public:
     }
 
     [[gnu::always_inline]] void publish(FrameHeader header, std::uint64_t address) noexcept {
+        const std::uint32_t number = tail_++;
         const std::uint32_t end = Extent(position_, header.size).end;
         // A writer that is out of room waits for a notice, so every quarter of the ring asks for
         // one.
-        if (tail_ % (kRingFrames / 4) == kRingFrames / 4 - 1 ||
+        if (number % (kRingFrames / 4) == kRingFrames / 4 - 1 ||
             (position_ ^ end) >= kRingBytes / 4) {
             header.flags |= FrameHeader::kNotify;
         }
-        positions_[tail_ % kRingFrames] = std::exchange(position_, end);
+        positions_[number % kRingFrames] = std::exchange(position_, end);
 
-        Frame& next = frame(tail_);
+        Frame& next = frame(number);
         next.header = header;
         next.address = address;
         sanitizer::released_to_peer();
         // Release pairs with the acquire in RingReader::has_frame().
-        next.stamp.store(++tail_, std::memory_order_release);
+        next.stamp.store(number + 1, std::memory_order_release);
     }
 
     // Stores take effect in order, so a burst would otherwise pay for its cache misses one by one.
@@ -141,12 +143,20 @@ public:
         __builtin_prefetch(payload_at(head_, position_, kCacheLine));
     }
 
-    Inbound peek() const noexcept {
+    // Right only for a frame that holds its own payload.
+    [[gnu::always_inline]] Inbound peek_short() const noexcept {
         sanitizer::acquired_from_peer();
-        Inbound inbound{frame(head_).header, frame(head_).address, nullptr};
+        Frame& next = frame(head_);
+        const FrameHeader header = next.header;
+        const std::uint64_t address = next.address;
         std::atomic_signal_fence(std::memory_order_seq_cst);  // or the compiler may read it again
-        if (inbound.size <= kMaxPayload)
-            inbound.payload = payload_at(head_, position_, inbound.size);
+        return {header, address, next.payload.data()};
+    }
+
+    Inbound peek() const noexcept {
+        Inbound inbound = peek_short();
+        inbound.payload =
+            inbound.size <= kMaxPayload ? payload_at(head_, position_, inbound.size) : nullptr;
         return inbound;
     }
 

@@ -18,6 +18,14 @@ cc_binary(
     tags = ["no-sanitizer"],
 )
 
+cc_binary(
+    name = "unnotified.so",
+    srcs = ["unnotified.c"],
+    linkopts = ["-libverbs"],
+    linkshared = True,
+    tags = ["no-sanitizer"],
+)
+
 sh_test(
     name = "compare_test",
     size = "small",

@@ -13,8 +13,8 @@ from contenders import Environment, Failed, Rig, debian_environment, run
 GUEST = Path(__file__).resolve().parents[2] / "test/guest/run"
 CALLS = ("dat_ep_post_recv", "dat_ep_post_send", "dat_evd_dequeue")
 DRIVER = re.compile(r"/lib(ibverbs|rxe)[-.][^/]*$")
-ITERATIONS = 100
-PAUSE_US = 250_000  # long enough for the answer to arrive, so that no poll is empty
+ITERATIONS = 300
+PAUSE_US = 50_000  # long enough for the answer to arrive, so that no poll is empty
 
 
 def cost_per_message(profile: Iterable[str]) -> float:
@@ -55,6 +55,8 @@ def count(rig: Rig, folder: Path, ia: str, env: Environment) -> float:
                  *(f"--toggle-collect={call}" for call in CALLS)]
     client = [rig.bin / "tool/dapple", "bench", "latency", f"--ia={ia}", "--size=8",
               f"--iterations={ITERATIONS}", f"--pause={PAUSE_US}"]
+    preload = [*filter(None, [env.get("LD_PRELOAD")]), f"{rig.bin}/tool/compare/unnotified.so"]
+    env = {**env, "LD_PRELOAD": ":".join(preload)}
     settings = ["env", *(f"{name}={value}" for name, value in env.items())]
     run([GUEST, "--out", folder, "--", *remember_pid, *settings, *callgrind, *client], {})
     pid = (folder / "client").read_text().strip()
