@@ -28,7 +28,8 @@ public:
         }
         bool covers(std::uint64_t address, std::uint64_t bytes) const noexcept {
             const std::uint64_t end = address - base_.load(std::memory_order_relaxed) + bytes;
-            return end >= bytes && end <= length_.load(std::memory_order_relaxed);
+            const bool wrapped = end < bytes;
+            return !wrapped && end <= length_.load(std::memory_order_relaxed);
         }
 
     private:

@@ -14,14 +14,17 @@ void Progress::review() noexcept {
         attended_since_ = renew_at_ = now;
         set_attended(true);
     }
-    if (now >= renew_at_) {
-        const auto lease =
-            std::clamp<Clock::duration>((now - attended_since_) / 2, kShortestLease, kLongestLease);
-        renew_at_ = now + lease / 2;
-        lease_ends_ = now + lease;
-        alarm_.set(lease_ends_);
-    }
+    renew(now);
     if (polls_ % kPollsPerSweep == 0) sweep(now);
+}
+
+void Progress::renew(Deadline now) noexcept {
+    if (now < renew_at_) return;
+    const auto lease =
+        std::clamp<Clock::duration>((now - attended_since_) / 2, kShortestLease, kLongestLease);
+    renew_at_ = now + lease / 2;
+    lease_ends_ = now + lease;
+    alarm_.set(lease_ends_);
 }
 
 // The alarm stays set, for the sweeps that are still due.

@@ -39,6 +39,14 @@ public:
         poll();
     }
 
+    // For a transport's poll. Long copies have kept the program from polling often, so one more
+    // prompt poll will be proof enough of a tight loop.
+    void note_long_work() noexcept {
+        last_review_ = Clock::now();
+        polls_ |= kPollsPerReview - 1;
+        if (attended_) renew(last_review_);
+    }
+
     void hand_over() noexcept;
 
 private:
@@ -48,6 +56,7 @@ private:
     static constexpr std::chrono::microseconds kLongestLease{4000};
 
     void review() noexcept;
+    void renew(Deadline now) noexcept;
     void set_attended(bool attended) noexcept;
     bool sweep(Deadline now) noexcept;
     void on_alarm() noexcept;

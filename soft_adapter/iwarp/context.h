@@ -13,6 +13,7 @@ struct Context {
     const Options options;
     Poller poller;
     Closer closer;
+    std::size_t bytes_copied = 0;  // through sockets, since the last poll
 };
 
 }  // namespace dapple::soft::iwarp

@@ -76,6 +76,7 @@ void Stream::write() noexcept {
 }
 
 void Stream::on_written(const Outgoing& message) noexcept {
+    context_.bytes_copied += message.length;
     if (message.role == Outgoing::Role::end_of_request) requester_.on_written();
     if (message.role == Outgoing::Role::response) receiver_.on_response_written();
 }
@@ -98,6 +99,7 @@ bool Stream::read() noexcept {
             input_ = size == 0 ? Input::ended : Input::failed;
             break;
         }
+        context_.bytes_copied += size;
         parser_.advance(size);
         // A short read has emptied the socket, and another would only delay the program.
         std::size_t room = 0;

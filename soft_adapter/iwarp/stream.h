@@ -29,7 +29,7 @@ private:
     // So that one busy stream leaves time for the others, and for the program.
     static constexpr unsigned kReadsPerTurn = 32;
     // Anything longer gains little from sharing a system call.
-    static constexpr std::uint32_t kLongestHeld = 16 * 1024;
+    static constexpr std::uint32_t kLongestHeld = 32 * 1024;
 
     bool on_ready(std::uint32_t events) noexcept override;
     void flush() noexcept override;

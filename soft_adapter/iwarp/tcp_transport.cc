@@ -35,11 +35,18 @@ public:
         return std::make_unique<Listener>(context_, port, observer);
     }
 
-    void poll() noexcept override { context_.poller.poll(); }
+    void poll() noexcept override {
+        context_.poller.poll();
+        if (std::exchange(context_.bytes_copied, 0) >= kLongCopy) {
+            context_.engine.progress().note_long_work();
+        }
+    }
     void set_attended(bool attended) noexcept override { context_.poller.set_attended(attended); }
     bool sweep(Deadline /*now*/) noexcept override { return false; }
 
 private:
+    static constexpr std::size_t kLongCopy = 32 * 1024;
+
     Context context_;
 };
 

@@ -39,7 +39,7 @@ Access remote_access_of(Operation operation) noexcept {
                                                       std::uint64_t address) noexcept {
     Channel& channel = channel_;  // or it is loaded again after each store to the frame
     channel.out.publish(header, address);
-    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch();
+    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch(header.size);
     if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
     channel.notify();
 }

@@ -108,6 +108,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     const Inbound frame = in.peek();
     if (act_on(frame) == Step::blocked) return Step::blocked;
     in.pop(frame);
+    if (frame.size > kInlineBytes && unanswered_ >= kFramesOfAStream) in.prefetch_payloads();
     if ((frame.flags & FrameHeader::kNotify) == 0) {
         return frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
     }

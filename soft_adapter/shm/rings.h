@@ -31,16 +31,23 @@ struct Extent {
 class RingEnd {
 protected:
     static constexpr std::uint32_t kPrefetchFrames = 8;
+    static constexpr std::uint32_t kPrefetchBytes = 1024;
+    // Beyond this memcpy writes whole lines without fetching them.
+    static constexpr std::uint32_t kLongestPrefetched = 2048;
 
     RingEnd(Segment& segment, unsigned direction) noexcept
         : frames_(segment.frames[direction].data()), bytes_(segment.bytes[direction].data()) {}
 
     Frame& frame(std::uint32_t number) const noexcept { return frames_[number % kRingFrames]; }
 
+    std::byte* byte_at(std::uint32_t position) const noexcept {
+        return bytes_ + position % kRingBytes;
+    }
+
     std::byte* payload_at(std::uint32_t number, std::uint32_t position,
                           std::uint32_t size) const noexcept {
         return size <= kInlineBytes ? frame(number).payload.data()
-                                    : bytes_ + Extent(position, size).begin % kRingBytes;
+                                    : byte_at(Extent(position, size).begin);
     }
 
 private:
@@ -90,7 +97,14 @@ public:
 
     // Stores take effect in order, so a burst would otherwise pay for its cache misses one by one.
     // It would slow a lone message, by taking the next line from the reader.
-    void prefetch() const noexcept { prefetch_for_write(&frame(tail_ + kPrefetchFrames)); }
+    // `size` is the last payload's, and the next are taken to be like it.
+    [[gnu::always_inline]] void prefetch(std::uint32_t size) const noexcept {
+        prefetch_for_write(&frame(tail_ + kPrefetchFrames));
+        if (size <= kInlineBytes || size > kLongestPrefetched) return;
+        for (std::uint32_t line = 0; line < size; line += kCacheLine) {
+            prefetch_for_write(byte_at(position_ + kPrefetchBytes + line));
+        }
+    }
 
     // How far the reader has got. Nonsense counts as no progress.
     std::uint32_t consumed() const noexcept {
@@ -137,6 +151,10 @@ public:
 
     // For a reader that is behind. One that is not would take the line from the writer.
     void prefetch() const noexcept { __builtin_prefetch(&frame(head_ + kPrefetchFrames)); }
+
+    void prefetch_payloads() const noexcept {
+        __builtin_prefetch(byte_at(position_ + kPrefetchBytes / 2));
+    }
 
     // For a reader that is waiting. The next payload's first line then travels beside its frame.
     void await_payload() const noexcept {
