@@ -22,7 +22,7 @@ guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd make libe
 # The peers that scripts/compare measures against.
 compare_packages=(python3 libdapl2 ucx-utils libfabric-bin valgrind)
 # This clang-tidy skips system headers, which makes it several times faster than Debian's default.
-lint_packages=(git clang-format-14 clang-tidy-22 shellcheck mypy pyflakes3)
+lint_packages=(git clang-format-14 clang-22 clang-tidy-22 shellcheck mypy pyflakes3)
 fuzz_packages=(clang-14 libclang-rt-14-dev)
 
 as_root() {
