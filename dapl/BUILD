@@ -16,7 +16,6 @@ cc_library(
 
 cc_library(
     name = "provider",
-    copts = INLINE_FREELY,
     srcs = glob(
         [
             "*.cc",
@@ -34,6 +33,7 @@ cc_library(
         "provider.h",
         "provider_info.h",
     ],
+    copts = INLINE_FREELY,
     visibility = ["//dapl:__subpackages__"],
     deps = [
         ":adapter_choice",

@@ -2,12 +2,12 @@ load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 
 cc_library(
     name = "soft_adapter",
-    copts = INLINE_FREELY,
     srcs = glob(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    copts = INLINE_FREELY,
     visibility = [
         "//dapl:__pkg__",
         "//soft_adapter:__subpackages__",

@@ -2,7 +2,6 @@ load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 cc_library(
     name = "verbs_adapter",
-    copts = INLINE_FREELY,
     srcs = glob(
         [
             "**/*.cc",
@@ -15,6 +14,7 @@ cc_library(
         ],
     ),
     hdrs = ["verbs_adapter.h"],
+    copts = INLINE_FREELY,
     linkopts = [
         "-libverbs",
         "-lrdmacm",

@@ -32,7 +32,8 @@ bool is_fenced(std::uint8_t flags) noexcept {
 }
 
 bool is_plain(const adapter::Request& request) noexcept {
-    constexpr unsigned kSpecial = DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    constexpr unsigned kSpecial =
+        DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
     return (request.operation == Operation::send || request.operation == Operation::write) &&
            (request.flags & kSpecial) == 0 && GatherList::takes_as_is(request.segments);
 }

@@ -16,9 +16,9 @@ WIRE_HEADERS = [
 # The formats, with no socket and no engine.
 cc_library(
     name = "wire",
-    copts = INLINE_FREELY,
     srcs = WIRE_SOURCES,
     hdrs = WIRE_HEADERS,
+    copts = INLINE_FREELY,
     deps = [
         "//adapter:headers",
         "//soft_adapter:payload",
@@ -27,7 +27,6 @@ cc_library(
 
 cc_library(
     name = "iwarp",
-    copts = INLINE_FREELY,
     srcs = glob(
         ["*.cc"],
         exclude = WIRE_SOURCES + [
@@ -39,6 +38,7 @@ cc_library(
         ["*.h"],
         exclude = WIRE_HEADERS + ["parse_trial.h"],
     ),
+    copts = INLINE_FREELY,
     visibility = ["//dapl:__pkg__"],
     deps = [
         ":wire",

@@ -2,12 +2,12 @@ load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 
 cc_library(
     name = "shm",
-    copts = INLINE_FREELY,
     srcs = glob(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    copts = INLINE_FREELY,
     visibility = [
         "//dapl:__pkg__",
         "//test/faults:__pkg__",

@@ -20,8 +20,8 @@ public:
     // False if nothing could be done.
     bool advance() noexcept;
 
-    // A reader that keeps up with a stream takes each frame's line from the writer just before it is
-    // written, and every message then costs the writer a cache miss. So a poller hangs back.
+    // A reader that keeps up with a stream takes each frame's line from the writer just before it
+    // is written, and every message then costs the writer a cache miss. So a poller hangs back.
     bool is_hanging_back() noexcept {
         if (next_look_ == Deadline{}) [[likely]] {
             return false;

@@ -67,8 +67,7 @@ public:
 
     bool has_free_frame() const noexcept { return tail_ - released_ < kRingFrames; }
     bool has_room(std::uint32_t size) const noexcept {
-        return has_free_frame() &&
-               Extent(position_, size).end - released_position_ <= kRingBytes;
+        return has_free_frame() && Extent(position_, size).end - released_position_ <= kRingBytes;
     }
 
     // Where the next frame's payload goes.

@@ -16,7 +16,6 @@ cc_library(
 
 cc_library(
     name = "bench",
-    copts = INLINE_FREELY,
     srcs = [
         "connector.cc",
         "connector.h",
@@ -42,6 +41,7 @@ cc_library(
         "report.h",
         "sizes.h",
     ],
+    copts = INLINE_FREELY,
     visibility = ["//tool:__subpackages__"],
     deps = [
         ":harness",
