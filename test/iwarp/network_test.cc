@@ -127,7 +127,7 @@ NETWORK_CASE("address: DAPPLE_TCP_INTERFACE takes a name or an address, and noth
     CHECK(chosen_address(network, "lo") == "127.0.0.1");
 
     for (const std::string bad : {"absent", "asleep", "10.79.2.2", "0.0.0.0"}) {
-        const Setting setting("DAPPLE_TCP_INTERFACE", bad.c_str());
+        const Setting setting("DAPPLE_TCP_INTERFACE", bad);
         const std::string complaint = complaints_of([&] {
             DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
             DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
