@@ -28,4 +28,15 @@ inline void prefetch_for_write(const void* address) noexcept {
 #endif
 }
 
+// AMD's processors do not prefetch the right to write a line that they hold already. A writer that
+// comes back to a line then waits for it, unless the reader took it away, by writing to it too.
+inline bool readers_should_take_lines() noexcept {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    return __builtin_cpu_is("amd") != 0;
+#else
+    return false;
+#endif
+}
+
 }  // namespace dapple

@@ -92,6 +92,7 @@ private:
 
     template <Source kSource>
     DAT_RETURN dequeue_from(DAT_EVENT& out) noexcept;
+    DAT_RETURN dequeue_software_event(DAT_EVENT& out) noexcept;
 
     // Returns kNothing, or 1 plus the number of completions known to remain.
     template <Source kSource>
@@ -99,7 +100,7 @@ private:
     bool take_from_ring(DAT_EVENT& out) noexcept;
     std::size_t take_completion(DAT_EVENT& out) noexcept;
     std::size_t take_when(std::size_t threshold, DAT_EVENT& out) noexcept;
-    void expand(const Event& event, DAT_EVENT& out) noexcept;
+    void expand_software_event(const Event& event, DAT_EVENT& out) noexcept;
     void expand(const adapter::Completion& completion, DAT_EVENT& out) noexcept;
     DAT_RETURN await(const Sleepers::Visit& visit, DAT_TIMEOUT timeout, std::size_t threshold,
                      DAT_EVENT& out, std::size_t& found);

@@ -19,6 +19,10 @@ constexpr unsigned kPollsPerClockReading = 32;
 // After this long it starts to yield, in case whoever it waits for needs its core.
 constexpr std::chrono::microseconds kSpinBeforeYielding{10};
 
+bool is_software(const Event& event) noexcept {
+    return event.number == DAT_SOFTWARE_EVENT;
+}
+
 void describe_extension(const adapter::Completion& completion, DAT_IB_DTOS operation,
                         DAT_IB_EXT_TYPE type, DAT_EVENT& out) noexcept {
     out.event_number = static_cast<DAT_EVENT_NUMBER>(DAT_IB_DTO_EVENT);
@@ -84,11 +88,8 @@ void describe_extension(const adapter::Completion& completion, DAT_IB_DTOS opera
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Evd::expand(const Event& event, DAT_EVENT& out) noexcept {
-    if (event.number != DAT_SOFTWARE_EVENT) [[unlikely]] {
-        expand_provider_event(event, out);
-        return;
-    }
+[[gnu::always_inline]] inline void Evd::expand_software_event(const Event& event,
+                                                              DAT_EVENT& out) noexcept {
     out.event_number = DAT_SOFTWARE_EVENT;
     out.evd_handle = handle();
     out.event_data.software_event_data.pointer = event.subject;
@@ -127,7 +128,7 @@ void describe_extension(const adapter::Completion& completion, DAT_IB_DTOS opera
     }
     Event event;
     if (!ring_.pop(event)) return false;
-    expand(event, out);
+    is_software(event) ? expand_software_event(event, out) : expand_provider_event(event, out);
     return true;
 }
 
@@ -159,8 +160,12 @@ std::size_t Evd::pending() noexcept {
 }
 
 [[gnu::always_inline]] inline DAT_RETURN Evd::post_software_event(const DAT_EVENT& event) noexcept {
-    if ((flags_ & DAT_EVD_SOFTWARE_FLAG) == 0) return bad_argument(1);
-    if (event.event_number != DAT_SOFTWARE_EVENT) return bad_argument(2);
+    if ((flags_ & DAT_EVD_SOFTWARE_FLAG) == 0) [[unlikely]] {
+        return bad_argument(1);
+    }
+    if (event.event_number != DAT_SOFTWARE_EVENT) [[unlikely]] {
+        return bad_argument(2);
+    }
     if (!ring_.push({.number = DAT_SOFTWARE_EVENT,
                      .subject = event.event_data.software_event_data.pointer})) {
         return refuse_software_event();
@@ -182,11 +187,23 @@ template <Evd::Source kSource>
     return DAT_SUCCESS;
 }
 
+// The usual case of dequeue_from<Source::ring>(), which needs no stack frame.
+[[gnu::noinline]] DAT_RETURN Evd::dequeue_software_event(DAT_EVENT& out) noexcept {
+    Event event;
+    if (spilled_.load(std::memory_order_relaxed) != 0 || !ring_.try_pop(event, is_software)) [[unlikely]] {
+        return dequeue_from<Source::ring>(out);
+    }
+    expand_software_event(event, out);
+    counters.add(DCNT_EVD_DEQUEUE);
+    counters.add(DCNT_EVD_DEQUEUE_FOUND);
+    if (has_cno_.load(std::memory_order_relaxed)) match_trigger_to_events();
+    return DAT_SUCCESS;
+}
+
 [[gnu::always_inline]] inline DAT_RETURN Evd::dequeue(DAT_EVENT& out) noexcept {
     if (sleepers_.any()) return failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_WAITER);
     if (source_ == Source::completions) return dequeue_from<Source::completions>(out);
-    return source_ == Source::ring ? dequeue_from<Source::ring>(out)
-                                   : dequeue_from<Source::both>(out);
+    return source_ == Source::ring ? dequeue_software_event(out) : dequeue_from<Source::both>(out);
 }
 
 std::size_t Evd::take_when(std::size_t threshold, DAT_EVENT& out) noexcept {

@@ -21,8 +21,7 @@ namespace dapple::ring_buffer {
 //
 // Items are numbered for the life of the ring. A producer claims the next number by advancing
 // `tail_`, fills a cell and stamps it with that number. A consumer copies the cell that bears
-// `head_`'s number, and owns the copy if it is the one to advance `head_`. Consumers never write
-// to cells, so their cache lines travel one way.
+// `head_`'s number, and owns the copy if it is the one to advance `head_`.
 //
 // There is one buffer for each power of two in use, and a cursor names a buffer along with its
 // number. A resize only points `tail_` at another buffer: nothing moves, and since numbers are
@@ -31,7 +30,7 @@ namespace dapple::ring_buffer {
 template <typename T>
 class Ring : Pinned {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(std::uint64_t) == 0);
-    static_assert(sizeof(T) + sizeof(std::uint64_t) <= kCacheLine);
+    static_assert(sizeof(T) + 2 * sizeof(std::uint64_t) <= kCacheLine);
 
 public:
     static constexpr std::size_t kMaxCapacity = std::size_t{1} << 24;
@@ -66,7 +65,7 @@ public:
                         sizeof word);
             cell.words[i].store(word, std::memory_order_relaxed);  // published by the stamp
         }
-        // Release pairs with the acquire in holds().
+        // Release pairs with the acquire in bears().
         cell.stamp.store(tail.number(), std::memory_order_release);
         // The next exchange waits for these stores, so have the lines to come on their way.
         prefetch_for_write(&cells[tail.number() + kPrefetchDistance]);
@@ -80,13 +79,25 @@ public:
         for (;;) {
             Cursor found = head;
             if (holds(found) || find_after_resize(found)) [[likely]] {
-                if (try_take(head, found, item)) return true;
+                copy(cell_at(found), item);
+                if (try_take(head, found)) return true;
                 continue;
             }
             const Cursor now{head_.load(std::memory_order_acquire)};
             if (now.word == head.word) return false;
             head = now;
         }
+    }
+
+    // One turn of pop(), which calls nothing, and takes only an item that is `wanted`. That may be
+    // shown a torn copy. False does not mean that the ring is empty.
+    template <typename Predicate>
+    [[gnu::always_inline]] bool try_pop(T& item, Predicate wanted) noexcept {
+        Cursor head{head_.load(std::memory_order_acquire)};  // as in pop()
+        Cell& cell = cell_at(head);
+        if (!bears(cell, head)) return false;
+        copy(cell, item);
+        return wanted(item) && try_take(head, head);
     }
 
     // Counts items that are still being written. Exact only while nobody pops.
@@ -140,6 +151,7 @@ private:
     struct alignas(kCacheLine) Cell {
         std::atomic<std::uint64_t> stamp;
         std::array<std::atomic<std::uint64_t>, kWords> words;
+        std::atomic<std::uint64_t> scratch;
     };
 
     struct Cells {
@@ -151,7 +163,8 @@ private:
 
     struct Buffer {
         std::atomic<Cell*> cells = nullptr;
-        std::atomic<std::size_t> capacity = 0;
+        std::atomic<std::uint32_t> mask = 0;
+        std::atomic<std::uint32_t> capacity = 0;
     };
 
     // An item's number, and the log2 of the size of its buffer. 58 bits last for a century.
@@ -171,28 +184,34 @@ private:
 
     // Relaxed in these two: the cursor was acquired after its buffer was set up.
     Cells cells_of(Cursor cursor) const noexcept {
-        return {buffers_[cursor.order()].cells.load(std::memory_order_relaxed),
-                (std::uint64_t{1} << cursor.order()) - 1};
+        const Buffer& buffer = buffers_[cursor.order()];
+        return {buffer.cells.load(std::memory_order_relaxed),
+                buffer.mask.load(std::memory_order_relaxed)};
     }
     std::size_t capacity_at(Cursor cursor) const noexcept {
         return buffers_[cursor.order()].capacity.load(std::memory_order_relaxed);
     }
 
-    bool holds(Cursor cursor) const noexcept {
+    Cell& cell_at(Cursor cursor) const noexcept { return cells_of(cursor)[cursor.number()]; }
+    bool holds(Cursor cursor) const noexcept { return bears(cell_at(cursor), cursor); }
+
+    static bool bears(const Cell& cell, Cursor cursor) noexcept {
         // Acquire pairs with the release in push().
-        return cells_of(cursor)[cursor.number()].stamp.load(std::memory_order_acquire) ==
-               cursor.number();
+        return cell.stamp.load(std::memory_order_acquire) == cursor.number();
     }
 
-    // If another consumer was first, `head` is brought up to date.
-    [[gnu::always_inline]] bool try_take(Cursor& head, Cursor found, T& item) noexcept {
-        const Cell& cell = cells_of(found)[found.number()];
+    [[gnu::always_inline]] void copy(Cell& cell, T& item) const noexcept {
 #pragma GCC unroll 8
         for (std::size_t i = 0; i < kWords; ++i) {
-            // Relaxed: the copy is thrown away unless the exchange shows it was ours.
+            // Relaxed: the copy is thrown away unless try_take() shows it was ours.
             const std::uint64_t word = cell.words[i].load(std::memory_order_relaxed);
             std::memcpy(reinterpret_cast<std::byte*>(&item) + i * sizeof word, &word, sizeof word);
         }
+        if (takes_lines_) cell.scratch.store(0, std::memory_order_relaxed);  // nobody reads it
+    }
+
+    // If another consumer was first, `head` is brought up to date.
+    [[gnu::always_inline]] bool try_take(Cursor& head, Cursor found) noexcept {
         // Release pairs with the acquire in has_room(): the cell is read before it is reused.
         std::uint64_t seen = head.word;
         const bool taken = head_.compare_exchange_weak(
@@ -205,7 +224,9 @@ private:
         const std::size_t capacity = capacity_at(tail);
         // Producers share an old view of the head, to keep off the consumers' cache line. Its
         // release and acquire pass on the ordering that the head's own acquire got from pop().
-        if (tail.number() < known_head_.load(std::memory_order_acquire) + capacity) return true;
+        if (tail.number() < known_head_.load(std::memory_order_acquire) + capacity) [[likely]] {
+            return true;
+        }
         const std::uint64_t head = popped() + kFirst;
         known_head_.store(head, std::memory_order_release);
         return tail.number() < head + capacity;
@@ -236,6 +257,7 @@ private:
         if (!memory) {
             memory = Mapping::anonymous(sizeof(Cell) << order);
             buffers_[order].cells.store(memory.as<Cell>(), std::memory_order_relaxed);
+            buffers_[order].mask.store((1U << order) - 1, std::memory_order_relaxed);
             // Release publishes the cells to search_buffers().
             orders_.fetch_or(1U << order, std::memory_order_release);
         }
@@ -259,6 +281,7 @@ private:
     // Every item numbered above this is in the same buffer as the one before it.
     alignas(kCacheLinePair) std::atomic<std::uint64_t> settled_ = 0;
     std::atomic<std::uint32_t> orders_ = 0;  // a bit for each buffer that exists
+    const bool takes_lines_ = readers_should_take_lines();
     std::array<Buffer, kMaxOrder + 1> buffers_;
     std::array<Mapping, kMaxOrder + 1> memory_;
 };
