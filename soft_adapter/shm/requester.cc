@@ -188,8 +188,9 @@ void Requester::collect_reply(const Work& work, std::uint32_t consumed) noexcept
             return;
         }
         const std::uint32_t size = next_piece(work.length - bytes_taken_, kMaxPayload);
-        scatter(work.segments, bytes_taken_, channel_.out.reply(first + replies_taken_, size),
-                size);
+        std::byte* reply = channel_.out.reply(first + replies_taken_, size);
+        scatter(work.segments, bytes_taken_, reply, size);
+        if (size > kLongestLeftShared) channel_.out.take_lines(reply, size);
         bytes_taken_ += size;
     }
 }

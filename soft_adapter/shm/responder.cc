@@ -100,6 +100,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
     place_last(bytes_at(receive.segments[0].virtual_address), frame.payload, frame.length);
     queue_pair.finish_receive({Operation::receive, frame.length, 0, false});
+    if (is_streaming()) in.take_frame_line();
     in.pop(frame);
     return true;
 }
@@ -107,8 +108,13 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
 [[gnu::noinline]] Responder::Step Responder::take_any(RingReader& in) noexcept {
     const Inbound frame = in.peek();
     if (act_on(frame) == Step::blocked) return Step::blocked;
+    if (is_streaming() || frame.size > kLongestLeftShared) {
+        in.take_frame_line();
+        const bool holds_no_reply = frame.type == FrameType::send || frame.type == FrameType::write;
+        if (holds_no_reply) in.take_lines(frame.payload, frame.size);
+    }
     in.pop(frame);
-    if (frame.size > kInlineBytes && unanswered_ >= kFramesOfAStream) in.prefetch_payloads();
+    if (frame.size > kInlineBytes && is_streaming()) in.prefetch_payloads();
     if ((frame.flags & FrameHeader::kNotify) == 0) {
         return frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
     }
@@ -138,7 +144,7 @@ bool Responder::advance() noexcept {
 void Responder::pace(std::uint32_t frames, Step last) noexcept {
     if (std::exchange(own_tail_, channel_.out.tail()) != channel_.out.tail()) unanswered_ = 0;
     unanswered_ = std::min(unanswered_ + frames, kRingFrames);
-    if (last != Step::streamed || unanswered_ < kFramesOfAStream) return;
+    if (last != Step::streamed || !is_streaming()) return;
     next_look_ = Clock::now() + std::min(unanswered_ * kPauseForAFrame, kLongestPause);
 }
 

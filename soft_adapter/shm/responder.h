@@ -50,6 +50,7 @@ private:
     };
 
     bool is_between_messages() const noexcept { return bytes_received_ == 0 && !starved_; }
+    bool is_streaming() const noexcept { return unanswered_ >= kFramesOfAStream; }
     bool take_short_message(RingReader& in) noexcept;
     Step take_any(RingReader& in) noexcept;
     void pace(std::uint32_t frames, Step last) noexcept;

@@ -14,6 +14,9 @@ constexpr bool is_before(std::uint32_t a, std::uint32_t b) noexcept {
     return static_cast<std::int32_t>(a - b) < 0;
 }
 
+// Taking the lines of a lone payload up to this long would delay the answer by more than it saves.
+inline constexpr std::uint32_t kLongestLeftShared = 1024;
+
 // Where a payload lies among the ring's bytes: on a line of its own, and never around the end.
 struct Extent {
     constexpr Extent(std::uint32_t position, std::uint32_t size) noexcept
@@ -29,6 +32,13 @@ struct Extent {
 };
 
 class RingEnd {
+public:
+    // Overwrites part of a payload that has been read, to spare its next writer a wait.
+    void take_lines(std::byte* payload, std::uint32_t size) const noexcept {
+        if (!takes_lines_) return;
+        for (std::uint32_t line = 0; line < size; line += kCacheLine) payload[line] = {};
+    }
+
 protected:
     static constexpr std::uint32_t kPrefetchFrames = 8;
     static constexpr std::uint32_t kPrefetchBytes = 1024;
@@ -50,12 +60,14 @@ protected:
                                     : byte_at(Extent(position, size).begin);
     }
 
+    const bool takes_lines_ = readers_should_take_lines();
+
 private:
     Frame* frames_;
     std::byte* bytes_;
 };
 
-class RingWriter : RingEnd {
+class RingWriter : public RingEnd {
 public:
     RingWriter(Segment& segment, unsigned side) noexcept
         : RingEnd(segment, side), reader_(segment.sides[1 - side]) {}
@@ -114,7 +126,7 @@ public:
     }
 
     // The payload of a frame that is consumed and not yet released.
-    const std::byte* reply(std::uint32_t number, std::uint32_t size) const noexcept {
+    std::byte* reply(std::uint32_t number, std::uint32_t size) const noexcept {
         return payload_at(number, positions_[number % kRingFrames], size);
     }
 
@@ -138,7 +150,7 @@ struct Inbound : FrameHeader {
     std::byte* payload;  // null if the size is impossible
 };
 
-class RingReader : RingEnd {
+class RingReader : public RingEnd {
 public:
     RingReader(Segment& segment, unsigned side) noexcept
         : RingEnd(segment, 1 - side), own_(segment.sides[side]) {}
@@ -175,6 +187,12 @@ public:
         inbound.payload =
             inbound.size <= kMaxPayload ? payload_at(head_, position_, inbound.size) : nullptr;
         return inbound;
+    }
+
+    // Call it before pop(), since the writer may reuse a frame once that is acknowledged.
+    void take_frame_line() noexcept {
+        // Relaxed: it is the value that is there.
+        if (takes_lines_) frame(head_).stamp.store(head_ + 1, std::memory_order_relaxed);
     }
 
     void pop(const Inbound& inbound) noexcept {
