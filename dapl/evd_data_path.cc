@@ -19,9 +19,7 @@ constexpr unsigned kPollsPerClockReading = 32;
 // After this long it starts to yield, in case whoever it waits for needs its core.
 constexpr std::chrono::microseconds kSpinBeforeYielding{10};
 
-bool is_software(const Event& event) noexcept {
-    return event.number == DAT_SOFTWARE_EVENT;
-}
+bool is_software(const Event& event) noexcept { return event.number == DAT_SOFTWARE_EVENT; }
 
 void describe_extension(const adapter::Completion& completion, DAT_IB_DTOS operation,
                         DAT_IB_EXT_TYPE type, DAT_EVENT& out) noexcept {
@@ -190,7 +188,8 @@ template <Evd::Source kSource>
 // The usual case of dequeue_from<Source::ring>(), which needs no stack frame.
 [[gnu::noinline]] DAT_RETURN Evd::dequeue_software_event(DAT_EVENT& out) noexcept {
     Event event;
-    if (spilled_.load(std::memory_order_relaxed) != 0 || !ring_.try_pop(event, is_software)) [[unlikely]] {
+    if (spilled_.load(std::memory_order_relaxed) != 0 || !ring_.try_pop(event, is_software))
+        [[unlikely]] {
         return dequeue_from<Source::ring>(out);
     }
     expand_software_event(event, out);

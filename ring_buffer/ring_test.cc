@@ -37,6 +37,19 @@ TEST_CASE("a ring holds exactly its capacity") {
     }
 }
 
+bool is_even(const Item& item) { return item.serial % 2 == 0; }
+
+TEST_CASE("try_pop leaves an item that is not wanted at the front") {
+    Ring<Item> ring(4);
+    Item item{};
+    CHECK_FALSE(ring.try_pop(item, is_even));
+    for (const std::uint64_t serial : {0, 1, 2}) REQUIRE(ring.push(Item::make(0, serial)));
+    CHECK((ring.try_pop(item, is_even) && item.serial == 0));
+    CHECK_FALSE(ring.try_pop(item, is_even));
+    CHECK((ring.pop(item) && item.serial == 1));
+    CHECK(ring.size() == 1);
+}
+
 TEST_CASE("a seeded walk of pushes, pops and resizes agrees with a deque") {
     for (unsigned seed = 1; seed <= 8; ++seed) {
         CAPTURE(seed);
@@ -87,7 +100,7 @@ void run_concurrently(unsigned seed, unsigned producers, unsigned consumers) {
         for (auto& mine : taken) {
             threads.emplace_back([&ring, &remaining, &mine] {
                 for (Item item{}; remaining > 0;) {
-                    if (!ring.pop(item)) {
+                    if (!ring.try_pop(item, is_even) && !ring.pop(item)) {
                         std::this_thread::yield();
                         continue;
                     }
