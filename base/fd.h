@@ -18,6 +18,11 @@ constexpr bool is_shortage(int error) noexcept {
     return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
 }
 
+// After a probe has failed: a lack of descriptors or memory must not pass for a missing device.
+inline void throw_if_shortage(const char* call) {
+    if (is_shortage(errno)) throw_errno(call);
+}
+
 // Passes on the result of a system call, or throws if the call failed.
 template <typename Result>
 Result checked(Result result, const char* call) {

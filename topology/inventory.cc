@@ -1,42 +1,12 @@
-// This uses open() and opendir() and not the C++ library, whose calls ibsim does not intercept.
 #include "topology/inventory.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
-#include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <cstring>
-#include <memory>
 
-#include "base/fd.h"
+#include "base/small_files.h"
 #include "topology/fabric.h"
 
 namespace dapple::topology {
 namespace {
-
-// Devices come and go, so whatever cannot be read counts as empty.
-std::vector<std::string> names_in(const std::string& folder) {
-    std::vector<std::string> names;
-    const auto close = [](DIR* open) { ::closedir(open); };
-    const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()));
-    while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-        if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
-    }
-    std::ranges::sort(names, [](const std::string& one, const std::string& other) {
-        return ::strverscmp(one.c_str(), other.c_str()) < 0;
-    });
-    return names;
-}
-
-std::string first_line(const std::string& file) {
-    const Fd input(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-    std::array<char, 64> buffer{};
-    if (!input || ::read(input.get(), buffer.data(), buffer.size() - 1) < 0) return {};
-    const std::string text = buffer.data();
-    return text.substr(0, text.find('\n'));
-}
 
 // Takes "0x1a" and "4: ACTIVE".
 unsigned leading_number(const std::string& text) { return std::strtoul(text.c_str(), nullptr, 0); }

@@ -23,6 +23,7 @@ std::string grouped_hex(std::span<const std::byte> bytes) {
 
 std::string vendor_name(std::uint32_t oui) {
     std::ostringstream text;
+    text.exceptions(std::ios::badbit);
     text << "OUI 0x" << std::hex << oui;
     return text.str();
 }

@@ -17,6 +17,13 @@ constexpr std::chrono::milliseconds kPatrolInterval{20};
 // The nominal size is only a hint, and hardware entries are pinned memory.
 constexpr std::size_t kLargestHint = 1 << 16;
 
+// rxe unmaps a queue before it maps the new one. If that fails, the next poll would crash, unless
+// the queue is given back the size that has just been freed.
+void try_to_resize(ibv_cq& queue, std::size_t entries) noexcept {
+    const int before = queue.cqe;
+    if (::ibv_resize_cq(&queue, static_cast<int>(entries)) != 0) ::ibv_resize_cq(&queue, before);
+}
+
 }  // namespace
 
 CompletionQueue::CompletionQueue(Device& device, std::size_t entries,
@@ -170,7 +177,7 @@ void CompletionQueue::resize(std::size_t entries) {
     nominal_entries_ = entries;
     if (lanes_.empty()) return;
     const Lane& lane = lanes_.front();
-    ::ibv_resize_cq(lane.hardware.get(), static_cast<int>(lane_size(lane.committed)));
+    try_to_resize(*lane.hardware, lane_size(lane.committed));
 }
 
 // Sizes double, so that many queues cause few resizes, or few lanes where there are no resizes.
@@ -182,7 +189,7 @@ std::size_t CompletionQueue::lane_with_room(Wakes wakes, std::size_t entries) {
         const std::size_t needed = lane.committed + entries;
         const auto fits = [&] { return needed <= static_cast<std::size_t>(lane.hardware->cqe); };
         if (const std::size_t larger = lane_size(2 * needed); !fits() && larger >= needed) {
-            ::ibv_resize_cq(lane.hardware.get(), static_cast<int>(larger));
+            try_to_resize(*lane.hardware, larger);
         }
         if (fits()) return index;
         committed += lane.committed;

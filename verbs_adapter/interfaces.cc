@@ -5,17 +5,17 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <sstream>
 
 #include "adapter/error.h"
 #include "base/address_parser.h"
+#include "base/fd.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/small_files.h"
 #include "base/spelling.h"
-#include "verbs_adapter/shortage.h"
 
 namespace dapple::verbs {
 
@@ -42,21 +42,18 @@ std::vector<InterfaceAddress> interface_addresses() {
 
 bool has_ipv6_address(const std::string& interface) {
     // Each line ends with the name of an address's interface.
-    std::ifstream table("/proc/thread-self/net/if_inet6");
-    if (!table) throw_if_shortage("reading /proc");
-    for (std::string line; std::getline(table, line);) {
-        if (line.ends_with(' ' + interface)) return true;
-    }
-    return false;
+    return std::ranges::any_of(
+        lines_of("/proc/thread-self/net/if_inet6"),
+        [&](const std::string& line) { return line.ends_with(' ' + interface); });
 }
 
 // A stock dat.conf names many interfaces that do not exist, and each would wait for a name server.
 std::vector<SocketAddress> addresses_named(const std::string& name) {
     if (const auto address = parse_address(name)) return {*address};
     std::vector<SocketAddress> found;
-    std::ifstream hosts("/etc/hosts");
-    for (std::string line; std::getline(hosts, line);) {
+    for (const std::string& line : lines_of("/etc/hosts")) {
         std::istringstream words(line.substr(0, line.find('#')));
+        words.exceptions(std::ios::badbit);  // or a failed allocation would pass for the end
         std::string word;
         words >> word;
         const auto address = parse_address(word);

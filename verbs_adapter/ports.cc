@@ -9,13 +9,13 @@
 #include <tuple>
 
 #include "base/byte_order.h"
+#include "base/fd.h"
 #include "base/log.h"
 #include "topology/inventory.h"
 #include "verbs_adapter/handles.h"
 #include "verbs_adapter/interfaces.h"
 #include "verbs_adapter/locked_memory.h"
 #include "verbs_adapter/obstacles.h"
-#include "verbs_adapter/shortage.h"
 #include "verbs_adapter/sysfs.h"
 
 namespace dapple::verbs {
@@ -161,7 +161,9 @@ std::optional<PortName> find_port_by_guid(std::string_view text) {
 std::optional<PortName> find_ofa_port(std::string_view instance_data) {
     std::string name;
     unsigned number = 0;
-    std::istringstream{std::string(instance_data)} >> name >> number;
+    std::istringstream words{std::string(instance_data)};
+    words.exceptions(std::ios::badbit);  // or a failed allocation would pass for the end
+    words >> name >> number;
     std::vector<PortName> ports = all_ports();
     if (name.empty() || ports.empty()) return std::nullopt;
     if (PortName port{name, std::max(number, 1U)}; exists(port)) return port;

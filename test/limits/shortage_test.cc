@@ -164,18 +164,18 @@ void live_a_life() {
     INSIST(dat_ep_free(server.ep.handle));
 }
 
-void fail_each_in_turn(Target target, int at_least) {
+void fail_each_in_turn(Target target, int at_least, int stride = 1) {
     // A host's dat.conf would add a thousand allocations of one kind.
     setenv("DAT_OVERRIDE", "/dev/null", 0);
     live_a_life();  // whatever a process sets up once
     const Census before = Census::take();
-    for (int spared = 0;; ++spared) {
+    for (int spared = 0;; spared += stride) {
         INFO("call number ", spared);
         saboteur::aim(target, spared);
         live_a_life();
         const char* victim = saboteur::stand_down();
         if (victim == nullptr) {
-            std::printf("%d calls failed in turn\n", spared);
+            std::printf("%d calls failed in turn\n", spared / stride);
             CHECK(spared >= at_least);
             return;
         }
@@ -184,19 +184,14 @@ void fail_each_in_turn(Target target, int at_least) {
     }
 }
 
-// These take minutes in the guest.
-bool is_too_slow(const char* what) {
-    const bool slow = device().emulated && std::getenv("DAT_TEST_THOROUGH") == nullptr;
-    if (slow) std::printf("SKIP %s: in the guest it needs DAT_TEST_THOROUGH=1\n", what);
-    return slow;
-}
-
 TEST_CASE("each allocation fails in turn") {
-    if (!is_too_slow("failing allocations")) fail_each_in_turn(Target::memory, 50);
+    // All of them take minutes in the guest.
+    const bool samples = device().emulated && std::getenv("DAT_TEST_THOROUGH") == nullptr;
+    fail_each_in_turn(Target::memory, 50, samples ? 17 : 1);
 }
 
 TEST_CASE("each descriptor, mapping and thread fails in turn") {
-    if (!is_too_slow("failing system calls")) fail_each_in_turn(Target::system, 10);
+    fail_each_in_turn(Target::system, 10);
 }
 
 TEST_CASE("each verb fails in turn") {
