@@ -1,5 +1,6 @@
 #include "dapl/adapter_choice.h"
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -81,7 +82,21 @@ std::string one_of(const std::vector<std::string>& names) {
 
 }  // namespace
 
-std::vector<std::string> working_built_in_names() { return names_with(verbs::usable_ports()); }
+// The best port comes under both of its names, since programs look in the list for the name that
+// they were given.
+std::vector<std::string> listed_built_in_names() {
+    const std::vector<verbs::PortName> ports = verbs::usable_ports();
+    const bool has_hardware = !std::ranges::all_of(ports, verbs::is_software);
+    const auto is_listed = [&](const verbs::PortName& port) {
+        return !has_hardware || !verbs::is_software(port);
+    };
+    std::vector<std::string> names;
+    if (ports.empty() || is_listed(ports.front())) names.emplace_back(kBest);
+    for (const verbs::PortName& port : ports) {
+        if (is_listed(port)) names.push_back(name_of(port));
+    }
+    return names;
+}
 
 std::vector<std::string> built_in_names() { return names_with(verbs::all_ports()); }
 
@@ -93,7 +108,7 @@ std::string not_built_in(std::string_view setting, std::string_view value) {
 
 std::string how_to_pick_another() {
     return std::string("set ") + settings::kAdapter.name + " to " +
-           one_of(working_built_in_names());
+           one_of(names_with(verbs::usable_ports()));
 }
 
 bool is_built_in_name(std::string_view name) {

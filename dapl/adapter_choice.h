@@ -22,10 +22,11 @@ struct AdapterChoice {
     std::string name;
 };
 
-// The built-in IAs that can open on this host now, best first.
-std::vector<std::string> working_built_in_names();
+// The built-in IAs for a program that opens every IA and spreads its traffic over them, best
+// first. Each reaches other hosts, and none is software beside a device.
+std::vector<std::string> listed_built_in_names();
 
-// The same, with the ports that cannot. Reads only sysfs, so the process may fork afterwards.
+// All of them, even ports that cannot open. Reads only sysfs, so the process may fork afterwards.
 std::vector<std::string> built_in_names();
 
 // The complaint that `setting` has a value which is none of those, with the nearest and the rest.

@@ -33,9 +33,20 @@ fault() {
     says "^dapple: $2"
 }
 
+# lists NAMES: a program is offered just these, and `dapple info` still shows the software IAs.
+lists() {
+    dapple 0 info
+    says $'\nlisted +'"$1"$'\n'
+    says $'\ndapple-shm\n'
+    says $'\ndapple-tcp\n'
+}
+
 rest=$'[^\n]*'
 transferred='two processes sent, wrote and read checked data'
 nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+
+lists "dapple, $ia, old"
+DAPPLE_ADAPTER=dapple-tcp lists "dapple-tcp, old"
 
 if [[ $ia == *siw* ]]; then
     ip address flush dev rdma0
@@ -51,6 +62,21 @@ says "ok +$ia: $transferred on \"rxe0\" at 10.77.0.1"
 says "ok +old: $transferred on \"rxe0\""
 says "ok +process_vm_writev: allowed"
 DAPPLE_ADAPTER=dapple-rxe-1 fault "$ia" "${rest}the nearest is \"$ia\""
+
+# A device is taken for hardware if its folder is not among the kernel's virtual ones.
+ip link add spare type dummy
+ip address add 10.78.0.1/24 dev spare
+ip link set spare up
+rdma link add rxe1 type rxe netdev spare
+lists "dapple, $ia, dapple-rxe1-1, old"
+mount -t tmpfs none /sys/class/infiniband
+ln -s /sys/devices/virtual/infiniband/rxe0 /sys/class/infiniband/
+mkdir /sys/class/infiniband/rxe1
+mount --bind /sys/devices/virtual/infiniband/rxe1 /sys/class/infiniband/rxe1
+lists "dapple, dapple-rxe1-1, old"
+umount --recursive /sys/class/infiniband
+rdma link delete rxe1
+ip link delete spare
 
 # An ordinary user, under Yama and with little locked memory.
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
@@ -102,3 +128,4 @@ dapple 1 doctor
 says "FAILED +$ia: $rest$remedy"
 says "ok +dapple: $transferred on \"dapple\""
 fault old "$rest$remedy"
+lists "dapple, old"

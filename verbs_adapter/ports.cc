@@ -126,6 +126,8 @@ SocketAddress Port::resolve(const SocketAddress& peer) const noexcept {
 
 bool exists(const PortName& name) { return sysfs::exists(name); }
 
+bool is_software(const PortName& name) { return sysfs::is_software(name); }
+
 bool is_usable(const PortName& name) { return port_if_usable(name).has_value(); }
 
 std::vector<PortName> all_ports() {

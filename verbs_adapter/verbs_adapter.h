@@ -29,6 +29,9 @@ std::vector<PortName> usable_ports();
 
 bool exists(const PortName& name);
 
+// Whether its device is the kernel's software over a network interface, as rxe and siw are.
+bool is_software(const PortName& name);
+
 // Whether opening it should work. Prints nothing.
 bool is_usable(const PortName& name);
 

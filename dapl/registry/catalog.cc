@@ -170,9 +170,9 @@ std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
     };
 
     const std::vector<Offer> offers = all_offers();
-    std::vector<std::string> built_in = working_built_in_names();
+    // A forced IA is listed even if it is dead, so that its open fails and says why.
     const std::string forced = settings::text(settings::kAdapter);
-    std::ranges::stable_partition(built_in, [&](const auto& name) { return name == forced; });
+    const auto built_in = is_built_in_name(forced) ? std::vector{forced} : listed_built_in_names();
     for (const std::string& name : built_in) {
         const bool redefined = std::ranges::find(offers, name, &Offer::name) != offers.end();
         if (!redefined) add(built_in_offer(name).info);

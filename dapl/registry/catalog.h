@@ -34,7 +34,7 @@ struct Terms {
 // `name` fits a DAT_PROVIDER_INFO. Throws DAT_PROVIDER_NOT_FOUND if nothing suits.
 Route find_route(std::string_view name, const Terms& terms = {});
 
-// Every IA that a library of this version can open, those that work first.
+// The IAs that a library of this version lists, those that work first.
 std::vector<DAT_PROVIDER_INFO> list_ias(Version library);
 
 }  // namespace dapple::registry

@@ -291,7 +291,7 @@ TEST_CASE_FIXTURE(Fixture, "a program adds and removes a provider of its own") {
 
 TEST_CASE_FIXTURE(Fixture, "the list has working IAs first") {
     std::vector<std::string> expected = listed();
-    CHECK(std::ranges::count(expected, "dapple-shm") == 1);
+    CHECK(expected.front() == "dapple");
     configure(line("dead", "libdaplofa.so.2", "absent0 0") + line("theirs", kThirdParty, "x") +
               line("old", kThirdParty, "x", "u1.2 nonthreadsafe default") +
               line("mine", "libdapple.so.2", "dapple-shm"));
@@ -307,6 +307,24 @@ TEST_CASE_FIXTURE(Fixture, "the list has working IAs first") {
     CHECK(dat_registry_list_providers(1, nullptr, &hole) == bad(DAT_INVALID_ARG2));
     CHECK(dat_registry_list_providers(1, &count, nullptr) == bad(DAT_INVALID_ARG3));
     CHECK(dat_registry_list_providers(1, &count, &hole) == bad(DAT_INVALID_ARG3));
+}
+
+TEST_CASE_FIXTURE(Fixture, "an IA of one software transport is listed only on request") {
+    const std::vector<std::string> usual = listed();
+    for (const std::string name : {"dapple-shm", "dapple-tcp"}) {
+        CHECK(std::ranges::count(usual, name) == 0);
+        CHECK(Ia(name).adapter() == name);
+        ::setenv("DAPPLE_ADAPTER", name.c_str(), 1);
+        CHECK(listed() == std::vector{name});
+        ::unsetenv("DAPPLE_ADAPTER");
+    }
+    configure(line("dapple-tcp", "libdapple.so.2", "dapple-tcp"));
+    CHECK(listed().back() == "dapple-tcp");
+
+    // A program may look for its own name before it opens it.
+    configure(line("dead", "libdaplofa.so.2", "absent0 0"));
+    ::setenv("DAPPLE_ADAPTER", "dapple-absent0-1", 1);
+    CHECK(listed() == std::vector<std::string>{"dapple-absent0-1", "dead"});
 }
 
 TEST_CASE_FIXTURE(Fixture, "both providers are asked whether two IAs are related") {

@@ -34,6 +34,7 @@ void read_attributes(Device& result) {
 
 void add_quirks(Device& result) {
     const auto is = [&](const char* kind) { return std::strstr(result.name, kind) != nullptr; };
+    result.unlisted = is("shm") || is("tcp");
     result.emulated = is("rxe") || is("siw");
     result.direct_copy = is("shm");
     const bool mixed = std::strcmp(result.name, "dapple") == 0;

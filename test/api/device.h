@@ -19,6 +19,7 @@ struct Device {
     bool datagrams;
 
     // What no attribute tells.
+    bool unlisted;           // unless DAPPLE_ADAPTER names it
     bool emulated;           // slow, so long tests run fewer rounds
     bool direct_copy;        // DAPPLE_SHM_DIRECT_COPY selects between two data paths
     bool iwarp;              // a write completes once sent, and is checked a frame at a time

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "test/api/fixture.h"
 
@@ -26,6 +27,8 @@ std::vector<int> numbers_in(const char* folder) {
 }
 
 TEST_CASE("registry: the IA is listed, and a list that is too short is refused") {
+    std::optional<Setting> chosen;
+    if (device().unlisted) chosen.emplace("DAPPLE_ADAPTER", device().name);
     std::vector<DAT_PROVIDER_INFO> entries(128);
     DAT_PROVIDER_INFO* pointers[128];
     for (int i = 0; i < 128; ++i) pointers[i] = &entries[i];

@@ -97,8 +97,9 @@ TEST_CASE("the built-in IAs and the lines of both versions are listed, the worki
                     line("new", "u2.0", "libdapple.so.2", "dapple-tcp") +
                     line("future", "u3.0", "libdapple.so.2", "dapple-shm"));
     std::vector<std::string> names = listed();
-    for (const char* built_in : {"dapple", "dapple-shm", "dapple-tcp"}) {
-        CHECK(std::ranges::count(names, built_in) == 1);
+    CHECK(names.front() == "dapple");
+    for (const char* unlisted : {"dapple-shm", "dapple-tcp"}) {
+        CHECK(std::ranges::count(names, unlisted) == 0);
     }
     const auto lines = std::ranges::find(names, "old");
     CHECK(std::vector(lines, names.end()) ==
@@ -131,7 +132,7 @@ TEST_CASE("DAPPLE_ADAPTER serves a name that a program has built in") {
     const std::string tcp = Ia("dapple-tcp").adapter();
     setenv("DAPPLE_ADAPTER", "dapple-tcp", 1);
     CHECK(Ia("OpenIB-cma-name").adapter() == tcp);
-    CHECK(listed().front() == "dapple-tcp");
+    CHECK(listed() == std::vector<std::string>{"dapple-tcp"});
     unsetenv("DAPPLE_ADAPTER");
 }
 

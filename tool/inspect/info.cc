@@ -1,7 +1,12 @@
 // `dapple info`
 
+#include <dat2/udat.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
+#include <numeric>
+#include <sstream>
 
 #include "base/json.h"
 #include "base/log.h"
@@ -42,6 +47,26 @@ void print_row(std::string label, const std::vector<std::string>& items) {
     std::cout << line << '\n';
 }
 
+// What dat_registry_list_providers gives a program in this environment.
+std::vector<std::string> listed_names() {
+    const Trial trial = try_in_child([] {
+        ::unsetenv(settings::kHooks.name);
+        DAT_COUNT count = 0;
+        dat_registry_list_providers(0, &count, nullptr);
+        std::vector<DAT_PROVIDER_INFO> entries(count);
+        std::vector<DAT_PROVIDER_INFO*> pointers(count);
+        std::iota(pointers.begin(), pointers.end(), entries.data());
+        if (dat_registry_list_providers(count, &count, pointers.data()) != DAT_SUCCESS) count = 0;
+        std::string names;
+        for (DAT_COUNT i = 0; i < count; ++i) names.append(entries[i].ia_name).append(1, '\0');
+        return names;
+    });
+    std::vector<std::string> names;
+    std::istringstream text(trial.succeeded ? trial.result : "");
+    for (std::string name; std::getline(text, name, '\0');) names.push_back(name);
+    return names;
+}
+
 void print_ia(const IaReport& ia) {
     std::vector<std::string> capabilities;
     for (const auto& [name, value] : ia.capabilities) {
@@ -71,6 +96,7 @@ void print_ias(const Survey& survey) {
     }
     print_row("dat.conf", {survey.conf().path.empty() ? "none" : survey.conf().path});
     if (!forced.empty()) print_row(settings::kAdapter.name, {forced + ", which every open gets"});
+    print_row("listed", listed_names());
 
     for (const IaReport& ia : survey.ias()) {
         if (ia.opens()) print_ia(ia);
@@ -116,11 +142,14 @@ std::string json_of(const IaReport& ia) {
 void print_ias_as_json(const Survey& survey) {
     std::vector<std::string> ias;
     for (const IaReport& ia : survey.ias()) ias.push_back(json_of(ia));
+    std::vector<std::string> listed = listed_names();
+    std::ranges::transform(listed, listed.begin(), json_string);
     std::cout << json_object({{"version", json_string(installation::version())},
                               {"library", json_string(installation::loaded_path())},
                               {"default_library",
                                json_or_null(installation::usual_path(installation::kDat2))},
                               {"dat_conf", json_or_null(survey.conf().path)},
+                              {"listed", json_array(listed)},
                               {"ias", json_array(ias)}})
               << '\n';
 }
