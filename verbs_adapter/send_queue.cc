@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/backoff.h"
-#include "base/byte_order.h"
 #include "verbs_adapter/datagram_key.h"
+#include "verbs_adapter/translation.h"
 
 namespace dapple::verbs {
 namespace {
@@ -69,7 +69,7 @@ unsigned send_flags(std::uint8_t flags) noexcept {
             return true;
         case Operation::write_immediate:
             work.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-            work.imm_data = BigEndian(request.immediate).raw();
+            work.imm_data = immediate_to_device(request.immediate);
             work.wr.rdma = {request.remote_address, key};
             return true;
         case Operation::read:

@@ -3,7 +3,6 @@
 #include <infiniband/verbs.h>
 
 #include "adapter/queues.h"
-#include "base/byte_order.h"
 #include "verbs_adapter/completion_queue.h"
 
 // Between the adapter interface's terms and libibverbs', for all kinds of work queue.
@@ -11,6 +10,11 @@ namespace dapple::verbs {
 
 DAT_DTO_COMPLETION_STATUS request_status(ibv_wc_status status) noexcept;
 DAT_DTO_COMPLETION_STATUS receive_status(ibv_wc_status status) noexcept;
+
+// libibverbs takes immediate data in network order, but OFA DAPL passes on the program's four bytes
+// as they lie in memory. Its peers must do the same.
+constexpr __be32 immediate_to_device(std::uint32_t value) noexcept { return value; }
+constexpr std::uint32_t immediate_from_device(__be32 bytes) noexcept { return bytes; }
 
 inline adapter::Operation plain_receive(const adapter::QueuePairConfig& config) noexcept {
     return config.datagram ? adapter::Operation::receive_datagram : adapter::Operation::receive;
@@ -39,7 +43,7 @@ inline void describe_arrival(const ibv_wc& done, adapter::Operation plain,
         out.detail = done.invalidated_rkey;
     } else if (done.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
         out.operation = adapter::Operation::receive_write_immediate;
-        out.detail = BigEndian<std::uint32_t>::from_raw(done.imm_data).host();
+        out.detail = immediate_from_device(done.imm_data);
     }
 }
 

@@ -59,8 +59,8 @@ def wire_case(prefix: str, server: Stack, client: Stack) -> Case:
 
 
 DTEST = {"dtest": BASIC["dtest"]}
-WITH_OFA = BASIC | {"reject": REJECT}
-WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dapltest-read", "reject")}
+WITH_OFA = BASIC | {"reject": REJECT, "dtestx": EXTENDED["dtestx"]}
+WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "reject")}
 WITH_OFA_SCM["dtestcm"] = FEW_CONNECTIONS
 ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
 # rxe cannot register 1 GiB.

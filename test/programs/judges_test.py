@@ -31,6 +31,15 @@ class Output(unittest.TestCase):
             ("7: DAPL", "7 Error freeing EP: DAT_INVALID_STATE\n7: DAPL"),
         )
 
+    def test_dtestx(self) -> None:
+        self.check(
+            EXTENDED["dtestx"],
+            "Client received immed_data=0x1111\n"
+            "RDMA_WRITE_WITH_IMMEDIATE_DATA test - PASSED\n"
+            "CMP_SWAP test - PASSED\nFETCH_ADD test - PASSED\nimmed/atomic test PASSED\n",
+            ("0x1111", "0x11110000"),
+        )
+
     def test_transaction(self) -> None:
         self.check(
             BASIC["dapltest-read"],

@@ -63,7 +63,12 @@ def dtestcm(connections: int, options: str = "") -> Program:
 def dtestx(option: str, *expect: str) -> Program:
     parts = ("RDMA_WRITE_WITH_IMMEDIATE_DATA", "CMP_SWAP", "FETCH_ADD")
     passed = [f"{part} test - PASSED" for part in parts] + ["immed/atomic test PASSED"]
-    return pair(f"dtestx -P {{ia}} {option}", *passed, *expect)
+    line = f"dtestx -P {{ia}} {option}"
+    both = (*passed, *expect)
+    return Program(
+        Command(line, (*both, "Server received immed_data=0x7777\n")),
+        (Command(line + " -h {host}", (*both, "Client received immed_data=0x1111\n")),),
+    )
 
 
 def dapltest(arguments: str, server_says: str, *client_says: str) -> Program:
