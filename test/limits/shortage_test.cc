@@ -184,6 +184,18 @@ void fail_each_in_turn(Target target, int at_least, int stride = 1) {
     }
 }
 
+TEST_CASE("the census counts an IA's thread until the close returns, and no longer") {
+    live_a_life();
+    const std::size_t before = Census::take().threads;
+    for (int round = 0; round < rounds(200); ++round) {
+        {
+            const Node node;
+            REQUIRE(Census::take().threads == before + 1);
+        }
+        REQUIRE(Census::take().threads == before);
+    }
+}
+
 TEST_CASE("each allocation fails in turn") {
     // All of them take minutes in the guest.
     const bool samples = device().emulated && std::getenv("DAT_TEST_THOROUGH") == nullptr;
