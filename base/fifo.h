@@ -36,6 +36,7 @@ public:
 
     // The caller has reserved the room, and fills the slot.
     T& push() noexcept { return items_[tail_++ & mask_]; }
+    T& push_front() noexcept { return items_[--head_ & mask_]; }
     void pop() noexcept { ++head_; }
 
     // Starts again at the first slot if empty, so that a long queue which is seldom full keeps to
