@@ -203,6 +203,9 @@ public:
     virtual Load load() noexcept = 0;
 };
 
+// The longest that a post waits for suppressed requests to make room in a full queue.
+inline constexpr std::chrono::milliseconds kWaitForRoom{100};
+
 // Programs often connect just before their peer listens.
 inline constexpr std::chrono::milliseconds kConnectPatience{250};
 

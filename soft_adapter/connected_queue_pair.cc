@@ -1,5 +1,6 @@
 #include "soft_adapter/connected_queue_pair.h"
 
+#include "base/backoff.h"
 #include "soft_adapter/memory.h"
 #include "soft_adapter/redial.h"
 
@@ -11,13 +12,26 @@ ConnectedQueuePair::~ConnectedQueuePair() {
 
 DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
     const std::lock_guard lock(mutex_);
-    if (!admit_request()) return kQueueFull;
+    if (!admit_request() && !await_admission()) return kQueueFull;
     if (state_ == State::open && requests().empty() && link_->try_now(request)) [[likely]] {
         complete(request, config().owner, DAT_DTO_SUCCESS);
     } else {
         start(request, config().owner);
     }
     return DAT_SUCCESS;
+}
+
+// No event tells a program that suppressed requests have made room, so a post waits for that.
+[[gnu::noinline]] bool ConnectedQueuePair::await_admission() noexcept {
+    const Deadline deadline = Clock::now() + adapter::kWaitForRoom;
+    Backoff backoff;
+    while (state_ == State::open && link_->awaits_silent_success() && Clock::now() < deadline) {
+        mutex_.unlock();
+        backoff.pause();
+        mutex_.lock();
+        if (admit_request()) return true;
+    }
+    return false;
 }
 
 [[gnu::noinline]] void ConnectedQueuePair::start(const adapter::Request& request,

@@ -36,6 +36,7 @@ public:
 private:
     enum class State : std::uint8_t { idle, connecting, open, closing, closed };
 
+    bool await_admission() noexcept;
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
     DAT_RETURN post_and_tell(const adapter::Receive& receive) noexcept;
     void shut(bool broken) noexcept;

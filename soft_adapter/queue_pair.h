@@ -13,7 +13,7 @@ namespace dapple::soft {
 // A request that is waiting or under way.
 struct Work : adapter::Request {
     DAT_HANDLE owner;
-    // The link's own notes: frame numbers over shared memory, a datagram's route, an atomic's ID.
+    // The link's own notes: frame or message numbers, a datagram's route, an atomic's ID.
     std::uint64_t begin_mark;
     std::uint64_t end_mark;
 };
@@ -49,6 +49,12 @@ public:
 
     // How many receives have ever been posted here. It wraps, and a shared queue's do not count.
     std::uint32_t receives_posted() const noexcept { return receives_posted_; }
+
+    // How many have ever been ready for this queue pair: posted here, or drawn from the shared
+    // queue.
+    std::uint32_t receives_granted() const noexcept {
+        return receives_finished_ + receives_.size();
+    }
 
     bool has_receives() const noexcept { return !receives_.empty(); }
 

@@ -28,6 +28,10 @@ public:
     // Takes in what has arrived, ahead of a close that the program asked for.
     virtual void drain() noexcept = 0;
 
+    // Whether the oldest request is suppressed, and will leave the queue as soon as word comes from
+    // the peer, with nothing for either program to do.
+    virtual bool awaits_silent_success() noexcept { return false; }
+
     // Tells the peer, and lets go of the program's memory. Only the destructor follows.
     virtual void shut(bool broken) noexcept = 0;
 };

@@ -7,6 +7,7 @@ WIRE_SOURCES = [
 ]
 
 WIRE_HEADERS = [
+    "ack.h",
     "crc32c.h",
     "frame_parser.h",
     "mpa.h",

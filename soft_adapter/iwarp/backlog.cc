@@ -5,15 +5,14 @@
 namespace dapple::soft::iwarp {
 namespace {
 
-bool may_overtake(Opcode opcode) noexcept {
-    return opcode == Opcode::read_response || opcode == Opcode::atomic_response ||
-           opcode == Opcode::terminate;
+bool may_overtake(const Header& header) noexcept {
+    return is_response(header.opcode) || header.opcode == Opcode::terminate || Ack::decode(header);
 }
 
 }  // namespace
 
 std::optional<Destination> Backlog::admit(const Header& header) noexcept {
-    if (!frames_.empty() && !may_overtake(header.opcode)) return keep(header);
+    if (!frames_.empty() && !may_overtake(header)) return keep(header);
     const auto destination = receiver_.admit(header);
     if (destination) filling_ = Filling::receiver;
     return receiver_.is_starved() ? keep(header) : destination;

@@ -9,7 +9,8 @@ namespace dapple::soft::iwarp {
 
 // Stands between the parser and the receiver, for a send that comes before its receive. That send
 // and the peer's later requests wait here, so that the responses behind them in the stream, and its
-// end, still get through. Beyond kMostBytes the stream itself waits.
+// end, still get through. A peer that heeds our credits never fills it. With any other, the stream
+// itself waits beyond kMostBytes.
 class Backlog final : public FrameSink {
 public:
     explicit Backlog(Receiver& receiver) noexcept : receiver_(receiver) {}
@@ -24,6 +25,8 @@ public:
 
 private:
     static constexpr std::size_t kMostBytes = 1 << 20;
+    // In the smallest frames, a byte costs nearly twice itself.
+    static_assert(kMostBytes >= 2 * Credits::kMostEagerBytes);
 
     struct Frame {
         Header header;

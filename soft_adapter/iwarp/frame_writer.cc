@@ -121,8 +121,8 @@ FrameWriter::FrameWriter(const KeyView& keys, WriterObserver& observer, const Op
       // Whole cache lines, which the kernel copies fastest.
       most_payload_((options.longest_segment - kUntaggedHeaderBytes) / 64 * 64),
       crc_(crc),
-      // One request may be two messages.
-      queue_(kRequestRoom + 1 + kReadsIn) {
+      // The last request may be two messages, with an empty read on each side and an ack in front.
+      queue_(kRequestRoom + 4 + kReadsIn) {
     if (crc) committed_.reserve(kLongestSegment + kMostTrailerBytes);
 }
 
@@ -158,6 +158,18 @@ bool FrameWriter::needs_snapshot(const Outgoing& message) const noexcept {
     return crc_ && message.source == Outgoing::Source::exposed;
 }
 
+void FrameWriter::queue_interjection() noexcept {
+    if (queue_.empty()) {
+        queue_.rewind_if_empty();
+        queue_.push();
+    } else if (queue_.front().role != Outgoing::Role::interjection) {
+        queue_.push_front();
+    }
+    queue_.front() = {.first = *std::exchange(interjection_, std::nullopt),
+                      .role = Outgoing::Role::interjection,
+                      .source = Outgoing::Source::control};
+}
+
 void FrameWriter::fill(Batch& batch) noexcept {
     std::uint32_t offset = offset_;
     for (std::size_t index = 0; index < queue_.size() && batch.has_room();) {
@@ -165,6 +177,7 @@ void FrameWriter::fill(Batch& batch) noexcept {
         if (!is_readable(message) || needs_snapshot(message)) return;
         const Header header = frame_at(message, offset);
         batch.add(header, message, offset);
+        if (header.last && interjection_) return;
         offset = header.last ? 0 : offset + header.size;
         index += header.last ? 1 : 0;
     }
@@ -208,6 +221,8 @@ FrameWriter::Result FrameWriter::write(int socket) noexcept {
             if (sent < 0) return Result::socket_failed;
             committed_.erase(committed_.begin(), committed_.begin() + sent);
             if (!committed_.empty()) return Result::socket_full;
+        } else if (interjection_ && offset_ == 0 && skip_ == 0) {
+            queue_interjection();
         } else if (!is_readable(queue_.front())) {
             return Result::key_revoked;
         } else if (needs_snapshot(queue_.front())) {
@@ -225,7 +240,8 @@ FrameWriter::Result FrameWriter::write(int socket) noexcept {
     return Result::drained;
 }
 
-std::vector<std::byte> FrameWriter::last_words(std::optional<Fault> fault) {
+std::vector<std::byte> FrameWriter::last_words(std::optional<Header> ack,
+                                               std::optional<Fault> fault) {
     std::vector<std::byte> bytes = committed_;
     if (skip_ != 0) {
         // With its memory gone, the frame stays cut short, which tells the peer enough.
@@ -234,14 +250,18 @@ std::vector<std::byte> FrameWriter::last_words(std::optional<Fault> fault) {
         rest.add(frame_at(queue_.front(), offset_), queue_.front(), offset_);
         rest.append_to(bytes, skip_);
     }
+    const auto append = [&](const Outgoing& message) {
+        Batch batch(crc_);
+        batch.add(frame_at(message, 0), message, 0);
+        batch.append_to(bytes, 0);
+    };
+    if (ack) append({.first = *ack, .source = Outgoing::Source::control});
     if (fault) {
-        Outgoing message{.first = {.opcode = Opcode::terminate, .sequence = 1},
-                         .length = kTerminateBytes,
-                         .source = Outgoing::Source::control};
-        put(message.control.data(), Be16(static_cast<std::uint16_t>(*fault)));
-        Batch terminate(crc_);
-        terminate.add(frame_at(message, 0), message, 0);
-        terminate.append_to(bytes, 0);
+        Outgoing terminate{.first = {.opcode = Opcode::terminate, .sequence = 1},
+                           .length = kTerminateBytes,
+                           .source = Outgoing::Source::control};
+        put(terminate.control.data(), Be16(static_cast<std::uint16_t>(*fault)));
+        append(terminate);
     }
     return bytes;
 }

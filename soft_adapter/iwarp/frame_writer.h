@@ -13,7 +13,7 @@ namespace dapple::soft::iwarp {
 
 // A message on its way out.
 struct Outgoing {
-    enum class Role : std::uint8_t { part_of_request, end_of_request, response, signal };
+    enum class Role : std::uint8_t { request, response, signal, interjection };
 
     Header first;  // its first frame's, but for `last` and `size`
     std::uint32_t length;
@@ -48,17 +48,21 @@ public:
     FrameWriter(const KeyView& keys, WriterObserver& observer, const Options& options, bool crc);
 
     std::size_t queued() const noexcept { return queue_.size(); }
-    bool is_idle() const noexcept { return queue_.empty() && committed_.empty(); }
+    bool is_idle() const noexcept { return queue_.empty() && committed_.empty() && !interjection_; }
 
     // Queues a message with the next sequence number, for the caller to finish.
     Outgoing& add(Opcode opcode, Outgoing::Role role, Outgoing::Source source,
                   std::uint32_t length) noexcept;
 
+    // Sends an empty frame ahead of every message that has not begun. It replaces an earlier one
+    // that is still waiting.
+    void interject(const Header& frame) noexcept { interjection_ = frame; }
+
     Result write(int socket) noexcept;
 
-    // What must still be sent for the stream to end on a whole frame, and then a Terminate if there
-    // is a fault. It needs none of the program's memory afterwards.
-    std::vector<std::byte> last_words(std::optional<Fault> fault);
+    // What must still be sent for the stream to end on a whole frame, then the ack, and then a
+    // Terminate if there is a fault. It needs none of the program's memory afterwards.
+    std::vector<std::byte> last_words(std::optional<Header> ack, std::optional<Fault> fault);
 
 private:
     class Batch;
@@ -66,6 +70,7 @@ private:
     Header frame_at(const Outgoing& message, std::uint32_t offset) const noexcept;
     bool is_readable(const Outgoing& message) const noexcept;
     bool needs_snapshot(const Outgoing& message) const noexcept;
+    void queue_interjection() noexcept;
     void fill(Batch& batch) noexcept;
     void pass(std::size_t written) noexcept;
     void snapshot_front_frame() noexcept;
@@ -78,6 +83,7 @@ private:
     Fifo<Outgoing> queue_;
     std::uint32_t offset_ = 0;  // of the oldest message's next frame
     std::uint32_t skip_ = 0;    // bytes of that frame that are written
+    std::optional<Header> interjection_;
     std::array<std::uint32_t, queue_count> sequences_{};
     std::vector<std::byte> committed_;  // what is unsent of a snapshot
 };

@@ -39,6 +39,12 @@ std::uint16_t reads_wanted(std::uint32_t asked) noexcept {
     return static_cast<std::uint16_t>(std::clamp<std::uint32_t>(asked, 1, kReadsIn));
 }
 
+// Reads that no program asked for would break a connection to a peer that takes none.
+bool allows_reads(const MpaMessage& from_peer, std::uint32_t asked) noexcept {
+    const bool negotiated = from_peer.enhanced && from_peer.reads_in != kUnnegotiated;
+    return (negotiated ? from_peer.reads_in : asked) != 0;
+}
+
 // An empty write is the cheapest, and needs no answer.
 ReadySignals choose_one(ReadySignals offered) noexcept {
     return {.send = offered.send && !offered.write && !offered.read,
@@ -58,6 +64,7 @@ Dialer::Dialer(Context& context, const SocketAddress& peer, std::uint32_t reads_
     : context_(context),
       peer_(peer),
       observer_(observer),
+      reads_asked_(reads_out),
       request_{.kind = MpaMessage::Kind::request,
                .revision = 2,
                .crc = context.options.wants_crc,
@@ -183,6 +190,7 @@ void Dialer::on_reply(const MpaMessage& reply) {
                       .crc = request_.crc || reply.crc,
                       .reads_out = reply.enhanced ? std::min(request_.reads_out, reply.reads_in)
                                                   : request_.reads_out,
+                      .peer_allows_reads = allows_reads(reply, reads_asked_),
                       .ready = choose_one(reply.ready)};
     observer_.on_connected(std::move(socket_), terms, data);
 }
@@ -222,7 +230,8 @@ std::unique_ptr<Link> Request::accept(ConnectedQueuePair& queue_pair, adapter::P
     if (!socket_ || has_hung_up(socket_)) return nullptr;
     auto link = std::make_unique<StreamLink>(context_, queue_pair);
     MpaMessage acceptance = reply();
-    std::uint16_t reads_out = reads_wanted(queue_pair.config().reads_out);
+    const std::uint32_t reads_asked = queue_pair.config().reads_out;
+    std::uint16_t reads_out = reads_wanted(reads_asked);
     if (request_.enhanced) reads_out = std::min(reads_out, request_.reads_in);
     acceptance.reads_out = request_.reads_in == kUnnegotiated ? kUnnegotiated : reads_out;
     acceptance.append_data(data);
@@ -230,6 +239,7 @@ std::unique_ptr<Link> Request::accept(ConnectedQueuePair& queue_pair, adapter::P
     link->open(std::move(socket_), {.initiator = false,
                                     .crc = acceptance.crc,
                                     .reads_out = reads_out,
+                                    .peer_allows_reads = allows_reads(request_, reads_asked),
                                     .ready = acceptance.ready});
     return link;
 }

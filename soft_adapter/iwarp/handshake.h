@@ -43,6 +43,7 @@ private:
     Context& context_;
     SocketAddress peer_;
     DialerObserver& observer_;
+    std::uint32_t reads_asked_;
     MpaMessage request_;
     Redial redial_;
     std::optional<DAT_EVENT_NUMBER> verdict_;

@@ -1,5 +1,6 @@
 #include "soft_adapter/iwarp/receiver.h"
 
+#include "soft_adapter/iwarp/encoding.h"
 #include "soft_adapter/memory.h"
 #include "soft_adapter/payload.h"
 
@@ -44,11 +45,12 @@ Fault as_tagged(Fault fault) noexcept {
 
 }  // namespace
 
-Receiver::Receiver(QueuePair& queue_pair, Requester& requester, FrameWriter& writer,
-                   const Terms& terms) noexcept
+Receiver::Receiver(QueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
+                   FrameWriter& writer, const Terms& terms) noexcept
     : queue_pair_(queue_pair),
       keys_(queue_pair.engine().keys()),
       requester_(requester),
+      acknowledger_(acknowledger),
       writer_(writer),
       ready_send_due_(!terms.initiator && terms.ready.send) {}
 
@@ -74,9 +76,16 @@ std::optional<Fault> Receiver::check_access(RemoteKey key, std::uint64_t address
     return keys_.covers(key, address, bytes) ? Fault::access_denied : Fault::out_of_bounds;
 }
 
+std::optional<Ack> Receiver::as_ack(const Header& header) const noexcept {
+    return requester_.may_get_acks() ? Ack::decode(header) : std::nullopt;
+}
+
 Receiver::Admission Receiver::admit(const Header& header) noexcept {
-    has_heard_ = true;
     starved_ = false;
+    // It counts as heard only when it is whole, so that our own first ack leads what we send.
+    if (as_ack(header)) return into({}, 0);
+    has_heard_ = true;
+    requester_.on_other_frame();
     if (!is_tagged(header.opcode) && header.sequence != sequences_[queue_of(header.opcode)] + 1) {
         return refuse(Fault::invalid_sequence);
     }
@@ -113,16 +122,17 @@ Receiver::Admission Receiver::admit_write(const Header& header) noexcept {
 
 // A response may land only where its read asked, and in order.
 Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept {
-    if (requester_.take_ready_response()) {
-        swallowing_ = true;
+    const Requester::Answers answers = requester_.on_response_begun();
+    if (answers == Requester::Answers::empty_read) {
         return header.size == 0 ? into({}, 0) : refuse(Fault::tagged_out_of_bounds);
     }
-    const Work* read = requester_.awaiting_response();
-    if (read == nullptr || read->operation != Operation::read) {
+    if (answers == Requester::Answers::nothing ||
+        requester_.oldest().operation != Operation::read) {
         return refuse(Fault::unexpected_opcode);
     }
-    const adapter::Segment sink = Requester::sink_of(*read);
-    const std::uint32_t missing = read->length - read_bytes_;
+    const Work& read = requester_.oldest();
+    const adapter::Segment sink = sink_of(read);
+    const std::uint32_t missing = read.length - read_bytes_;
     if (header.size != 0 && header.key != RemoteKey{sink.lmr_context}) {
         return refuse(Fault::tagged_invalid_key);
     }
@@ -130,11 +140,11 @@ Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept
         (header.size != 0 && header.offset != sink.virtual_address + read_bytes_)) {
         return refuse(Fault::tagged_out_of_bounds);
     }
-    if (!keys_.are_live(read->segments)) {
+    if (!keys_.are_live(read.segments)) {
         requester_.fail_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
         return refuse(Fault::local_catastrophe);
     }
-    return into(read->segments, read_bytes_);
+    return into(read.segments, read_bytes_);
 }
 
 bool Receiver::has_receive() noexcept {
@@ -173,6 +183,10 @@ bool Receiver::finish(const Header& header) noexcept {
     placing_ = {};
     if (header.last && !is_tagged(header.opcode)) ++sequences_[queue_of(header.opcode)];
     if (std::exchange(swallowing_, false)) return true;
+    if (const auto ack = as_ack(header)) {
+        finish_ack(*ack);
+        return !fault_;
+    }
 
     switch (header.opcode) {
         case Opcode::write:
@@ -207,7 +221,15 @@ bool Receiver::finish(const Header& header) noexcept {
         default:
             finish_send(header);
     }
-    return !fault_ && !terminated_;
+    if (fault_ || terminated_) return false;
+    if (header.last && !is_response(header.opcode)) acknowledger_.count_message();
+    return true;
+}
+
+void Receiver::finish_ack(const Ack& ack) noexcept {
+    has_heard_ = true;
+    acknowledger_.on_ack(ack);
+    if (!requester_.on_ack(ack)) refuse(Fault::stream_catastrophe);
 }
 
 void Receiver::finish_send(const Header& header) noexcept {
@@ -268,7 +290,8 @@ void Receiver::finish_atomic_response() noexcept {
     Be32 id;
     Be64 value;
     get(control_.data(), id, value);
-    const Work* atomic = requester_.awaiting_response();
+    const bool is_due = requester_.on_response_begun() == Requester::Answers::oldest_request;
+    const Work* atomic = is_due ? &requester_.oldest() : nullptr;
     if (atomic == nullptr || atomic->operation == Operation::read ||
         atomic->begin_mark != id.host()) {
         refuse(Fault::unexpected_opcode);
@@ -282,15 +305,11 @@ void Receiver::finish_atomic_response() noexcept {
     }
 }
 
-// Sends and writes have finished by now, so only a read or an atomic can still be told.
 void Receiver::finish_terminate() noexcept {
     Be16 reason;
     get(control_.data(), reason);
     terminated_ = true;
-    if (requester_.awaiting_response() != nullptr &&
-        is_protection_fault(static_cast<Fault>(reason.host()))) {
-        requester_.fail_oldest(DAT_DTO_ERR_REMOTE_ACCESS);
-    }
+    requester_.on_terminate(static_cast<Fault>(reason.host()));
 }
 
 }  // namespace dapple::soft::iwarp

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "soft_adapter/iwarp/acknowledger.h"
 #include "soft_adapter/iwarp/frame_parser.h"
 #include "soft_adapter/iwarp/requester.h"
 
@@ -11,8 +12,8 @@ namespace dapple::soft::iwarp {
 // Acts on the peer's frames. Each is checked in full before any of it is placed.
 class Receiver final : public FrameSink {
 public:
-    Receiver(QueuePair& queue_pair, Requester& requester, FrameWriter& writer,
-             const Terms& terms) noexcept;
+    Receiver(QueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
+             FrameWriter& writer, const Terms& terms) noexcept;
 
     std::optional<Destination> admit(const Header& header) noexcept override;
     bool finish(const Header& header) noexcept override;
@@ -40,17 +41,20 @@ private:
     bool has_receive() noexcept;
     std::nullopt_t refuse(Fault fault) noexcept;
 
+    void finish_ack(const Ack& ack) noexcept;
     void finish_send(const Header& header) noexcept;
     void finish_read_request() noexcept;
     void finish_atomic_request() noexcept;
     void finish_atomic_response() noexcept;
     void finish_terminate() noexcept;
+    std::optional<Ack> as_ack(const Header& header) const noexcept;
     std::optional<Fault> check_access(RemoteKey key, std::uint64_t address, std::uint64_t bytes,
                                       Access access) const noexcept;
 
     QueuePair& queue_pair_;
     const KeyView& keys_;
     Requester& requester_;
+    Acknowledger& acknowledger_;
     FrameWriter& writer_;
 
     std::array<std::uint32_t, queue_count> sequences_{};  // of the last whole messages
@@ -65,7 +69,7 @@ private:
     std::array<std::byte, kMostControlBytes> control_{};
 
     bool ready_send_due_;
-    bool swallowing_ = false;  // the current frame is a ready signal, or the answer to ours
+    bool swallowing_ = false;  // the current frame is a ready signal
     bool has_heard_ = false;
     bool starved_ = false;
     bool terminated_ = false;

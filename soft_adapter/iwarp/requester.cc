@@ -1,158 +1,171 @@
 #include "soft_adapter/iwarp/requester.h"
 
+#include "soft_adapter/iwarp/encoding.h"
+
 namespace dapple::soft::iwarp {
-namespace {
 
-using adapter::Operation;
-using Role = Outgoing::Role;
-using Source = Outgoing::Source;
-
-bool is_solicited(const Work& work) noexcept {
-    return (work.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0;
-}
-
-}  // namespace
-
-Requester::Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& terms) noexcept
+Requester::Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& terms)
     : queue_pair_(queue_pair),
       requests_(queue_pair.requests()),
       writer_(writer),
-      most_reads_(terms.reads_out) {
-    if (terms.initiator && terms.ready.any()) signal_ready(terms.ready);
-}
-
-void Requester::signal_ready(ReadySignals signal) noexcept {
-    constexpr RemoteKey kAnyKey{1};  // an empty message needs none, but 0 is reserved
-    if (signal.write) {
-        writer_.add(Opcode::write, Role::signal, Source::control, 0).first.key = kAnyKey;
-    } else if (signal.read) {
-        ReadRequest{.sink_key = WireKey(kAnyKey), .source_key = WireKey(kAnyKey)}.encode(
-            writer_.add(Opcode::read_request, Role::signal, Source::control, ReadRequest::kBytes)
-                .control.data());
-        ready_response_due_ = true;
+      most_reads_(terms.reads_out),
+      // Suppressed requests are asked about well before they fill the queue.
+      most_unasked_(queue_pair.config().requests.depth / 4),
+      proof_(terms.offers_acks()       ? Proof::acks_or_reads
+             : terms.peer_allows_reads ? Proof::reads
+                                       : Proof::none),
+      credits_(requests_),
+      questions_(most_reads_) {
+    // Where acks are offered, the first of them is the ready signal.
+    if (!terms.initiator || !terms.ready.any() || terms.offers_acks()) return;
+    if (terms.ready.read) {
+        ask_by_read();
     } else {
-        writer_.add(Opcode::send, Role::signal, Source::control, 0);
+        add_ready_signal(writer_, terms.ready.write ? Opcode::write : Opcode::send);
     }
 }
 
 void Requester::feed() noexcept {
+    wants_credit_ = false;
     while (started_ < requests_.size() && writer_.queued() < FrameWriter::kRequestRoom &&
-           !failed_ && start(requests_[started_])) {
+           !failed_) {
+        if (start(requests_[started_])) continue;
+        ask_about_all();
+        break;
     }
+    if (owes_empty_read() && may_ask()) ask_by_read();
 }
 
 bool Requester::start(Work& work) noexcept {
     const bool answered = has_reply(work.operation);
     const bool registered = queue_pair_.engine().keys().are_live(work.segments);
-    // These three end here, so each waits until it is the oldest.
-    if (!registered || work.operation == Operation::bind || (answered && most_reads_ == 0)) {
+    if (!registered || (answered && most_reads_ == 0)) [[unlikely]] {
+        // It fails here, so it waits until it is the oldest.
         if (started_ != 0) return false;
-        if (work.operation == Operation::bind) {
-            queue_pair_.finish_request();
-            return true;
-        }
-        fail_oldest(registered ? DAT_DTO_ERR_LOCAL_EP : DAT_DTO_ERR_LOCAL_PROTECTION);
+        failed_ = true;
+        queue_pair_.finish_request(registered ? DAT_DTO_ERR_LOCAL_EP
+                                              : DAT_DTO_ERR_LOCAL_PROTECTION);
         return false;
     }
-    if (answered && reads_ + (ready_response_due_ ? 1 : 0) >= most_reads_) return false;
-    if ((work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0 && reads_ != 0) return false;
-
-    if (work.operation == Operation::send || work.operation == Operation::send_invalidate) {
-        add_send(work);
-    } else if (!answered) {
-        add_write(work);
-    } else if (work.operation == Operation::read) {
-        add_read(work);
-    } else {
-        add_atomic(work);
+    if (must_wait(work)) return false;
+    // The send may wait at the peer, and must not keep us from hearing of the requests before it.
+    if (needs_receive(work.operation) && owes_empty_read()) {
+        if (!may_ask()) return false;
+        ask_by_read();
     }
-    reads_ += answered ? 1 : 0;
+
+    work.end_mark = messages_ += add_request(writer_, work);
     ++started_;
+    credits_.on_start(work);
+    if (answered) {
+        ++reads_;
+        asked_ = messages_;
+        questions_.push() = {messages_, false};
+    } else if ((work.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 ||
+               messages_ - std::max(wanted_, confirmed_) > most_unasked_ ||
+               (gets_acks() && credits_.is_half_spent())) {
+        ask_about_all();
+    }
+    // A bind sends nothing, and ends as soon as it is the oldest.
+    if (work.operation == adapter::Operation::bind) confirm(confirmed_);
     return true;
 }
 
-void Requester::add_send(const Work& work) noexcept {
-    const bool invalidates = work.operation == Operation::send_invalidate;
-    const Opcode plain = invalidates ? Opcode::send_invalidate : Opcode::send;
-    const Opcode solicited =
-        invalidates ? Opcode::send_solicited_invalidate : Opcode::send_solicited;
-    Outgoing& message = writer_.add(is_solicited(work) ? solicited : plain, Role::end_of_request,
-                                    Source::segments, work.length);
-    message.segments = work.segments;
-    if (invalidates) message.first.key = work.remote_key;
+bool Requester::must_wait(const Work& work) noexcept {
+    if (has_reply(work.operation) && !may_ask()) return true;
+    if ((work.flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0 && reads_ != 0) return true;
+    if (!may_get_acks() || credits_.allows(work)) [[likely]] {
+        return false;
+    }
+    wants_credit_ = Credits::needs_credit(work);
+    // A peer that gives no credits may have no other cause to speak, and so show what it is.
+    if (proof_ == Proof::acks_or_reads && questions_.empty()) ask_by_read();
+    return true;
 }
 
-void Requester::add_write(const Work& work) noexcept {
-    const bool with_immediate = work.operation == Operation::write_immediate;
-    Outgoing& message =
-        writer_.add(Opcode::write, with_immediate ? Role::part_of_request : Role::end_of_request,
-                    Source::segments, work.length);
-    message.segments = work.segments;
-    message.first.key = work.remote_key;
-    message.first.offset = work.remote_address;
-    if (!with_immediate) return;
-
-    const Opcode opcode = is_solicited(work) ? Opcode::immediate_solicited : Opcode::immediate;
-    put(writer_.add(opcode, Role::end_of_request, Source::control, kImmediateBytes).control.data(),
-        Be32(work.immediate), Be32(0));
+bool Requester::owes_empty_read() const noexcept {
+    return wanted_ > asked_ && (proof_ == Proof::reads || proof_ == Proof::acks_or_reads);
 }
 
-void Requester::add_read(const Work& work) noexcept {
-    const adapter::Segment sink = sink_of(work);
-    const ReadRequest request{WireKey(RemoteKey{sink.lmr_context}), Be64(sink.virtual_address),
-                              Be32(work.length), WireKey(work.remote_key),
-                              Be64(work.remote_address)};
-    request.encode(
-        writer_
-            .add(Opcode::read_request, Role::end_of_request, Source::control, ReadRequest::kBytes)
-            .control.data());
-}
-
-// The request's ID is its sequence number, which `begin_mark` keeps for the response.
-void Requester::add_atomic(Work& work) noexcept {
-    Outgoing& message = writer_.add(Opcode::atomic_request, Role::end_of_request, Source::control,
-                                    AtomicRequest::kBytes);
-    work.begin_mark = message.first.sequence;
-    const bool adds = work.operation == Operation::fetch_add;
-    const AtomicRequest request{
-        .operation = Be32(adds ? AtomicRequest::kFetchAdd : AtomicRequest::kCompareSwap),
-        .id = Be32(message.first.sequence),
-        .key = WireKey(work.remote_key),
-        .address = Be64(work.remote_address),
-        .operand = Be64(adds ? work.add_or_compare : work.swap),
-        .operand_mask = Be64(adds ? 0 : UINT64_MAX),
-        .compare = Be64(adds ? 0 : work.add_or_compare),
-        .compare_mask = Be64(UINT64_MAX)};
-    request.encode(message.control.data());
+void Requester::ask_by_read() noexcept {
+    add_empty_read(writer_);
+    asked_ = ++messages_;
+    questions_.push() = {messages_, true};
 }
 
 void Requester::on_written() noexcept {
     ++written_;
-    finish_what_is_done();
+    if (proof_ == Proof::none) confirm(written_);
 }
 
-// Afterwards the oldest request, if it is written, awaits a response.
-void Requester::finish_what_is_done() noexcept {
-    for (; written_ != 0 && !has_reply(requests_.front().operation); --written_, --started_) {
-        queue_pair_.finish_request();
+void Requester::on_other_frame() noexcept {
+    if (proof_ == Proof::acks_or_reads) proof_ = Proof::reads;
+}
+
+bool Requester::on_ack(const Ack& ack) noexcept {
+    proof_ = Proof::acks;
+    acked_ = Ack::widen(ack.messages, acked_);
+    if (acked_ > written_) return false;
+    peer_lacks_receive_ = ack.lacks_receive;
+    credits_.on_ack(ack);
+    confirm(acked_);
+    return true;
+}
+
+bool Requester::awaits_silent_success() noexcept {
+    return started_ != 0 && !peer_lacks_receive_ && oldest().end_mark <= written_ &&
+           (oldest().flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
+}
+
+void Requester::confirm(std::uint64_t message) noexcept {
+    confirmed_ = std::max(confirmed_, message);
+    while (started_ != 0 && !failed_ && oldest().end_mark <= confirmed_ &&
+           !has_reply(oldest().operation)) {
+        finish_oldest(DAT_DTO_SUCCESS);
     }
 }
 
-Work* Requester::awaiting_response() noexcept {
-    return written_ != 0 && !failed_ ? &requests_.front() : nullptr;
+void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
+    credits_.on_finish();
+    --started_;
+    queue_pair_.finish_request(status);
+}
+
+Requester::Answers Requester::on_response_begun() noexcept {
+    if (failed_ || questions_.empty() || questions_.front().message > written_) {
+        return Answers::nothing;
+    }
+    confirm(questions_.front().message);
+    return questions_.front().is_empty_read ? Answers::empty_read : Answers::oldest_request;
 }
 
 void Requester::on_response() noexcept {
-    queue_pair_.finish_request();
-    --reads_;
-    --written_;
-    --started_;
-    finish_what_is_done();
+    if (!questions_.front().is_empty_read) {
+        --reads_;
+        finish_oldest(DAT_DTO_SUCCESS);
+    }
+    questions_.pop();
+    confirm(confirmed_);
+}
+
+// A Dapple's last ack has come by now, so the request that it refused is the oldest but for reads
+// whose responses were cut off. Any other peer may have carried out some that come before it.
+void Requester::on_terminate(Fault fault) noexcept {
+    const bool refused_access = is_protection_fault(fault);
+    if (failed_ || !(refused_access || is_buffer_fault(fault))) return;
+    if (is_ddp_fault(fault)) {
+        while (started_ != 0 &&
+               (has_reply(oldest().operation) || oldest().end_mark <= confirmed_)) {
+            finish_oldest(DAT_DTO_ERR_FLUSHED);
+        }
+    }
+    if (started_ == 0) return;
+    fail_oldest(refused_access ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_ERR_REMOTE_RESPONDER);
 }
 
 void Requester::fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
     failed_ = true;
-    queue_pair_.finish_request(status);
+    finish_oldest(status);
 }
 
 }  // namespace dapple::soft::iwarp

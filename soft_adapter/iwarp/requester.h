@@ -1,53 +1,103 @@
 #pragma once
 
+#include "base/fifo.h"
+#include "soft_adapter/iwarp/ack.h"
+#include "soft_adapter/iwarp/credits.h"
 #include "soft_adapter/iwarp/frame_writer.h"
 #include "soft_adapter/queue_pair.h"
 
 namespace dapple::soft::iwarp {
 
-// Turns a queue pair's requests into messages, and finishes them in order. As on any iWARP adapter,
-// a send or write is done when TCP has it, and a read or atomic when its response has come.
+// Starts a queue pair's requests, and finishes them in order. As on InfiniBand, a request succeeds
+// only when the peer is known to have carried it out. Messages are numbered from 1 for that, and a
+// request's `end_mark` is the number of its last.
+//
+// iWARP has no acknowledgements. A Dapple peer sends Acks. Any other shows what it has done by
+// answering a read, since it acts on messages in order, so an empty read follows those that matter.
 class Requester {
 public:
-    Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& terms) noexcept;
+    Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& terms);
 
-    // Gives the writer what requests it has room for.
+    // Gives the writer what requests it has room for, and the peer can take.
     void feed() noexcept;
 
-    // The writer has sent a request's last message.
+    // The writer has sent a message of ours.
     void on_written() noexcept;
 
-    // The request that the next response is for, or null if none is due.
-    Work* awaiting_response() noexcept;
+    // The peer's first frame shows whether it sends Acks.
+    bool may_get_acks() const noexcept { return proof_ <= Proof::acks; }
+    bool gets_acks() const noexcept { return proof_ == Proof::acks; }
+    void on_other_frame() noexcept;
+    // False if it tells of a message that was never sent.
+    bool on_ack(const Ack& ack) noexcept;
+    bool wants_acks() const noexcept { return wanted_ > confirmed_; }
+    bool wants_credit() const noexcept { return wants_credit_; }
+
+    // Whether there are suppressed requests whose fate nobody has asked about, and the asking.
+    bool has_unasked() const noexcept {
+        return messages_ > std::max({wanted_, asked_, confirmed_});
+    }
+    void ask_about_all() noexcept { wanted_ = messages_; }
+
+    // Whether the oldest request is suppressed, and lacks only the word that it succeeded.
+    bool awaits_silent_success() noexcept;
+
+    // A response is arriving, which confirms all that was sent before its request.
+    enum class Answers : std::uint8_t { nothing, empty_read, oldest_request };
+    Answers on_response_begun() noexcept;
+    Work& oldest() noexcept { return requests_.front(); }
     void on_response() noexcept;
-    // True once, if the next response is to the read that said we were ready.
-    bool take_ready_response() noexcept { return std::exchange(ready_response_due_, false); }
+
+    // The peer has ended the stream, for that reason.
+    void on_terminate(Fault fault) noexcept;
 
     void fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
     bool has_failed() const noexcept { return failed_; }
 
-    // Where a read asks for its response to be sent.
-    static adapter::Segment sink_of(const Work& read) noexcept {
-        return read.segments.empty() ? adapter::Segment{} : read.segments.front();
-    }
-
 private:
-    void signal_ready(ReadySignals signal) noexcept;
+    // What shows that the peer has carried out a send or write.
+    enum class Proof : std::uint8_t {
+        acks_or_reads,  // reads, until the peer's first frame
+        acks,
+        reads,
+        none,  // the peer takes no reads, so it is enough that TCP has the message
+    };
+
+    // A read or an atomic that has not been answered.
+    struct Question {
+        std::uint64_t message;
+        bool is_empty_read;
+    };
+
     bool start(Work& work) noexcept;
-    void add_send(const Work& work) noexcept;
-    void add_write(const Work& work) noexcept;
-    void add_read(const Work& work) noexcept;
-    void add_atomic(Work& work) noexcept;
-    void finish_what_is_done() noexcept;
+    bool must_wait(const Work& work) noexcept;
+    bool may_ask() const noexcept { return questions_.size() < most_reads_; }
+    bool owes_empty_read() const noexcept;
+    void ask_by_read() noexcept;
+    void confirm(std::uint64_t message) noexcept;
+    void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
     QueuePair& queue_pair_;
     WorkQueue<Work>& requests_;
     FrameWriter& writer_;
-    std::uint32_t most_reads_;
-    std::uint32_t reads_ = 0;    // and atomics, started and unanswered
+    const std::uint32_t most_reads_;
+    const std::uint32_t most_unasked_;
+    Proof proof_;
+    Credits credits_;
+    Fifo<Question> questions_;
     std::uint32_t started_ = 0;  // requests that the writer has or has had
-    std::uint32_t written_ = 0;  // of those
-    bool ready_response_due_ = false;
+    std::uint32_t reads_ = 0;    // and atomics, among those
+
+    // Each is the number of the last message that:
+    std::uint64_t messages_ = 0;   // the writer was given
+    std::uint64_t written_ = 0;    // TCP has
+    std::uint64_t wanted_ = 0;     // somebody waits to hear about
+    std::uint64_t asked_ = 0;      // is a Question
+    std::uint64_t acked_ = 0;      // an Ack told of
+    std::uint64_t confirmed_ = 0;  // the peer is known to have carried out
+
+    bool wants_credit_ = false;
+    bool peer_lacks_receive_ = false;
     bool failed_ = false;
 };
 

@@ -16,16 +16,20 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       socket_(std::move(socket)),
       writer_(context.engine.keys(), *this, context.options, terms.crc),
       requester_(queue_pair, writer_, terms),
-      receiver_(queue_pair, requester_, writer_, terms),
+      acknowledger_(queue_pair, writer_),
+      receiver_(queue_pair, requester_, acknowledger_, writer_, terms),
       backlog_(receiver_),
       parser_(backlog_, terms.crc),
       may_send_(terms.initiator),
       awaits_ready_signal_(terms.ready.any()),
       hold_timer_(context.engine.reactor(), [this] { on_hold_over(); }),
       last_call_timer_(context.engine.reactor(), [this] { on_last_call(); }),
-      peer_timer_(context.engine.reactor(), [this] { check_peer(); }) {
+      peer_timer_(context.engine.reactor(), [this] { check_peer(); }),
+      doubt_timer_(context.engine.reactor(), [this] { on_doubt(); }) {
     context.poller.add(*this, socket_.get(), EPOLLIN);
     if (!may_send_) hold_timer_.start(awaits_ready_signal_ ? kHandshakePatience : kResponderHold);
+    // No second ack goes until the peer has answered in kind, so this one asks for every ack.
+    if (terms.initiator && terms.offers_acks()) acknowledger_.update({.wants_acks = true});
 }
 
 Stream::~Stream() {
@@ -58,7 +62,7 @@ void Stream::flush() noexcept {
 void Stream::write() noexcept {
     held_posts_ = 0;
     if (!may_send_ || output_failed_ || fault()) return;
-    requester_.feed();
+    feed_writer();
     while (!writer_.is_idle() && !requester_.has_failed()) {
         if (!std::exchange(checking_peer_, true)) {
             peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
@@ -69,15 +73,33 @@ void Stream::write() noexcept {
         if (output_failed_) note_error(errno);
         if (result == FrameWriter::Result::key_revoked) own_fault_ = Fault::invalid_key;
         if (result != FrameWriter::Result::drained) break;
-        requester_.feed();
+        feed_writer();
+    }
+    if (requester_.has_unasked() && !std::exchange(in_doubt_, true)) {
+        doubt_timer_.start(kLongestDoubt);
     }
     // The peer may have said why before it went.
     if (output_failed_) read();
 }
 
+void Stream::feed_writer() noexcept {
+    requester_.feed();
+    if (requester_.gets_acks()) {
+        acknowledger_.update({.wants_acks = requester_.wants_acks(),
+                              .wants_credit = requester_.wants_credit(),
+                              .lacks_receive = is_waiting_for_receive()});
+    }
+}
+
+void Stream::on_doubt() noexcept {
+    in_doubt_ = false;
+    requester_.ask_about_all();
+    if (!socket_full_) flush();
+}
+
 void Stream::on_written(const Outgoing& message) noexcept {
     context_.bytes_copied += message.length;
-    if (message.role == Outgoing::Role::end_of_request) requester_.on_written();
+    if (message.role == Outgoing::Role::request) requester_.on_written();
     if (message.role == Outgoing::Role::response) receiver_.on_response_written();
 }
 
@@ -139,7 +161,7 @@ void Stream::on_last_call() noexcept {
 }
 
 void Stream::on_receive_posted() noexcept {
-    if (!is_waiting_for_receive()) return;
+    if (!is_waiting_for_receive() && !acknowledger_.peer_wants_credit()) return;
     receiver_.recheck_destination();
     backlog_.replay();
     if (parser_.is_stopped() && !receiver_.fault()) parser_.advance(0);
@@ -212,7 +234,13 @@ void Stream::shut(bool broken) noexcept try {
     // A Terminate is never answered with another.
     std::optional<Fault> reason;
     if (broken && !receiver_.was_terminated()) reason = fault().value_or(Fault::local_catastrophe);
-    context_.closer.close(std::move(socket), writer_.last_words(reason), graceful_);
+    // The peer's requests before the one that we refuse should succeed, so they get their
+    // responses.
+    if (receiver_.fault() && !socket_full_ && !output_failed_ && !requester_.has_failed())
+        writer_.write(socket.get());
+    std::optional<Header> ack;
+    if (requester_.gets_acks()) ack = acknowledger_.final_ack();
+    context_.closer.close(std::move(socket), writer_.last_words(ack, reason), graceful_);
 } catch (const std::exception&) {
     return;  // the socket has closed with less ceremony
 }

@@ -17,6 +17,7 @@ public:
     void transmit() noexcept;
     void on_receive_posted() noexcept;
     void drain() noexcept;
+    bool awaits_silent_success() noexcept { return requester_.awaits_silent_success(); }
 
     // Hands the socket on to be closed. Only the destructor follows.
     void shut(bool broken) noexcept;
@@ -26,6 +27,9 @@ private:
 
     // How long messages that the peer sent before it closed wait for their receives.
     static constexpr std::chrono::seconds kLastCall{1};
+    // How long suppressed requests go without anyone asking what became of them. A close flushes
+    // those that are still in doubt.
+    static constexpr std::chrono::milliseconds kLongestDoubt{5};
     // So that one busy stream leaves time for the others, and for the program.
     static constexpr unsigned kReadsPerTurn = 32;
     // Anything longer gains little from sharing a system call.
@@ -37,6 +41,7 @@ private:
 
     bool read() noexcept;
     void write() noexcept;
+    void feed_writer() noexcept;
     bool is_waiting_for_receive() const noexcept;
     std::optional<Fault> fault() const noexcept;
     std::optional<DAT_EVENT_NUMBER> ending() const noexcept;
@@ -47,6 +52,7 @@ private:
     void note_peer_closed() noexcept;
     void on_last_call() noexcept;
     void on_hold_over() noexcept;
+    void on_doubt() noexcept;
     void check_peer() noexcept;
 
     Context& context_;
@@ -54,6 +60,7 @@ private:
     Fd socket_;
     FrameWriter writer_;
     Requester requester_;
+    Acknowledger acknowledger_;
     Receiver receiver_;
     Backlog backlog_;
     FrameParser parser_;
@@ -70,10 +77,12 @@ private:
     bool was_cut_off_ = false;  // by a reset or a time-out
     bool graceful_ = false;
     bool checking_peer_ = false;
+    bool in_doubt_ = false;
 
     Timer hold_timer_;
     Timer last_call_timer_;
     Timer peer_timer_;
+    Timer doubt_timer_;
 };
 
 }  // namespace dapple::soft::iwarp

@@ -29,6 +29,7 @@ public:
     void transmit() noexcept override { stream_->transmit(); }
     void on_receive_posted() noexcept override { stream_->on_receive_posted(); }
     void drain() noexcept override { stream_->drain(); }
+    bool awaits_silent_success() noexcept override { return stream_->awaits_silent_success(); }
 
     void shut(bool broken) noexcept override {
         dialer_.reset();

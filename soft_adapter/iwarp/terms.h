@@ -29,7 +29,12 @@ struct Terms {
     bool initiator;
     bool crc;
     std::uint32_t reads_out;
+    // It said so, or nothing was negotiated and the program expects it to.
+    bool peer_allows_reads;
     ReadySignals ready;  // at most one
+
+    // Two Dapples always agree on this, and then the ready signal and its answer are Acks.
+    bool offers_acks() const noexcept { return ready.write && peer_allows_reads; }
 };
 
 }  // namespace dapple::soft::iwarp

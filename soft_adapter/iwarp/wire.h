@@ -45,6 +45,10 @@ constexpr bool is_tagged(Opcode opcode) noexcept {
     return opcode == Opcode::write || opcode == Opcode::read_response;
 }
 
+constexpr bool is_response(Opcode opcode) noexcept {
+    return opcode == Opcode::read_response || opcode == Opcode::atomic_response;
+}
+
 constexpr Queue queue_of(Opcode opcode) noexcept {
     switch (opcode) {
         case Opcode::read_request:
@@ -83,10 +87,19 @@ enum class Fault : std::uint16_t {
     bad_crc = 0x2002,
 };
 
-constexpr bool is_protection_fault(Fault fault) noexcept {
-    const unsigned layer_and_type = static_cast<unsigned>(fault) >> 8;
-    return layer_and_type == 0x01 || layer_and_type == 0x11;
+constexpr unsigned layer_and_type(Fault fault) noexcept {
+    return static_cast<unsigned>(fault) >> 8;
 }
+
+constexpr bool is_protection_fault(Fault fault) noexcept {
+    return layer_and_type(fault) == 0x01 || layer_and_type(fault) == 0x11;
+}
+
+// No receive could take the message.
+constexpr bool is_buffer_fault(Fault fault) noexcept { return layer_and_type(fault) == 0x12; }
+
+// DDP places sends and writes. RDMAP checks reads and atomics.
+constexpr bool is_ddp_fault(Fault fault) noexcept { return layer_and_type(fault) >> 4 == 1; }
 
 // A frame's header in host order.
 struct Header {

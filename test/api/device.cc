@@ -39,8 +39,9 @@ void add_quirks(Device& result) {
     result.direct_copy = is("shm");
     const bool mixed = std::strcmp(result.name, "dapple") == 0;
     const bool two_hosts = std::getenv("DAT_TEST_OTHER_HOST") != nullptr;
-    result.iwarp = is("siw") || is("tcp") || (mixed && two_hosts);
-    result.reaches_by_tcp = result.iwarp || mixed;
+    result.iwarp = is("siw");
+    result.checks_by_frame = result.iwarp || is("tcp") || (mixed && two_hosts);
+    result.reaches_by_tcp = result.checks_by_frame || mixed;
     result.qualifiers_wrap = is("sockets");
     result.early_send_breaks = is("siw");
     result.tail_may_lead = result.emulated && sysconf(_SC_NPROCESSORS_ONLN) > 1;

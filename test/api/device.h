@@ -22,7 +22,8 @@ struct Device {
     bool unlisted;           // unless DAPPLE_ADAPTER names it
     bool emulated;           // slow, so long tests run fewer rounds
     bool direct_copy;        // DAPPLE_SHM_DIRECT_COPY selects between two data paths
-    bool iwarp;              // a write completes once sent, and is checked a frame at a time
+    bool iwarp;              // a device on which a send or write completes once it is sent
+    bool checks_by_frame;    // a write's first frames may land before a later one is refused
     bool reaches_by_tcp;     // some peers at least, and so has no datagrams
     bool qualifiers_wrap;    // at 65536, as with the socket connection manager
     bool early_send_breaks;  // a send that finds no receive ends the connection

@@ -258,7 +258,7 @@ void check_protection(Access access, std::size_t size) {
 
         CHECK(local.holds(1));
         // On iWARP, the frames that are within the region land before the one that is not.
-        const bool partial = device().iwarp && fault == Fault::past_end && size > kKiB;
+        const bool partial = device().checks_by_frame && fault == Fault::past_end && size > kKiB;
         const std::size_t intact = partial ? 64 + size : 0;
         CHECK(Bytes{memory.data + intact, memory.size - intact}.holds(2, intact));
     }

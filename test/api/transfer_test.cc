@@ -212,16 +212,14 @@ TEST_CASE("transfer: a send waits for its receive, and does not block the peer's
             if (device().early_send_breaks) return pair.client.expect_end();
             expect_no_event(pair.server.receives);
 
-            // On iWARP the response is behind the send in one stream, so it must wait too.
             const Region copy = pair.far.region(size);
             ok(pair.server.read(copy, source.remote(), 2));
-            if (!device().iwarp) expect_success(pair.server.requests, 2);
+            expect_success(pair.server.requests, 2);
 
             const Region sink = pair.far.region(size);
             ok(pair.server.receive(sink, 3));
             expect_success(pair.server.receives, 3);
             expect_success(pair.client.requests, 1);
-            if (device().iwarp) expect_success(pair.server.requests, 2);
             CHECK(sink.holds(1));
             CHECK(copy.holds(1));
         }

@@ -22,7 +22,9 @@ cc_library(
 cc_test(
     name = "protocol_test",
     srcs = [
+        "ack_test.cc",
         "bad_peer_test.cc",
+        "empty_read_test.cc",
         "handshake_test.cc",
         "host.h",
         "operation_test.cc",

@@ -50,9 +50,11 @@ TEST_CASE_FIXTURE(Host, "responder: it sends nothing before the ready signal tha
         link.peer.put(frame.substr(0, frame.size() - 1));
         pause_for(kMoment);
         link.peer.put(frame.substr(frame.size() - 1));
-        std::set<Octets> wanted{rdmap::send(1, contents(message))};
+        std::set<Octets> wanted{rdmap::send(1, contents(message)),
+                                rdmap::read_request(++link.reads, kNowhere, kNowhere)};
         if (signal.chosen == kByRead) wanted.insert(rdmap::read_response(kNowhere, ""));
         while (!wanted.empty()) REQUIRE(wanted.erase(link.peer.get_frame()) == 1);
+        link.answer_empty_read();
         expect_success(link.ep.requests, 9);
         exchange(link, signal.chosen == kBySend ? 2 : 1, 2);
         links.pop_front();
@@ -87,12 +89,11 @@ TEST_CASE_FIXTURE(Host, "initiator: it gives the ready signal that the responder
         return connect(reply(2, enhanced, depths(4, 4, kPeerToPeer | signal)));
     };
     const Link by_write = connect_with(kByWrite);
-    by_write.peer.expect_frame(rdmap::write(kNowhere, ""));
+    by_write.peer.expect_frame(acks::frame(0, 0, acks::wants_acks));
     exchange(by_write);
 
     const Link by_read = connect_with(kByRead);
-    by_read.peer.expect_frame(rdmap::read_request(1, kNowhere, kNowhere));
-    by_read.peer.put_frame(rdmap::read_response(kNowhere, ""));
+    by_read.confirm();
     exchange(by_read);
 
     const Link by_send = connect_with(kBySend);
@@ -192,10 +193,10 @@ TEST_CASE_FIXTURE(Host, "read depth: 128 reads at once are answered, and a 129th
             burst += link.peer.framed(rdmap::read_request(i, kThere, source.remote()));
         }
         link.peer.put(burst);
-        if (count == 129) return link.expect_terminate(0x1202);
-        for (std::uint32_t i = 0; i < count; ++i) {
+        for (std::uint32_t i = 0; i < 128; ++i) {
             link.peer.expect_frame(rdmap::read_response(kThere, contents(source)));
         }
+        if (count == 129) link.expect_terminate(0x1202);
     }
 }
 

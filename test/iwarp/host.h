@@ -25,6 +25,27 @@ inline DAT_RMR_TRIPLET as_sink(const Region& region) {
 struct Link {
     Endpoint ep;
     Script peer;
+    mutable std::uint32_t reads = 0;  // that Dapple has sent
+
+    void expect_empty_read(Where where = Where::current()) const {
+        peer.expect_frame(rdmap::read_request(++reads, kNowhere, kNowhere), where);
+    }
+    void answer_empty_read() const { peer.put_frame(rdmap::read_response(kNowhere, "")); }
+    // Shows Dapple that all it has sent was carried out.
+    void confirm(Where where = Where::current()) const {
+        expect_empty_read(where);
+        answer_empty_read();
+    }
+
+    // Reads the frames of a send, and returns its length.
+    std::size_t take_send() const {
+        for (std::size_t length = 0;;) {
+            const Octets frame = peer.get_frame();
+            REQUIRE(number_at(frame, 1, 1) == 0x43);
+            length += frame.size() - 18;
+            if (number_at(frame, 0, 1) == 0x41) return length;
+        }
+    }
 
     void expect_terminate(std::uint16_t reason, Where where = Where::current()) const {
         peer.expect_frame(rdmap::terminate(reason), where);
@@ -72,6 +93,7 @@ struct Host : Node {
         CHECK(contents(buffer) == "hello");
         ok(link.ep.send(buffer.from(2), 2));
         link.peer.expect_frame(rdmap::send(out, "llo"));
+        link.confirm();
         expect_success(link.ep.requests, 2);
     }
 
@@ -80,11 +102,11 @@ struct Host : Node {
         const Region sink = region(8);
         for (std::uint32_t i = 1; i <= depth + 1; ++i) ok(link.ep.read(sink, kThere, i));
         for (std::uint32_t i = 1; i <= depth; ++i) {
-            link.peer.expect_frame(rdmap::read_request(i, as_sink(sink), kThere));
+            link.peer.expect_frame(rdmap::read_request(++link.reads, as_sink(sink), kThere));
         }
         CHECK(link.peer.is_silent_for(kMoment));
         link.peer.put_frame(rdmap::read_response(as_sink(sink), "12345678"));
-        link.peer.expect_frame(rdmap::read_request(depth + 1, as_sink(sink), kThere));
+        link.peer.expect_frame(rdmap::read_request(++link.reads, as_sink(sink), kThere));
         expect_success(link.ep.requests, 1);
         CHECK(contents(sink) == "12345678");
     }

@@ -37,6 +37,7 @@ TEST_CASE("a long message is cut into frames no longer than DAPPLE_TCP_FRAME_BYT
                                       : rdmap::untagged(3, 0, 1, piece, at, last))));
             at += piece.size();
         }
+        link.confirm();
     }
 }
 

@@ -147,6 +147,11 @@ Octets terminate(std::uint16_t reason) { return untagged(7, 2, 1, be(reason, 2) 
 
 }  // namespace rdmap
 
+Octets acks::frame(std::uint32_t messages, std::uint32_t credits, int flags) {
+    const Octets offset = be(0xDA, 1) + be(flags, 1) + be(credits, 3) + be(messages, 3);
+    return rdmap::tagged(0, 0x4441'434B, number_at(offset, 0, 8), "");
+}
+
 Script::Script(int fd) : fd_(patient(fd)) {}
 
 Script::Script(const Listener& listener) : Script(tcp_socket()) {

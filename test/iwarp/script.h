@@ -54,6 +54,15 @@ Octets terminate(std::uint16_t reason);
 
 }  // namespace rdmap
 
+// What Dapple tells its own kind in an empty write. It is written from docs/tcp.md.
+namespace acks {
+
+enum Flags : std::uint8_t { wants_acks = 1, wants_credit = 2, lacks_receive = 4 };
+
+Octets frame(std::uint32_t messages, std::uint32_t credits, int flags = 0);
+
+}  // namespace acks
+
 // A blocking socket on loopback. No call waits longer than kPatience.
 class Script {
 public:
