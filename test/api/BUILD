@@ -32,7 +32,10 @@ cc_library(
 cc_binary(
     name = "peer_roles",
     testonly = True,
-    srcs = ["peer_roles.cc"],
+    srcs = [
+        "completion_roles.cc",
+        "peer_roles.cc",
+    ],
     deps = [":fixture"],
 )
 

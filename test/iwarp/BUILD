@@ -90,3 +90,18 @@ sh_test(
     ("tcp", "dapple-tcp"),
     ("dapple", "dapple"),
 ]]
+
+sh_test(
+    name = "completions_on_a_slow_link_test",
+    srcs = ["two_hosts"],
+    args = [
+        "$(rootpath //test/api:api_test)",
+        "--test-case=completion:*",
+    ],
+    data = ["//test/api:api_test"],
+    env = dict(
+        ON_TCP,
+        WIRE_RATE = "100mbit",
+    ),
+    tags = ["no-sanitizer"],
+)
