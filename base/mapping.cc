@@ -4,13 +4,25 @@
 
 namespace dapple {
 
-Mapping::Mapping(std::size_t size, int protection, int flags, int fd)
-    : data_(::mmap(nullptr, size, protection, flags, fd, 0)), size_(size) {
+Mapping::Mapping(std::size_t size, int protection, int flags, int fd, void* hint)
+    : data_(::mmap(hint, size, protection, flags, fd, 0)), size_(size) {
     if (data_ == MAP_FAILED) throw_errno("mmap");
 }
 
+std::size_t Mapping::page_size() noexcept { return ::getpagesize(); }
+
 Mapping Mapping::anonymous(std::size_t size) {
     return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1};
+}
+
+Mapping Mapping::uninherited_at(std::uintptr_t address, std::size_t size) {
+    void* wanted = reinterpret_cast<void*>(address);
+    // With no access at first, since another thread may fork before the advice is taken.
+    Mapping pages(size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, wanted);
+    if (pages.data_ != wanted) return {};
+    checked(::madvise(wanted, size, MADV_DONTFORK), "madvise");
+    checked(::mprotect(wanted, size, PROT_READ | PROT_WRITE), "mprotect");
+    return pages;
 }
 
 Mapping Mapping::shared(const Fd& file, std::size_t size, Mode mode) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "base/fd.h"
@@ -12,7 +13,11 @@ class Mapping {
 public:
     enum class Mode : bool { read_only, read_write };
 
+    static std::size_t page_size() noexcept;
+
     static Mapping anonymous(std::size_t size);
+    // Anonymous pages that a forked child does not get. Empty if that address is not free.
+    static Mapping uninherited_at(std::uintptr_t address, std::size_t size);
     static Mapping shared(const Fd& file, std::size_t size, Mode mode);
 
     Mapping() = default;
@@ -35,7 +40,7 @@ public:
     void discard() const noexcept;
 
 private:
-    Mapping(std::size_t size, int protection, int flags, int fd);
+    Mapping(std::size_t size, int protection, int flags, int fd, void* hint = nullptr);
 
     void* data_ = nullptr;
     std::size_t size_ = 0;

@@ -27,13 +27,15 @@ Channel::~Channel() {
     // The fence is the one that direct_copy.h calls for.
     own_.attached.store(0, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (!end_peers_copy(other_.guard, peer(), std::nullopt)) {
-        hub_.remember_copy({std::move(wiring_.segment), &other_.guard, wiring_.peer});
-    }
-    hang_up();
+    const bool has_ended = end_peers_copy(other_.guard, peer(), socket(), std::nullopt);
+    // A child may hold the descriptor too, so closing it would not be enough. The other direction
+    // is left to tell when the peer lets go.
+    ::shutdown(socket().get(), SHUT_WR);
+    if (has_ended) return;
+    hub_.remember_copy(
+        {std::move(wiring_.socket), std::move(wiring_.segment), &other_.guard, wiring_.peer});
 }
 
-// A child of either process may hold a descriptor too, so closing one would not be enough.
 void Channel::hang_up() const noexcept { ::shutdown(wiring_.socket.get(), SHUT_RDWR); }
 
 // Sequentially consistent throughout, against Hub::want_doorbell(): either the peer sees the flag

@@ -40,6 +40,7 @@ public:
     Protocol& protocol() const noexcept { return protocol_; }
     Peer& peer() const noexcept { return *wiring_.peer; }
     Origin peer_origin() const noexcept { return wiring_.peer_origin; }
+    const Fd& socket() const noexcept { return wiring_.socket; }
     Side& own() const noexcept { return own_; }
     Side& other() const noexcept { return other_; }
 
@@ -51,7 +52,7 @@ public:
         if (other_.watching.load(std::memory_order_relaxed) == 0) raise_flag();
     }
     void ring_doorbell() const noexcept;
-    // Both sides then find the socket closed.
+    // For a peer that has exited, though a child of it holds its end of the socket.
     void hang_up() const noexcept;
 
 private:

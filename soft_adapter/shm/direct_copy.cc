@@ -1,5 +1,7 @@
 #include "soft_adapter/shm/direct_copy.h"
 
+#include <poll.h>
+
 #include "base/backoff.h"
 #include "soft_adapter/payload.h"
 
@@ -19,10 +21,12 @@ public:
     Announcement(Channel& channel, const adapter::Segment& remote, std::uint32_t tail) noexcept
         : guard_(channel.own().guard), board_(channel.peer().board()) {
         const std::uint32_t body = remote.segment_length - tail;
-        set_base(guard_.remote[0], remote.virtual_address);
-        set_base(guard_.remote[1], remote.virtual_address + body);
-        guard_.remote[0].iov_len = body;
-        guard_.remote[1].iov_len = tail;
+        set_base(guard_.remote[0], channel.peer().scratch_address());
+        set_base(guard_.remote[1], remote.virtual_address);
+        set_base(guard_.remote[2], remote.virtual_address + body);
+        guard_.remote[0].iov_len = sizeof(IdentityWords::scratch);
+        guard_.remote[1].iov_len = body;
+        guard_.remote[2].iov_len = tail;
         guard_.key.store(adapter::WireKey(RemoteKey{remote.lmr_context}),
                          std::memory_order_relaxed);
         // Release pairs with the acquire in end_peers_copy(), for the key and the iovec.
@@ -47,8 +51,10 @@ private:
 
 bool copy_once(Channel& channel, Direction direction, Place local, const adapter::Segment& remote,
                std::uint32_t tail) noexcept {
-    std::array<iovec, kMaxSegments> vectors;
-    std::size_t count = 0;
+    decltype(IdentityWords::scratch) scratch = 0;
+    std::array<iovec, 1 + kMaxSegments> vectors;
+    vectors[0] = {&scratch, sizeof scratch};
+    std::size_t count = 1;
     for_each_piece(local.segments, local.offset, remote.segment_length, [&](const auto& piece) {
         vectors[count++] = {bytes_at(piece.virtual_address), piece.segment_length};
     });
@@ -63,12 +69,12 @@ bool copy_once(Channel& channel, Direction direction, Place local, const adapter
     }
     const auto call = direction == Direction::to_peer ? ::process_vm_writev : ::process_vm_readv;
     const ssize_t copied = call(peer.pid(), vectors.data(), count,
-                                channel.own().guard.remote.data(), tail != 0 ? 2 : 1, 0);
+                                channel.own().guard.remote.data(), tail != 0 ? 3 : 2, 0);
     if (copied < 0 && errno != EFAULT && errno != ENOMEM) {
         peer.forbid_direct_copy();
         channel.own().can_copy.store(0, std::memory_order_relaxed);  // a hint
     }
-    return copied == static_cast<ssize_t>(remote.segment_length);
+    return copied == static_cast<ssize_t>(sizeof scratch + remote.segment_length);
 }
 
 }  // namespace
@@ -92,7 +98,14 @@ bool copy_directly(Channel& channel, Direction direction, Place local, Place rem
     return intact && remaining == 0;
 }
 
-bool end_peers_copy(CopyGuard& guard, const Peer& peer, std::optional<RemoteKey> key) noexcept {
+// A process closes its sockets, on exit or exec, only when its other threads have ended.
+bool has_let_go(const Peer& peer, const Fd& socket) noexcept {
+    pollfd closing{.fd = socket.get(), .events = POLLRDHUP};
+    return (::poll(&closing, 1, 0) == 1 && (closing.revents & POLLRDHUP) != 0) || peer.has_exited();
+}
+
+bool end_peers_copy(CopyGuard& guard, const Peer& peer, const Fd& socket,
+                    std::optional<RemoteKey> key) noexcept {
     // Acquire pairs with the releases in Announcement.
     const std::uint32_t turn = guard.turn.load(std::memory_order_acquire);
     if (turn % 2 == 0 || (key && guard.key.load(std::memory_order_relaxed).host() != *key)) {
@@ -106,7 +119,7 @@ bool end_peers_copy(CopyGuard& guard, const Peer& peer, std::optional<RemoteKey>
 
     const Deadline give_up = Clock::now() + kRevocationPatience;
     for (Backoff backoff; guard.turn.load(std::memory_order_acquire) == turn; backoff.pause()) {
-        if (peer.has_exited() || peer.is_halted()) return true;
+        if (has_let_go(peer, socket) || peer.is_halted()) return true;
         if (Clock::now() > give_up) return false;
     }
     sanitizer::acquired_from_peer();

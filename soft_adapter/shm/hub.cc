@@ -18,9 +18,11 @@ Hub::Hub(Engine& engine)
     : engine_(engine),
       board_file_(SharedFile::create("dapple-board", sizeof(Board), Mapping::Mode::read_write)),
       board_(*board_file_.memory.as<Board>()),
+      identity_(random_value<std::uint64_t>()),
+      identity_page_(identity_),
       try_direct_copy_(settings::number(settings::kShmDirectCopy) != 0) {
-    board_.identity = random_value<std::uint64_t>();
-    board_.own_address = reinterpret_cast<std::uint64_t>(&board_.identity);
+    board_.identity = identity_;
+    board_.identity_page = identity_page_.address();
     want_doorbell();
 }
 
@@ -176,15 +178,17 @@ bool Hub::await_copies(RemoteKey key) noexcept {
     bool all_ended = true;
     for (const Slot& slot : slots_) {
         const Channel* channel = slot.channel;
-        if (channel != nullptr)
-            all_ended &= end_peers_copy(channel->other().guard, channel->peer(), key);
+        if (channel == nullptr) continue;
+        all_ended &=
+            end_peers_copy(channel->other().guard, channel->peer(), channel->socket(), key);
     }
     // Relaxed: a copy that has ended is forgotten now or next time.
     std::erase_if(loose_copies_, [](const LooseCopy& copy) {
-        return copy.guard->turn.load(std::memory_order_relaxed) % 2 == 0 || copy.peer->has_exited();
+        return copy.guard->turn.load(std::memory_order_relaxed) % 2 == 0 ||
+               has_let_go(*copy.peer, copy.socket);
     });
     for (const LooseCopy& copy : loose_copies_) {
-        all_ended &= end_peers_copy(*copy.guard, *copy.peer, key);
+        all_ended &= end_peers_copy(*copy.guard, *copy.peer, copy.socket, key);
     }
     return all_ended;
 }

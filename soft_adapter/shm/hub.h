@@ -6,6 +6,7 @@
 
 #include "base/shared_file.h"
 #include "soft_adapter/engine.h"
+#include "soft_adapter/shm/identity_page.h"
 #include "soft_adapter/shm/layout.h"
 #include "soft_adapter/shm/peer.h"
 
@@ -52,6 +53,7 @@ public:
 
     // A copy that could not be seen to end before its channel went.
     struct LooseCopy {
+        Fd socket;
         Mapping segment;
         CopyGuard* guard;
         std::shared_ptr<Peer> peer;
@@ -95,6 +97,8 @@ private:
     Engine& engine_;
     SharedFile board_file_;
     Board& board_;
+    std::uint64_t identity_;
+    IdentityPage identity_page_;
     bool try_direct_copy_;
     bool attended_ = false;
     std::vector<Active> active_;

@@ -18,7 +18,7 @@
 namespace dapple::soft::shm {
 
 // Peers must agree on it. Any change to this file, or to the greeting, needs a new one.
-inline constexpr std::uint32_t kLayoutVersion = 1;
+inline constexpr std::uint32_t kLayoutVersion = 2;
 
 inline constexpr std::uint32_t kRingFrames = 256;
 inline constexpr std::uint32_t kRingBytes = 256 * 1024;
@@ -68,11 +68,18 @@ struct Operands {
     std::uint64_t swap;
 };
 
+// What peers reach in a process's IdentityPage.
+struct IdentityWords {
+    std::uint64_t identity;
+    std::uint64_t scratch;  // read or written first in each direct copy
+};
+
 // Announces a direct copy that this side is making in the other's memory. See direct_copy.h.
 struct CopyGuard {
     std::atomic<std::uint32_t> turn;  // odd during a copy
     std::atomic<adapter::WireKey> key;
-    std::array<iovec, 2> remote;  // the kernel reads these from here
+    // The kernel reads these from here: the scratch word, the payload's body, and its tail.
+    std::array<iovec, 3> remote;
 };
 
 struct WireSegment {
@@ -137,9 +144,9 @@ struct Board {
     static constexpr std::uint32_t kChannels = kMaxQueuePairs;
     static constexpr std::uint32_t kWordsPerSummaryBit = kChannels / 64 / 64;
 
-    // A peer proves that it may copy directly by reading `identity` at `own_address`.
+    // A peer proves that it may copy directly by finding `identity` in the owner's page too.
     std::uint64_t identity;
-    std::uint64_t own_address;
+    std::uint64_t identity_page;
 
     alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;

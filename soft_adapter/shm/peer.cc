@@ -56,6 +56,7 @@ Peer::Peer(pid_t pid, const Fd& board, const Fd& keys, bool try_direct_copy)
       board_(SharedFile::map(board, sizeof(Board), Mapping::Mode::read_write)),
       key_table_(SharedFile::map(keys, KeyView::kBytes, Mapping::Mode::read_only)),
       keys_(key_table_),
+      identity_page_(board_.as<Board>()->identity_page),
       allows_direct_copy_(try_direct_copy && probe()) {}
 
 void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> handler) {
@@ -64,7 +65,7 @@ void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> han
     if (!process_) return;
     exit_watch_.emplace(reactor, process_.get(), [this, handler = std::move(handler)] {
         exit_watch_.reset();
-        forbid_direct_copy();  // its PID may go to another process
+        forbid_direct_copy();
         handler(*this);
     });
 }
@@ -72,10 +73,10 @@ void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> han
 // Shows both that the call is allowed and that the PID is the right process.
 bool Peer::probe() const noexcept {
     // From an inner namespace the peer could not see us stop or die, and so could not revoke.
-    if (pid_ == 0 || !shares_our_pid_namespace(pid_)) return false;
+    if (pid_ == 0 || identity_page_ == 0 || !shares_our_pid_namespace(pid_)) return false;
     std::uint64_t identity = 0;
     const iovec local{&identity, sizeof identity};
-    const iovec remote{reinterpret_cast<void*>(board().own_address), sizeof identity};
+    const iovec remote{reinterpret_cast<void*>(identity_page_), sizeof identity};
     return ::process_vm_readv(pid_, &local, 1, &remote, 1, 0) == sizeof identity &&
            identity == board().identity;
 }

@@ -21,6 +21,10 @@ public:
     Board& board() const noexcept { return *board_.as<Board>(); }
     const KeyView& keys() const noexcept { return keys_; }
     pid_t pid() const noexcept { return pid_; }
+    // Where in its IdentityPage a direct copy must begin.
+    std::uint64_t scratch_address() const noexcept {
+        return identity_page_ + offsetof(IdentityWords, scratch);
+    }
 
     // Whether we may call process_vm_readv and process_vm_writev on it.
     bool allows_direct_copy() const noexcept { return allows_direct_copy_; }
@@ -46,6 +50,7 @@ private:
     Mapping board_;
     Mapping key_table_;
     KeyView keys_;
+    std::uint64_t identity_page_;
     bool allows_direct_copy_;
     Fd process_;
     std::optional<Watch> exit_watch_;

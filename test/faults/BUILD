@@ -1,20 +1,44 @@
-load("//bazel:units.bzl", "cc_library", "cc_test")
+load("//bazel:units.bzl", "cc_binary", "cc_library", "cc_test")
+
+cc_library(
+    name = "child",
+    testonly = True,
+    srcs = ["child.cc"],
+    hdrs = [
+        "child.h",
+        "system_calls.h",
+    ],
+    visibility = ["//test:__subpackages__"],
+    deps = ["//test/api:fixture"],
+)
+
+cc_binary(
+    name = "peer_roles",
+    testonly = True,
+    srcs = [
+        "peer_roles.cc",
+        "succession.h",
+    ],
+    tags = ["no-sanitizer"],
+    deps = [":child"],
+)
 
 # Shared memory, with peers that are confined or faulty.
 cc_test(
     name = "faults_test",
     srcs = [
-        "child.cc",
-        "child.h",
         "confinement_test.cc",
         "impostor_test.cc",
+        "succession.h",
+        "succession_test.cc",
     ],
+    data = [":peer_roles"],
     # The soak and the fuzzer take the same code through the sanitizers.
     tags = ["no-sanitizer"],
     deps = [
+        ":child",
         "//base",
         "//soft_adapter/shm",
-        "//test/api:fixture",
     ],
 )
 

@@ -1,7 +1,5 @@
 // Shared memory between processes that are confined, or that lose their keys while they write.
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -13,6 +11,7 @@
 
 #include "base/fd.h"
 #include "test/faults/child.h"
+#include "test/faults/system_calls.h"
 
 namespace dapple::test {
 namespace {
@@ -21,18 +20,9 @@ using Pids = Child::Pids;
 
 constexpr uid_t kNobody = 65534;
 
-// In every thread of the process, the service thread included.
 void forbid_direct_copies() {
-    sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-    const sock_fprog filter{std::size(rules), rules};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0);
+    intercept_system_call(SYS_process_vm_readv, SECCOMP_RET_ERRNO | EPERM);
+    intercept_system_call(SYS_process_vm_writev, SECCOMP_RET_ERRNO | EPERM);
     REQUIRE(syscall(SYS_process_vm_writev, getpid(), nullptr, 0, nullptr, 0, 0) == -1);
 }
 

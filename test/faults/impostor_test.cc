@@ -63,7 +63,7 @@ public:
 
     // As a peer does just before it calls process_vm_writev.
     void announce_copy(DAT_RMR_TRIPLET target) const {
-        side().guard.remote[0] = {reinterpret_cast<void*>(target.virtual_address), 8};
+        side().guard.remote[1] = {reinterpret_cast<void*>(target.virtual_address), 8};
         side().guard.key = WireKey(RemoteKey{target.rmr_context});
         side().guard.turn = 1;
         ++victims_board().copies_in_flight;
@@ -249,7 +249,7 @@ TEST_CASE_FIXTURE(Node, "revocation: a copy that never ends fails the free, whic
 
     ok(dat_lmr_free(region(8).lmr));
     fails(dat_lmr_free(target.lmr), DAT_INVALID_STATE);
-    CHECK(impostor.side().guard.remote[0].iov_base == nullptr);
+    CHECK(impostor.side().guard.remote[1].iov_base == nullptr);
     ++impostor.side().guard.turn;
     ok(dat_lmr_free(target.lmr));
 }

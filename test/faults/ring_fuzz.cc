@@ -69,7 +69,7 @@ struct Stage {
         reactor.stop();
         peers_memory.fill(std::byte{0xFF});
         Board& board = *peers_board.memory.as<Board>();
-        board.own_address = address_of(board.identity);
+        board.identity_page = peers_page.address();
     }
 
     RemoteKey grant(std::uint64_t address, std::uint64_t length, Access access) {
@@ -89,6 +89,7 @@ struct Stage {
         engine.keys().grant({address_of(memory), sizeof memory, kEveryAccess, engine.new_scope()})};
 
     SharedFile peers_board = SharedFile::create("board", sizeof(Board), Mapping::Mode::read_write);
+    IdentityPage peers_page{0};
     std::array<std::byte, kSpan> peers_memory;
     KeyTable peers_keys;
     RemoteKey peers_key = peers_keys.grant({address_of(peers_memory), kSpan, kEveryAccess, {}});
