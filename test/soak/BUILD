@@ -62,5 +62,5 @@ sh_test(
 
 exports_files(
     ["isolated"],
-    visibility = ["//test/limits:__pkg__"],
+    visibility = ["//test:__subpackages__"],
 )
