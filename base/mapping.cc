@@ -34,6 +34,21 @@ Mapping::~Mapping() {
     if (data_ != nullptr) ::munmap(data_, size_);
 }
 
+void Mapping::share_front(const Fd& file, std::size_t size) const {
+    constexpr int kProtection = PROT_READ | PROT_WRITE;
+    if (::mmap(data_, size, kProtection, MAP_SHARED | MAP_FIXED, file.get(), 0) == MAP_FAILED) {
+        throw_errno("mmap");
+    }
+}
+
+bool Mapping::try_grow(std::size_t size) noexcept {
+    void* moved = ::mremap(data_, size_, size, MREMAP_MAYMOVE);
+    if (moved == MAP_FAILED) return false;
+    data_ = moved;
+    size_ = size;
+    return true;
+}
+
 void Mapping::discard() const noexcept {
     if (data_ != nullptr) ::madvise(data_, size_, MADV_DONTNEED);
 }

@@ -36,6 +36,13 @@ public:
     }
     explicit operator bool() const noexcept { return data_ != nullptr; }
 
+    std::size_t size() const noexcept { return size_; }
+
+    // Puts a file's pages in the place of the first ones, for reading and writing.
+    void share_front(const Fd& file, std::size_t size) const;
+    // Maps more of the same file, perhaps at another address. A failure changes nothing.
+    bool try_grow(std::size_t size) noexcept;
+
     // Gives anonymous pages back to the system. The range stays readable, as zeros.
     void discard() const noexcept;
 

@@ -6,8 +6,8 @@
 namespace dapple::soft {
 
 KeyTable::KeyTable()
-    : SharedFile(SharedFile::create("dapple-keys", kBytes, Mapping::Mode::read_only)),
-      KeyView(memory) {}
+    : SharedFile(SharedFile::create_within_limit("dapple-keys", kBytes, Mapping::Mode::read_only)),
+      KeyView(memory, random_value<std::uint32_t>()) {}
 
 std::uint32_t KeyTable::random_bits() {
     if (entropy_left_ == 0) {
@@ -18,25 +18,19 @@ std::uint32_t KeyTable::random_bits() {
 }
 
 void KeyTable::add_group() {
-    if (groups_taken_.all()) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION);
-    free_.reserve((groups_taken_.count() + 1) * kGroup);  // so that release() cannot fail
-    std::uint32_t group = random_bits() % groups_taken_.size();
-    while (groups_taken_[group]) group = (group + 1) % groups_taken_.size();
-    const std::uint32_t shuffle = random_bits() % kGroup;
-    groups_taken_.set(group);
+    if (slots_used_ == kSlots) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY_REGION);
+    free_.reserve(slots_used_ + kGroup);  // so that release() cannot fail
     for (std::uint32_t i = 0; i < kGroup; ++i) {
-        free_.push() = RemoteKey{group * kGroup + (i ^ shuffle)};
+        free_.push() = RemoteKey{slots_used_++ << kTagBits ^ salt()};
     }
 }
 
 RemoteKey KeyTable::grant(const Grant& grant) {
     // With a group's worth always waiting, a slot is reused late, and a stale key later still.
-    if (free_.empty() || (free_.size() < kGroup && !groups_taken_.all())) add_group();
+    if (free_.empty() || (free_.size() < kGroup && slots_used_ < kSlots)) add_group();
     const std::uint32_t previous = adapter::value_of(free_.front());
     std::uint32_t value = previous;
-    while (value == previous || value < kSlots) {
-        value = random_bits() / kSlots * kSlots + previous % kSlots;
-    }
+    while (value == previous || value == 0) value = previous ^ random_bits() % (1U << kTagBits);
     free_.pop();
 
     const RemoteKey key{value};

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <bitset>
 #include <cstdint>
 
 #include "adapter/keys.h"
@@ -32,11 +31,13 @@ struct Grant {
 };
 
 // An IA's keys, as that IA and the peers that map its table read them. Local and remote keys are
-// the same numbers. A key's low bits are its slot and the rest are random. Slots are handed out in
-// groups that fill a page, and the groups are drawn at random, so a key is hard to guess.
+// the same numbers. Slots are used from the first up, so that a peer need map only a few. A key's
+// high bits are its slot, mixed with the table's random salt, and the rest are random, so a key is
+// hard to guess.
 class KeyView {
 public:
-    static constexpr std::uint32_t kSlots = 1U << 20;
+    static constexpr unsigned kTagBits = 12;
+    static constexpr std::uint32_t kSlots = 1U << (32 - kTagBits);
 
     struct alignas(32) Entry {
         std::atomic<RemoteKey> key;  // 0 while the slot is free
@@ -47,7 +48,13 @@ public:
     };
     static constexpr std::size_t kBytes = kSlots * sizeof(Entry);
 
-    explicit KeyView(const Mapping& table) noexcept : entries_(table.as<Entry>()) {}
+    KeyView(const Mapping& table, std::uint32_t salt) noexcept
+        : entries_(table.as<Entry>()), salt_(salt) {}
+
+    std::uint32_t salt() const noexcept { return salt_; }
+    std::uint32_t slot_of(RemoteKey key) const noexcept {
+        return (adapter::value_of(key) ^ salt_) >> kTagBits;
+    }
 
     bool is_live(RemoteKey key) const noexcept {
         // Acquire pairs with the release in KeyTable::restore(), for the other fields.
@@ -88,10 +95,11 @@ public:
     }
 
 protected:
-    Entry& entry(RemoteKey key) const noexcept { return entries_[adapter::value_of(key) % kSlots]; }
+    Entry& entry(RemoteKey key) const noexcept { return entries_[slot_of(key)]; }
 
 private:
     Entry* entries_;
+    std::uint32_t salt_;
 };
 
 // The table as its owner changes it, under the IA's mutex.
@@ -115,7 +123,7 @@ private:
     void add_group();
 
     Fifo<RemoteKey> free_;  // each slot by the last key that it had, oldest first
-    std::bitset<kSlots / kGroup> groups_taken_;
+    std::uint32_t slots_used_ = 0;
     std::array<std::uint32_t, 64> entropy_{};
     std::size_t entropy_left_ = 0;
 };

@@ -23,6 +23,7 @@ Hub::Hub(Engine& engine)
       try_direct_copy_(settings::number(settings::kShmDirectCopy) != 0) {
     board_.identity = identity_;
     board_.identity_page = identity_page_.address();
+    board_.key_salt = engine.keys().salt();
     want_doorbell();
 }
 

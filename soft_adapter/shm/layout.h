@@ -147,6 +147,7 @@ struct Board {
     // A peer proves that it may copy directly by finding `identity` in the owner's page too.
     std::uint64_t identity;
     std::uint64_t identity_page;
+    std::uint32_t key_salt;
 
     alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;

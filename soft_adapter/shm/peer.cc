@@ -54,8 +54,7 @@ bool shares_our_pid_namespace(pid_t pid) noexcept {
 Peer::Peer(pid_t pid, const Fd& board, const Fd& keys, bool try_direct_copy)
     : pid_(pid),
       board_(SharedFile::map(board, sizeof(Board), Mapping::Mode::read_write)),
-      key_table_(SharedFile::map(keys, KeyView::kBytes, Mapping::Mode::read_only)),
-      keys_(key_table_),
+      keys_(keys, board_.as<Board>()->key_salt),
       identity_page_(board_.as<Board>()->identity_page),
       allows_direct_copy_(try_direct_copy && probe()) {}
 

@@ -8,8 +8,8 @@
 #include "base/fd.h"
 #include "base/mapping.h"
 #include "base/reactor.h"
-#include "soft_adapter/key_table.h"
 #include "soft_adapter/shm/layout.h"
+#include "soft_adapter/shm/peer_keys.h"
 
 namespace dapple::soft::shm {
 
@@ -19,7 +19,7 @@ public:
     Peer(pid_t pid, const Fd& board, const Fd& keys, bool try_direct_copy);
 
     Board& board() const noexcept { return *board_.as<Board>(); }
-    const KeyView& keys() const noexcept { return keys_; }
+    PeerKeys& keys() noexcept { return keys_; }
     pid_t pid() const noexcept { return pid_; }
     // Where in its IdentityPage a direct copy must begin.
     std::uint64_t scratch_address() const noexcept {
@@ -48,8 +48,7 @@ private:
 
     pid_t pid_;
     Mapping board_;
-    Mapping key_table_;
-    KeyView keys_;
+    PeerKeys keys_;
     std::uint64_t identity_page_;
     bool allows_direct_copy_;
     Fd process_;

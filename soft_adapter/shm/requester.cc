@@ -100,12 +100,13 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
         return true;
     }
     if (request.operation != Operation::write && request.operation != Operation::read) return false;
+    const KeyView& keys = queue_pair_.engine().keys();
     if (!channel_.peer().is_attended()) {
-        return size != 0 && out.consumed() == out.tail() && check(request) == DAT_DTO_SUCCESS &&
+        return size != 0 && out.consumed() == out.tail() && keys.are_live(request.segments) &&
                copy_whole(request);
     }
     if (request.operation == Operation::read || !is_suppressed(request) ||
-        check(request) != DAT_DTO_SUCCESS) {
+        !keys.are_live(request.segments) || !is_permitted(request)) {
         return false;
     }
     FrameHeader header = message_header(request);
@@ -215,17 +216,22 @@ void Requester::settle() noexcept {
                                                        : DAT_DTO_ERR_REMOTE_RESPONDER);
 }
 
+// Whether the peer's key table shows that it allows the access.
+bool Requester::is_permitted(const adapter::Request& request) const noexcept {
+    const Access access = remote_access_of(request.operation);
+    return access == 0 ||
+           channel_.peer().keys().permits(request.remote_key, request.remote_address,
+                                          request.length, access, channel_.peer_origin());
+}
+
 // The peer checks again. Checking here as well fails a long request before any of it has landed.
 DAT_DTO_COMPLETION_STATUS Requester::check(const adapter::Request& request) const noexcept {
     if (!queue_pair_.engine().keys().are_live(request.segments))
         return DAT_DTO_ERR_LOCAL_PROTECTION;
-    const Access access = remote_access_of(request.operation);
-    if (access != 0 &&
-        !channel_.peer().keys().permits(request.remote_key, request.remote_address, request.length,
-                                        access, channel_.peer_origin())) {
-        return DAT_DTO_ERR_REMOTE_ACCESS;
-    }
-    return DAT_DTO_SUCCESS;
+    const bool is_refused = remote_access_of(request.operation) != 0 && request.length != 0 &&
+                            channel_.peer().keys().is_in_sight(request.remote_key) &&
+                            !is_permitted(request);
+    return is_refused ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_SUCCESS;
 }
 
 Requester::Step Requester::send_next(Work& work) noexcept {
@@ -291,9 +297,8 @@ Requester::Step Requester::send_write(Work& work) noexcept {
 
     const bool with_immediate = work.operation == Operation::write_immediate;
     header.type = FrameType::write;
-    if (stream(work, header, !with_immediate && !is_suppressed(work)) == Step::blocked) {
-        return Step::blocked;
-    }
+    const bool acknowledged = !with_immediate && !(is_suppressed(work) && is_permitted(work));
+    if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
     writes_end_ = channel_.out.tail();
     if (!with_immediate) return Step::sent;
 
@@ -372,7 +377,8 @@ bool Requester::copy_whole(const adapter::Request& request) noexcept {
     const bool writing = request.operation != Operation::read;
     const adapter::Segment remote{request.remote_address, request.length,
                                   adapter::value_of(request.remote_key)};
-    return copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
+    return is_permitted(request) &&
+           copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
                          {request.segments, 0}, {{&remote, 1}, 0}, request.length, writing);
 }
 

@@ -47,6 +47,7 @@ private:
     void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
     Step send_next(Work& work) noexcept;
+    bool is_permitted(const adapter::Request& request) const noexcept;
     DAT_DTO_COMPLETION_STATUS check(const adapter::Request& request) const noexcept;
     Step send_message(Work& work) noexcept;
     Step send_write(Work& work) noexcept;

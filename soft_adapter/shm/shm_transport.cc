@@ -1,5 +1,8 @@
 #include "soft_adapter/shm/shm_transport.h"
 
+#include <string>
+
+#include "base/log.h"
 #include "soft_adapter/shm/datagram.h"
 #include "soft_adapter/shm/handshake.h"
 #include "soft_adapter/shm/hub.h"
@@ -41,11 +44,27 @@ private:
     DatagramRouter datagrams_;
 };
 
+bool do_rings_fit() noexcept { return sizeof(Segment) <= SharedFile::size_limit(); }
+
+std::string file_size_advice() {
+    return "shared memory cannot be used under this limit on file size; raise it (ulimit -f) to " +
+           std::to_string(sizeof(Segment) / 1024) + " KiB or more";
+}
+
 }  // namespace
 
-void add_transport(Engine& engine) { engine.add_transport(std::make_unique<SharedMemory>(engine)); }
+void add_transport(Engine& engine) {
+    if (do_rings_fit()) {
+        engine.add_transport(std::make_unique<SharedMemory>(engine));
+    } else {
+        log_at(LogLevel::warning, "%s", file_size_advice().c_str());
+    }
+}
 
 std::unique_ptr<adapter::Adapter> open(Reactor& reactor) {
+    if (!do_rings_fit()) {
+        throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY, file_size_advice());
+    }
     adapter::Capabilities capabilities = Engine::common_capabilities();
     capabilities.device_name = "dapple-shm";
     capabilities.max_connect_data = kMaxPrivateData;

@@ -22,12 +22,6 @@ void enter_pid_namespace() {
     _exit(status == 0 ? 0 : 1);
 }
 
-bool skips(bool lacking, const char* reason) {
-    const doctest::ContextOptions& options = *doctest::getContextOptions();
-    if (lacking) std::printf("SKIP %s: %s\n", options.currentTest->m_name, reason);
-    return lacking;
-}
-
 }  // namespace
 
 // doctest counts a child's failures where nobody looks, so bodies use only checks that throw.
@@ -92,6 +86,12 @@ Endpoint connect_to(const Channel& other, const Node& node) {
     ok(ep.connect(other.hear<Listener>()));
     ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
     return ep;
+}
+
+bool skips(bool lacking, const char* reason) {
+    const doctest::ContextOptions& options = *doctest::getContextOptions();
+    if (lacking) std::printf("SKIP %s: %s\n", options.currentTest->m_name, reason);
+    return lacking;
 }
 
 bool lacks_root() { return skips(geteuid() != 0, "only root can become another user"); }

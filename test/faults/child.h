@@ -31,6 +31,7 @@ Endpoint accept_from(const Channel& other, const Node& node);
 Endpoint connect_to(const Channel& other, const Node& node);
 
 // These print the line that marks a skipped case.
+bool skips(bool lacking, const char* reason);
 bool lacks_root();
 bool lacks_pid_namespaces();
 

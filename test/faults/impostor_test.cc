@@ -23,7 +23,7 @@ using adapter::WireKey;
 
 class Impostor {
 public:
-    Impostor() = default;
+    Impostor() { board_.memory.as<Board>()->key_salt = keys.salt(); }
 
     void call(const Listener& listener, const Greeting& greeting, const Fd& rings) {
         REQUIRE(dial(socket_, listener.qualifier) == Dialled::connected);

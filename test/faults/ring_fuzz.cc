@@ -70,6 +70,8 @@ struct Stage {
         peers_memory.fill(std::byte{0xFF});
         Board& board = *peers_board.memory.as<Board>();
         board.identity_page = peers_page.address();
+        board.key_salt = peers_keys.salt();
+        peer = hub.peer_for(::getpid(), peers_board.file, peers_keys.descriptor());
     }
 
     RemoteKey grant(std::uint64_t address, std::uint64_t length, Access access) {
@@ -93,8 +95,7 @@ struct Stage {
     std::array<std::byte, kSpan> peers_memory;
     KeyTable peers_keys;
     RemoteKey peers_key = peers_keys.grant({address_of(peers_memory), kSpan, kEveryAccess, {}});
-    std::shared_ptr<Peer> peer =
-        hub.peer_for(::getpid(), peers_board.file, peers_keys.descriptor());
+    std::shared_ptr<Peer> peer;
 };
 
 class Trial final : Incoming, adapter::QueuePairObserver, adapter::CompletionObserver {
