@@ -75,7 +75,7 @@ std::optional<pid_t> own_users_peer(const Fd& socket) noexcept {
     return peer.pid;
 }
 
-bool send_greeting(const Fd& socket, const Greeting& greeting, std::span<const int> files) {
+Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const int> files) {
     iovec body{const_cast<Greeting*>(&greeting), sizeof greeting};
     Control control;
     msghdr message{.msg_iov = &body, .msg_iovlen = 1};
@@ -89,9 +89,9 @@ bool send_greeting(const Fd& socket, const Greeting& greeting, std::span<const i
         std::memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
     }
     sanitizer::released_to_peer();
-    if (::sendmsg(socket.get(), &message, MSG_NOSIGNAL) >= 0) return true;
-    if (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN) return false;
-    if (errno == ETOOMANYREFS) errno = EMFILE;  // descriptors in flight count against that limit
+    if (::sendmsg(socket.get(), &message, MSG_NOSIGNAL) >= 0) return Sent::done;
+    if (errno == EPIPE || errno == ECONNRESET || errno == ENOTCONN) return Sent::peer_gone;
+    if (errno == ETOOMANYREFS) return Sent::too_many_in_flight;
     throw_errno("sendmsg");
 }
 

@@ -11,30 +11,42 @@
 #include "base/fd.h"
 #include "soft_adapter/key_table.h"
 
-// The Unix socket of a connection: finding the listener, and the one message that goes each way.
+// The Unix socket of a connection: finding the listener, and the messages of the handshake.
 // Afterwards the socket carries only doorbells, and its closing tells that the peer is gone.
+//
+//     caller                         listener
+//     connect or connect_datagram ->
+//                                 <- ready
+//     files                       ->
+//                                 <- files
+//                                 <- accept or reject, when its program has answered
+//
+// So descriptors go only to a process that has just asked for them.
 namespace dapple::soft::shm {
 
 inline constexpr std::uint32_t kMaxPrivateData = 512;
 
 struct Greeting {
-    enum class Kind : std::uint8_t { connect, connect_datagram, accept, reject };
+    enum class Kind : std::uint8_t { connect, connect_datagram, accept, reject, ready, files };
 
     Greeting() = default;
-    Greeting(Kind purpose, adapter::PrivateData given) noexcept;
+    explicit Greeting(Kind purpose, adapter::PrivateData given = {}) noexcept;
 
     adapter::PrivateData private_data() const noexcept { return {data.data(), data_size}; }
 
+    // Every layout has `version` and `pointer_size` in these places.
     std::uint32_t version = 0;
     Kind kind = Kind::reject;
     std::uint8_t pointer_size = sizeof(void*);
     std::uint16_t data_size = 0;
     std::uint32_t channel = 0;  // the sender's number for the connection, on its board
     Origin origin{};
+    std::uint32_t unused = 0;
+    std::uint64_t identity = 0;  // of the sender's Hub, in a connect and a ready
     std::array<std::byte, kMaxPrivateData> data{};
 };
 
-// A connect comes with all three, and an accept with the first two.
+// The caller sends all three, and the listener the first two.
 enum Attachment : std::uint8_t { board_file, keys_file, segment_file, attachment_count };
 
 struct Received {
@@ -53,8 +65,8 @@ Dialled dial(const Fd& socket, std::uint16_t port);
 // The process at the other end, or 0 if it is outside our PID namespace. Empty for another user.
 std::optional<pid_t> own_users_peer(const Fd& socket) noexcept;
 
-// False if the peer has gone.
-bool send_greeting(const Fd& socket, const Greeting& greeting, std::span<const int> files);
+enum class Sent : std::uint8_t { done, peer_gone, too_many_in_flight };
+Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const int> files = {});
 
 // Call it when the socket is readable. Empty if the peer has gone or is not one that we can talk
 // to.

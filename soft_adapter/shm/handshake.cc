@@ -10,8 +10,10 @@ Dialer::Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers 
       number_(hub.reserve_number()),
       greeting_(greeting),
       handlers_(std::move(handlers)),
-      timer_(hub.engine().reactor(), [this] { retry(); }) {
+      timer_(hub.engine().reactor(), [this] { retry(); }),
+      shortage_(hub.retries(), [this] { send_files(); }) {
     greeting_.channel = number_.value();
+    greeting_.identity = hub.identity();
     attempt();
 }
 
@@ -23,16 +25,8 @@ void Dialer::attempt() {
     // Anybody can bind our name, so nothing is sent until we know who did.
     if (const auto pid = outcome == Dialled::connected ? own_users_peer(socket_) : std::nullopt) {
         listener_ = *pid;
-        auto segment =
-            SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
-        const std::array files = {hub_.board_descriptor().get(),
-                                  hub_.engine().keys().descriptor().get(), segment.file.get()};
-        // Before the greeting, so that a failure leaves no request with the listener.
-        watch_.emplace(hub_.engine().reactor(), socket_.get(), [this] { on_answer(); });
-        if (send_greeting(socket_, greeting_, files)) {
-            segment_ = std::move(segment.memory);
-            return;
-        }
+        watch_.emplace(hub_.engine().reactor(), socket_.get(), [this] { on_readable(); });
+        if (send_greeting(socket_, greeting_) == Sent::done) return;
         watch_.reset();
     }
     const auto pause = redial_.next_pause();
@@ -51,24 +45,60 @@ void Dialer::retry() noexcept try {
     give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-void Dialer::on_answer() noexcept try {
-    watch_.reset();
-    const auto answer = receive_greeting(socket_);
-    if (answer && answer->greeting.kind == Greeting::Kind::reject) {
-        give_up(DAT_CONNECTION_EVENT_PEER_REJECTED, answer->greeting.private_data());
-    } else if (!answer || answer->greeting.kind != Greeting::Kind::accept) {
-        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+void Dialer::on_readable() noexcept try {
+    if (const auto message = receive_greeting(socket_)) {
+        take(*message);
     } else {
-        auto peer = hub_.peer_for(listener_, answer->files[board_file], answer->files[keys_file]);
-        const auto connected = std::move(handlers_.connected);  // it outlives this dialer
-        connected(std::move(number_),
-                  {std::move(socket_), std::move(segment_), std::move(peer), 0,
-                   answer->greeting.channel, answer->greeting.origin},
-                  answer->greeting.private_data());
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     }
 } catch (const std::exception& error) {
     report_setup_failure(error);
     give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::take(const Received& message) {
+    const Greeting& greeting = message.greeting;
+    if (stage_ == Stage::called && greeting.kind == Greeting::Kind::ready) {
+        stage_ = Stage::invited;
+        turn_.emplace(hub_.calls_out(), greeting.identity, [this] { send_files(); });
+        if (turn_->has_come()) send_files();
+    } else if (stage_ == Stage::sent_files && greeting.kind == Greeting::Kind::files) {
+        stage_ = Stage::introduced;
+        turn_.reset();
+        peer_ = hub_.peer_for(listener_, message.files[board_file], message.files[keys_file]);
+    } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::accept) {
+        finish(greeting);
+    } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::reject) {
+        give_up(DAT_CONNECTION_EVENT_PEER_REJECTED, greeting.private_data());
+    } else {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    }
+}
+
+// If the listener has gone, the socket will say so.
+void Dialer::send_files() noexcept try {
+    segment_ = SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
+    const Fd rings = std::move(segment_.file);
+    const std::array files = {hub_.board_descriptor().get(),
+                              hub_.engine().keys().descriptor().get(), rings.get()};
+    const Sent sent = send_greeting(socket_, Greeting(Greeting::Kind::files), files);
+    if (sent == Sent::too_many_in_flight) {
+        shortage_.wait();
+    } else {
+        stage_ = Stage::sent_files;
+    }
+} catch (const std::exception& error) {
+    report_setup_failure(error);
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::finish(const Greeting& acceptance) {
+    watch_.reset();
+    const auto connected = std::move(handlers_.connected);  // it outlives this dialer
+    connected(std::move(number_),
+              {std::move(socket_), std::move(segment_.memory), std::move(peer_), 0,
+               acceptance.channel, acceptance.origin},
+              acceptance.private_data());
 }
 
 void Dialer::give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
@@ -81,7 +111,7 @@ SocketAddress Request::peer() const noexcept {
 }
 
 void Request::reject(adapter::PrivateData data) noexcept try {
-    send_greeting(wiring_.socket, {Greeting::Kind::reject, data}, {});
+    send_greeting(wiring_.socket, Greeting(Greeting::Kind::reject, data));
 } catch (const std::exception& error) {
     report_setup_failure(error);  // the peer is refused all the same, when the socket closes
 }
@@ -91,9 +121,9 @@ std::optional<Wiring> Request::answer(const ChannelNumber& number, Origin origin
     Greeting greeting(Greeting::Kind::accept, data);
     greeting.channel = number.value();
     greeting.origin = origin;
-    const std::array files = {hub_.board_descriptor().get(),
-                              hub_.engine().keys().descriptor().get()};
-    if (!wiring_.socket || !send_greeting(wiring_.socket, greeting, files)) return std::nullopt;
+    if (!wiring_.socket || send_greeting(wiring_.socket, greeting) != Sent::done) {
+        return std::nullopt;
+    }
     return std::move(wiring_);
 }
 
@@ -131,28 +161,63 @@ void Listener::on_call(Fd socket) {
     caller->socket = std::move(socket);
     caller->pid = *pid;
     caller->watch.emplace(hub_.engine().reactor(), caller->socket.get(),
-                          [this, caller] { on_greeting(caller); });
+                          [this, caller] { run(&Listener::take_message, caller); });
     callers_.splice(callers_.end(), fresh);
 }
 
-void Listener::on_greeting(std::list<Caller>::iterator caller) try {
-    caller->watch.reset();
-    Fd socket = std::move(caller->socket);
-    const pid_t pid = caller->pid;
+void Listener::run(Step step, Position caller) noexcept {
+    try {
+        if ((this->*step)(caller)) return;
+    } catch (const std::exception& error) {
+        report_setup_failure(error);
+    }
     callers_.erase(caller);
+}
 
-    const auto call = receive_greeting(socket);
-    if (!call || call->greeting.kind > Greeting::Kind::connect_datagram) return;
-    Wiring wiring{
-        std::move(socket),
-        SharedFile::map(call->files[segment_file], sizeof(Segment), Mapping::Mode::read_write),
-        hub_.peer_for(pid, call->files[board_file], call->files[keys_file]),
-        1,
-        call->greeting.channel,
-        call->greeting.origin};
-    observer_.on_request(std::make_unique<Request>(hub_, call->greeting, std::move(wiring)));
-} catch (const std::exception& error) {
-    report_setup_failure(error);
+bool Listener::take_message(Position caller) {
+    const auto message = receive_greeting(caller->socket);
+    if (!message) {
+        // One with another layout learns ours from this, and names both as we have.
+        if (!caller->call) send_greeting(caller->socket, Greeting(Greeting::Kind::reject));
+        return false;
+    }
+    const Greeting& greeting = message->greeting;
+    if (!caller->call) {
+        if (greeting.kind > Greeting::Kind::connect_datagram) return false;
+        caller->call = greeting;
+        caller->turn.emplace(hub_.calls_in(), greeting.identity,
+                             [this, caller] { run(&Listener::invite, caller); });
+        return !caller->turn->has_come() || invite(caller);
+    }
+    if (greeting.kind != Greeting::Kind::files || caller->peer) return false;
+    const auto& files = message->files;
+    caller->segment =
+        SharedFile::map(files[segment_file], sizeof(Segment), Mapping::Mode::read_write);
+    caller->peer = hub_.peer_for(caller->pid, files[board_file], files[keys_file]);
+    caller->shortage.emplace(hub_.retries(), [this, caller] { run(&Listener::send_files, caller); });
+    return send_files(caller);
+}
+
+bool Listener::invite(Position caller) {
+    Greeting ready(Greeting::Kind::ready);
+    ready.identity = hub_.identity();
+    return send_greeting(caller->socket, ready) == Sent::done;
+}
+
+bool Listener::send_files(Position caller) {
+    const std::array files = {hub_.board_descriptor().get(),
+                              hub_.engine().keys().descriptor().get()};
+    const Sent sent = send_greeting(caller->socket, Greeting(Greeting::Kind::files), files);
+    if (sent == Sent::too_many_in_flight) caller->shortage->wait();
+    if (sent != Sent::done) return sent != Sent::peer_gone;
+
+    caller->watch.reset();
+    const Greeting& call = *caller->call;
+    observer_.on_request(std::make_unique<Request>(
+        hub_, call,
+        Wiring{std::move(caller->socket), std::move(caller->segment), std::move(caller->peer), 1,
+               call.channel, call.origin}));
+    return false;
 }
 
 }  // namespace dapple::soft::shm

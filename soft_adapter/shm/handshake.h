@@ -25,9 +25,14 @@ public:
     Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers handlers);
 
 private:
+    enum class Stage : std::uint8_t { called, invited, sent_files, introduced };
+
     void attempt();
     void retry() noexcept;
-    void on_answer() noexcept;
+    void on_readable() noexcept;
+    void take(const Received& message);
+    void send_files() noexcept;
+    void finish(const Greeting& acceptance);
     void give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
 
     Hub& hub_;
@@ -37,11 +42,15 @@ private:
     Handlers handlers_;
     Redial redial_;
     bool out_of_patience_ = false;
-    Mapping segment_;
+    Stage stage_ = Stage::called;
+    SharedFile segment_;
     pid_t listener_ = 0;
+    std::shared_ptr<Peer> peer_;
     Fd socket_;
     std::optional<Watch> watch_;
     Timer timer_;
+    std::optional<Turnstile::Turn> turn_;
+    RetryLine::Place shortage_;
 };
 
 class Request final : public Incoming {
@@ -75,15 +84,26 @@ public:
     std::uint16_t port() const noexcept override { return port_; }
 
 private:
-    // Connected, and yet to greet us.
+    // Connected, and not yet a request.
     struct Caller {
         Fd socket;
         pid_t pid;
+        std::optional<Greeting> call;
+        Mapping segment;
+        std::shared_ptr<Peer> peer;
         std::optional<Watch> watch;
+        std::optional<Turnstile::Turn> turn;
+        std::optional<RetryLine::Place> shortage;
     };
+    using Position = std::list<Caller>::iterator;
+    // False if the caller is done with.
+    using Step = bool (Listener::*)(Position);
 
     void on_call(Fd socket);
-    void on_greeting(std::list<Caller>::iterator caller);
+    void run(Step step, Position caller) noexcept;
+    bool take_message(Position caller);
+    bool invite(Position caller);
+    bool send_files(Position caller);
 
     Hub& hub_;
     std::uint16_t port_;

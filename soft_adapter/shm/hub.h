@@ -8,6 +8,7 @@
 #include "soft_adapter/engine.h"
 #include "soft_adapter/shm/identity_page.h"
 #include "soft_adapter/shm/layout.h"
+#include "soft_adapter/shm/pacing.h"
 #include "soft_adapter/shm/peer.h"
 
 namespace dapple::soft::shm {
@@ -44,6 +45,13 @@ public:
 
     Engine& engine() const noexcept { return engine_; }
     const Fd& board_descriptor() const noexcept { return board_file_.file; }
+
+    std::uint64_t identity() const noexcept { return identity_; }
+
+    // Two, since a listener's turn waits for its caller's.
+    Turnstile& calls_in() noexcept { return calls_in_; }
+    Turnstile& calls_out() noexcept { return calls_out_; }
+    RetryLine& retries() noexcept { return retries_; }
 
     std::shared_ptr<Peer> peer_for(pid_t pid, const Fd& board, const Fd& keys);
 
@@ -106,6 +114,9 @@ private:
     std::vector<LooseCopy> loose_copies_;
     std::vector<std::uint32_t> free_numbers_;
     std::map<ino_t, std::weak_ptr<Peer>> peers_;  // by the inode of the board
+    Turnstile calls_in_{engine_.reactor()};
+    Turnstile calls_out_{engine_.reactor()};
+    RetryLine retries_{engine_.reactor()};
 };
 
 }  // namespace dapple::soft::shm

@@ -25,29 +25,36 @@ class Impostor {
 public:
     Impostor() { board_.memory.as<Board>()->key_salt = keys.salt(); }
 
-    void call(const Listener& listener, const Greeting& greeting, const Fd& rings) {
+    // False if the listener ends the handshake.
+    bool call(const Listener& listener, const Greeting& greeting, const Fd& rings) {
         REQUIRE(dial(socket_, listener.qualifier) == Dialled::connected);
         REQUIRE(fcntl(socket_.get(), F_SETFL, 0) == 0);
+        REQUIRE(send_greeting(socket_, greeting) == Sent::done);
+        const auto ready = receive_greeting(socket_);
+        if (!ready || ready->greeting.kind != Greeting::Kind::ready) return false;
+
         const std::array files = {board_.file.get(), keys.descriptor().get(), rings.get()};
-        REQUIRE(send_greeting(socket_, greeting, files));
+        REQUIRE(send_greeting(socket_, Greeting(Greeting::Kind::files), files) == Sent::done);
+        const auto theirs = receive_greeting(socket_);
+        if (!theirs) return false;
+        victims_board_ =
+            SharedFile::map(theirs->files[board_file], sizeof(Board), Mapping::Mode::read_write);
+        return true;
     }
-    void call(const Listener& listener, const Greeting& greeting = {Greeting::Kind::connect, {}}) {
-        call(listener, greeting, rings_.file);
+    bool call(const Listener& listener, const Greeting& greeting = Greeting(Greeting::Kind::connect)) {
+        return call(listener, greeting, rings_.file);
     }
 
     bool is_answered() {
         const auto answer = receive_greeting(socket_);
-        if (!answer) return false;
-        victims_board_ =
-            SharedFile::map(answer->files[board_file], sizeof(Board), Mapping::Mode::read_write);
-        victims_channel_ = answer->greeting.channel;
-        return true;
+        if (answer) victims_channel_ = answer->greeting.channel;
+        return answer.has_value();
     }
 
     Endpoint join(const Node& node) {
         const Listener listener = node.listen();
         const Endpoint ep = node.endpoint();
-        call(listener);
+        REQUIRE(call(listener));
         ok(dat_cr_accept(listener.next_request(), ep.handle, 0, nullptr));
         ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
         REQUIRE(is_answered());
@@ -170,8 +177,7 @@ TEST_CASE_FIXTURE(Pair, "garbage: a greeting or a file that is not sound brings 
     const Listener listener = far.listen();
     const auto expect_refusal = [&](const Greeting& greeting, const Fd& rings) {
         Impostor impostor;
-        impostor.call(listener, greeting, rings);
-        CHECK_FALSE(impostor.is_answered());
+        CHECK_FALSE(impostor.call(listener, greeting, rings));
     };
     const Greeting sound(Greeting::Kind::connect, {});
     const auto rings = SharedFile::create("rings", sizeof(Segment), Mapping::Mode::read_write);
@@ -181,7 +187,7 @@ TEST_CASE_FIXTURE(Pair, "garbage: a greeting or a file that is not sound brings 
     greeting = sound;
     greeting.channel = Board::kChannels;
     expect_refusal(greeting, rings.file);
-    expect_refusal({Greeting::Kind{200}, {}}, rings.file);
+    expect_refusal(Greeting(Greeting::Kind{200}), rings.file);
 
     // Touching a file beyond its end would kill the process.
     expect_refusal(sound, SharedFile::create("short", 4096, Mapping::Mode::read_write).file);
@@ -203,8 +209,7 @@ TEST_CASE_FIXTURE(Node, "layouts: a peer with another is refused, and the messag
         const Listener listener = listen();
         complaint = complaints_of([&] {
             Impostor impostor;
-            impostor.call(listener, greeting);
-            CHECK_FALSE(impostor.is_answered());
+            CHECK_FALSE(impostor.call(listener, greeting));
         });
         expect_no_event(listener.evd);
     }
@@ -216,7 +221,7 @@ TEST_CASE_FIXTURE(Node, "layouts: a peer with another is refused, and the messag
         complaint = complaints_of([&] {
             ok(ep.connect(listener));
             const Fd caller(accept(socket.get(), nullptr, nullptr));
-            REQUIRE(send_greeting(caller, greeting, {}));
+            REQUIRE(send_greeting(caller, greeting) == Sent::done);
             ep.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
         });
     }
@@ -265,7 +270,7 @@ bool maps_an_impostors_rings() {
 TEST_CASE("revocation: a copy that outlives its connection is forgotten once the peer is dead") {
     Child child([](const Channel& parent) {
         Impostor impostor;
-        impostor.call(parent.hear<Listener>());
+        REQUIRE(impostor.call(parent.hear<Listener>()));
         REQUIRE(impostor.is_answered());
         impostor.announce_copy(parent.hear<DAT_RMR_TRIPLET>());
         parent.tell(true);

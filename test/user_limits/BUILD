@@ -1,5 +1,10 @@
 load("//bazel:units.bzl", "cc_test")
 
+TAGS = [
+    "exclusive",  # 256 ranks would starve any other test
+    "no-sanitizer",  # they need more address space and memory than these limits leave
+]
+
 # An ordinary user under a batch system's limits, on the IA that DAT_TEST_IA names, or on dapple-shm.
 cc_test(
     name = "user_limits_test",
@@ -7,8 +12,7 @@ cc_test(
         "*.cc",
         "*.h",
     ]),
-    # The sanitizers need more address space and memory than these limits leave.
-    tags = ["no-sanitizer"],
+    tags = TAGS,
     deps = [
         "//base",
         "//test/faults:child",
@@ -23,7 +27,7 @@ cc_test(
         args = ["$(rootpath :user_limits_test)"],
         data = [":user_limits_test"],
         env = {"DAT_TEST_IA": ia},
-        tags = ["no-sanitizer"],
+        tags = TAGS,
     )
     for name, ia in [
         ("tcp", "dapple-tcp"),

@@ -100,7 +100,7 @@ TEST_CASE("ulimit -v: a peer's keys work when there is no room to map them") {
         impose({RLIMIT_AS, address_space() + 2 * kMiB});
         ok(pair.client.write(source, target.remote()));
         expect_success(pair.client.requests, 0);
-        REQUIRE(target.holds(1));
+        REQUIRE(eventually([&] { return target.holds(1); }));
     });
 }
 
