@@ -45,11 +45,11 @@ DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
 }
 
 DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
-    if (const BiasedMutex::Shortcut lock(mutex_); lock && receive_count_ != nullptr &&
-                                                  has_receives() && receive.segments.size() == 1 &&
-                                                  enqueue(receive)) [[likely]] {
-        // Relaxed: a count, with no data behind it.
-        receive_count_->store(receives_posted(), std::memory_order_relaxed);
+    if (const BiasedMutex::Shortcut lock(mutex_);
+        lock && receive_count_ != nullptr && has_receives() && receive.segments.size() == 1 &&
+        receive.length >= shortest_counted_ && enqueue(receive)) [[likely]] {
+        // Release, for whatever the link has told its peer about the receives.
+        receive_count_->store(receives_posted(), std::memory_order_release);
         return DAT_SUCCESS;
     }
     return post_and_tell(receive);

@@ -28,6 +28,8 @@ public:
     void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept;
     // A receive that is posted behind others may be counted there, in place of telling the link.
     void count_receives_at(std::atomic<std::uint32_t>& count) noexcept { receive_count_ = &count; }
+    // The link is still told of one that is shorter than this.
+    void count_receives_from(std::uint32_t length) noexcept { shortest_counted_ = length; }
     // Shuts the link, flushes, and tells the observer. Later calls do nothing.
     void close(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
     // Whether a graceful disconnect has nothing left to wait for. The link then closes.
@@ -44,6 +46,7 @@ private:
     State state_ = State::idle;
     std::unique_ptr<Link> link_;
     std::atomic<std::uint32_t>* receive_count_ = nullptr;
+    std::uint32_t shortest_counted_ = 0;
 
     // A peer on this host may listen on TCP alone, so an attempt can move on to another transport.
     struct Attempt {

@@ -56,6 +56,7 @@ public:
         return receives_finished_ + receives_.size();
     }
 
+    WorkQueue<adapter::Receive>& receives() noexcept { return receives_; }
     bool has_receives() const noexcept { return !receives_.empty(); }
 
     // The receive for the next message. If there is none, on_receive_posted() comes when there is.

@@ -69,6 +69,9 @@ public:
     // Comes every so often while the IA is attended, and afterwards for as long as it returns true.
     virtual bool sweep(Deadline now) noexcept = 0;
 
+    // Places every message that its sender already counts as received, ahead of a revocation.
+    virtual void catch_up() noexcept {}
+
     // The key is suspended. Waits out any copy that a peer is making with it, or returns false.
     virtual bool await_copies(adapter::RemoteKey /*key*/) noexcept { return true; }
 };
