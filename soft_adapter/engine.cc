@@ -71,6 +71,10 @@ Transport* Engine::transport_to(const SocketAddress& peer, const Transport* trie
     return nullptr;
 }
 
+void Engine::catch_up() noexcept {
+    for (const auto& transport : transports_) transport->catch_up();
+}
+
 bool Engine::try_revoke(RemoteKey key) noexcept {
     keys_.suspend(key);
     for (const auto& transport : transports_) {

@@ -35,6 +35,9 @@ public:
     KeyTable& keys() noexcept { return keys_; }
     Scope new_scope() noexcept { return Scope{++last_scope_}; }
 
+    // Ahead of a revocation that the program asks for.
+    void catch_up() noexcept;
+
     // No byte moves under the key once this returns true. If it returns false, the key still works.
     bool try_revoke(RemoteKey key) noexcept;
 

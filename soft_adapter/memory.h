@@ -23,15 +23,20 @@ private:
 
 class Region final : public adapter::Region {
 public:
-    Region(Engine& engine, const Grant& grant) : key_(engine, engine.keys().grant(grant)) {}
+    Region(Engine& engine, const Grant& grant)
+        : engine_(engine), key_(engine, engine.keys().grant(grant)) {}
 
     adapter::LocalKey local_key() const noexcept override {
         return adapter::LocalKey{adapter::value_of(key_.get())};
     }
     RemoteKey remote_key() const noexcept override { return key_.get(); }
-    void revoke() override { key_.revoke(); }
+    void revoke() override {
+        engine_.catch_up();
+        key_.revoke();
+    }
 
 private:
+    Engine& engine_;
     OwnedKey key_;
 };
 

@@ -41,12 +41,24 @@ void Channel::hang_up() const noexcept { ::shutdown(wiring_.socket.get(), SHUT_R
 // Sequentially consistent throughout, against Hub::want_doorbell(): either the peer sees the flag
 // after asking for the doorbell, or we see that it asked. Rings are thinned out for each channel,
 // not for the board: one that is lost with its channel must not stand in for those of the others.
-void Channel::raise_flag() noexcept {
+bool Channel::raise_flag() noexcept {
     Board& board = peer().board();
     const std::uint32_t word = wiring_.peer_channel / 64;
     board.ready[word].fetch_or(std::uint64_t{1} << wiring_.peer_channel % 64);
     board.summary.fetch_or(std::uint64_t{1} << word / Board::kWordsPerSummaryBit);
     if (board.wants_doorbell.load() != 0 && own_.ringing.exchange(1) == 0) ring_doorbell();
+    return other_.closing.load() == 0;
+}
+
+// Against raise_flag(): either the peer sees `closing`, or we see its frame. One that has just seen
+// "watching" runs no fence, so the channel cools off as it does when it is left: see Hub.
+void Channel::announce_closing(bool awaits_frames) noexcept {
+    own_.closing.store(1);
+    own_.watching.store(0);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (!awaits_frames || !hub_.is_active(number_) || other_.closing.load() != 0) return;
+    const Deadline cool = Clock::now() + Hub::kCoolingTime;
+    while (Clock::now() < cool) cpu_relax();
 }
 
 // If the socket is full the peer has rings enough, and if it is closed we shall hear of that.

@@ -44,19 +44,22 @@ public:
     Side& own() const noexcept { return own_; }
     Side& other() const noexcept { return other_; }
 
-    // Follows anything that the peer must act on.
-    void notify() noexcept {
+    // Follows anything that the peer must act on. False if it is closing, and may never see it.
+    bool notify() noexcept {
         // A fence belongs here, between our stores and this load, but would cost each message a
         // cache miss. A peer that stops watching keeps polling for a while instead: see Hub.
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (other_.watching.load(std::memory_order_relaxed) == 0) raise_flag();
+        return other_.watching.load(std::memory_order_relaxed) != 0 || raise_flag();
     }
+    // Makes the peer's notify() fail from now on. With `awaits_frames`, every frame for which it
+    // has succeeded can be seen once this returns.
+    void announce_closing(bool awaits_frames) noexcept;
     void ring_doorbell() const noexcept;
     // For a peer that has exited, though a child of it holds its end of the socket.
     void hang_up() const noexcept;
 
 private:
-    void raise_flag() noexcept;
+    bool raise_flag() noexcept;
     void on_readable() noexcept;
 
     Hub& hub_;

@@ -96,6 +96,13 @@ void Hub::poll() noexcept {
     }
 }
 
+// As if nobody were polling, so that no channel hangs back.
+void Hub::catch_up() noexcept {
+    const bool attended = std::exchange(attended_, false);
+    poll();
+    attended_ = attended;
+}
+
 // Sequentially consistent: see Channel::raise_flag().
 void Hub::serve_flags() noexcept {
     for (std::uint64_t groups = board_.summary.exchange(0); groups != 0; groups &= groups - 1) {

@@ -41,6 +41,9 @@ private:
 // frame visible, so a channel cools off before it is left: it is polled for kCoolingTime more.
 class Hub : Pinned {
 public:
+    // Far longer than a store can stay in a core's buffer.
+    static constexpr std::chrono::microseconds kCoolingTime{100};
+
     explicit Hub(Engine& engine);
 
     Engine& engine() const noexcept { return engine_; }
@@ -58,6 +61,10 @@ public:
     ChannelNumber reserve_number();
     void attach(const ChannelNumber& number, Channel& channel) noexcept;
     void detach(const ChannelNumber& number) noexcept;
+    // Whether it is watched, or cooling off.
+    bool is_active(const ChannelNumber& number) const noexcept {
+        return slots_[number.value()].active_index != kNotActive;
+    }
 
     // A copy that could not be seen to end before its channel went.
     struct LooseCopy {
@@ -69,6 +76,7 @@ public:
     void remember_copy(LooseCopy copy) noexcept;
 
     void poll() noexcept;
+    void catch_up() noexcept;
     void set_attended(bool attended) noexcept;
     bool is_attended() const noexcept { return attended_; }
     bool sweep(Deadline now) noexcept;
@@ -78,8 +86,6 @@ public:
 private:
     friend class ChannelNumber;
 
-    // Far longer than a store can stay in a core's buffer.
-    static constexpr std::chrono::microseconds kCoolingTime{100};
     static constexpr std::uint32_t kNotActive = UINT32_MAX;
 
     struct Slot {

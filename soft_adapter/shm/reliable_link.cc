@@ -22,17 +22,6 @@ void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
 
 void ReliableLink::open(ChannelNumber number, Wiring wiring) {
     open_.emplace(*this, std::move(number), std::move(wiring));
-    publish_credit();
-    queue_pair_.count_receives_at(open_->channel.own().receives_posted);
-    // Relaxed: until the peer sees it, its sends merely wait to be acknowledged.
-    const bool own_receives = queue_pair_.config().shared_receives == nullptr;
-    open_->channel.own().gives_credit.store(own_receives ? 1 : 0, std::memory_order_relaxed);
-}
-
-// Relaxed: a count, with no data behind it.
-void ReliableLink::publish_credit() noexcept {
-    open_->channel.own().receives_posted.store(queue_pair_.receives_posted(),
-                                               std::memory_order_relaxed);
 }
 
 void ReliableLink::transmit() noexcept {
@@ -41,7 +30,7 @@ void ReliableLink::transmit() noexcept {
 }
 
 void ReliableLink::on_receive_posted() noexcept {
-    publish_credit();
+    open_->credit.on_receive_posted();
     if (open_->responder.is_starved()) advance(true);
 }
 
@@ -66,7 +55,6 @@ void ReliableLink::close_if_over() noexcept {
     if (open_->requester.has_failed() || open_->responder.has_failed()) [[unlikely]] {
         queue_pair_.close(DAT_CONNECTION_EVENT_BROKEN);
     } else if (queue_pair_.is_ready_to_close()) [[unlikely]] {
-        open_->responder.advance();  // the peer counts what is in the ring as sent
         queue_pair_.close(DAT_CONNECTION_EVENT_DISCONNECTED);
     }
 }
@@ -85,6 +73,9 @@ void ReliableLink::on_socket(bool closed) noexcept {
 void ReliableLink::shut(bool broken) noexcept {
     dialer_.reset();
     if (!open_) return;
+    // Whatever the cause, the peer counts sends that are in the ring as received.
+    open_->channel.announce_closing(queue_pair_.has_receives());
+    if (!open_->responder.has_failed()) open_->responder.advance();
     sanitizer::released_to_peer();
     // Release pairs with the acquire in on_socket().
     open_->channel.own().ending.store(broken ? Ending::broken : Ending::disconnected,

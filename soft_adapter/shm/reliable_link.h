@@ -28,6 +28,9 @@ public:
     void transmit() noexcept override;
     void on_receive_posted() noexcept override;
     void drain() noexcept override { advance(true); }
+    bool awaits_silent_success() noexcept override {
+        return open_->requester.awaits_silent_success();
+    }
     void shut(bool broken) noexcept override;
 
 private:
@@ -35,10 +38,12 @@ private:
         Open(ReliableLink& link, ChannelNumber number, Wiring wiring)
             : channel(link.hub_, std::move(number), std::move(wiring), link),
               requester(link.queue_pair_, channel),
-              responder(link.queue_pair_, channel, requester) {}
+              credit(link.queue_pair_, channel.own()),
+              responder(link.queue_pair_, channel, requester, credit) {}
 
         Channel channel;
         Requester requester;
+        ReceiveCredit credit;
         Responder responder;
     };
 
@@ -46,7 +51,6 @@ private:
     void on_socket(bool closed) noexcept override;
     bool advance(bool looks_for_frames) noexcept;
     void close_if_over() noexcept;
-    void publish_credit() noexcept;
 
     Hub& hub_;
     ConnectedQueuePair& queue_pair_;

@@ -35,24 +35,25 @@ Access remote_access_of(Operation operation) noexcept {
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Requester::publish(FrameHeader header,
+// False if the peer is closing, and may never see the frame.
+[[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
                                                       std::uint64_t address) noexcept {
     Channel& channel = channel_;  // or it is loaded again after each store to the frame
     channel.out.publish(header, address);
     if (++unanswered_ > kFramesOfABurst) channel.out.prefetch(header.size);
     if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
-    channel.notify();
+    return channel.notify();
 }
 
 [[gnu::always_inline]] inline bool Requester::has_credit() noexcept {
     if (is_before(messages_, credit_)) [[likely]] {
         return true;
     }
-    // Relaxed: counts, with no data behind them. With no credit to be had, ours must keep up with
-    // `messages_`, or it would seem to be ahead once that wraps.
+    // Acquire pairs with the releases of the count, for the shortest receive. With no credit to be
+    // had, ours must keep up with `messages_`, or it would seem to be ahead once that wraps.
     const Side& peer = channel_.other();
     gets_credit_ = gets_credit_ || peer.gives_credit.load(std::memory_order_relaxed) != 0;
-    credit_ = gets_credit_ ? peer.receives_posted.load(std::memory_order_relaxed) : messages_;
+    credit_ = gets_credit_ ? peer.receives_posted.load(std::memory_order_acquire) : messages_;
     return is_before(messages_, credit_);
 }
 
@@ -65,23 +66,27 @@ Access remote_access_of(Operation operation) noexcept {
     return header;
 }
 
-[[gnu::always_inline]] inline void Requester::put_message(
+[[gnu::always_inline]] inline bool Requester::put_message(
     const adapter::Request& request) noexcept {
     FrameHeader header = message_header(request);
     header.size = request.length;
     const std::uint32_t receives_posted = queue_pair_.receives_posted();
     ++messages_;
     gather(request.segments, 0, channel_.out.next_payload(header.size), header.size);
-    publish(header, receives_posted);
+    if (publish(header, receives_posted)) [[likely]] {
+        return true;
+    }
+    unconfirmed_ = true;
+    return false;
 }
 
 // The conditions let the compiler drop every call and most branches from put_message().
 bool Requester::try_now(const adapter::Request& request) noexcept {
     if (request.operation == Operation::send && request.segments.size() == 1 &&
         is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
-        is_before(messages_, credit_) && are_writes_placed()) [[likely]] {
-        put_message(request);
-        return true;
+        is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed())
+        [[likely]] {
+        return put_message(request);
     }
     return try_any_now(request);
 }
@@ -95,9 +100,8 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
         if (!out.has_room(size)) return false;
     }
     if (request.operation == Operation::send) {
-        if (!has_credit() || !(are_writes_placed() || is_suppressed(request))) return false;
-        put_message(request);
-        return true;
+        return has_credit() && fits_receive(size) &&
+               (are_writes_placed() || is_suppressed(request)) && put_message(request);
     }
     if (request.operation != Operation::write && request.operation != Operation::read) return false;
     const KeyView& keys = queue_pair_.engine().keys();
@@ -203,6 +207,16 @@ void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
     if (sent_ != 0) --sent_;
 }
 
+bool Requester::awaits_silent_success() noexcept {
+    if (requests_.empty() || !is_suppressed(requests_.front())) return false;
+    const Operation operation = requests_.front().operation;
+    const bool takes_a_receive = operation == Operation::send ||
+                                 operation == Operation::send_invalidate ||
+                                 operation == Operation::write_immediate;
+    // If the next message has a receive, or the last one had, so has the oldest.
+    return !takes_a_receive || has_credit() || (sent_ != 0 && gets_credit_ && credit_ == messages_);
+}
+
 void Requester::settle() noexcept {
     if (failed_) return;
     collect();
@@ -235,6 +249,11 @@ DAT_DTO_COMPLETION_STATUS Requester::check(const adapter::Request& request) cons
 }
 
 Requester::Step Requester::send_next(Work& work) noexcept {
+    if (std::exchange(unconfirmed_, false)) {
+        work.begin_mark = channel_.out.tail() - 1;
+        work.end_mark = channel_.out.tail();
+        return Step::sent;
+    }
     const bool all_sent = begun_ && bytes_sent_ == work.length;
     if (const auto status = all_sent ? DAT_DTO_SUCCESS : check(work); status != DAT_DTO_SUCCESS) {
         // A peer that has closed may free its memory before we hear of the close, which flushes.
@@ -263,8 +282,8 @@ Requester::Step Requester::send_next(Work& work) noexcept {
         case Operation::fetch_add:
         case Operation::compare_swap:
             return send_atomic(work);
-        default:  // a bind, which is in effect already
-            return Step::sent;
+        default:
+            return send_bind(work);
     }
 }
 
@@ -280,7 +299,7 @@ Requester::Step Requester::send_message(Work& work) noexcept {
         return offer(work, header);
     }
     const bool acknowledged =
-        invalidates || !has_credit() || !(are_writes_placed() || is_suppressed(work));
+        invalidates || !has_credit() || !fits_receive(work.length) || !(are_writes_placed() || is_suppressed(work));
     if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
     ++messages_;
     return Step::sent;
@@ -326,6 +345,15 @@ Requester::Step Requester::send_atomic(Work& work) noexcept {
              .size = sizeof operands,
              .key = WireKey(work.remote_key)},
             work.remote_address);
+    work.end_mark = channel_.out.tail();
+    return Step::sent;
+}
+
+// It is in effect already, but its success also vouches for the writes before it.
+Requester::Step Requester::send_bind(Work& work) noexcept {
+    if (are_writes_placed() || is_suppressed(work)) return Step::sent;
+    if (!channel_.out.has_room(0)) return Step::blocked;
+    publish({.type = FrameType::nothing, .flags = FrameHeader::kNotify}, 0);
     work.end_mark = channel_.out.tail();
     return Step::sent;
 }
@@ -401,11 +429,12 @@ Requester::Step Requester::stream(Work& work, FrameHeader header, bool acknowled
         }
         header.size = size;
         if (acknowledged && bytes_sent_ + size == work.length) header.flags |= FrameHeader::kNotify;
-        publish(header, header.type == FrameType::send ? queue_pair_.receives_posted()
-                                                       : work.remote_address + bytes_sent_);
+        const bool will_be_seen =
+            publish(header, header.type == FrameType::send ? queue_pair_.receives_posted()
+                                                           : work.remote_address + bytes_sent_);
         begun_ = true;
         bytes_sent_ += size;
-        work.end_mark = acknowledged ? out.tail() : kNeedsNoAcknowledgement;
+        work.end_mark = acknowledged || !will_be_seen ? out.tail() : kNeedsNoAcknowledgement;
     }
     return Step::sent;
 }

@@ -9,7 +9,8 @@ namespace dapple::soft::shm {
 //
 // A request is done when its effect is certain. A write, read or atomic is done once the peer has
 // consumed its frames. A send is done as soon as it is in the ring, if the peer is known to have a
-// receive for it and has placed the writes before it; so the usual send needs no acknowledgement.
+// receive that is long enough, has placed the writes before it, and has not begun to close; so the
+// usual send needs no acknowledgement.
 class Requester {
 public:
     Requester(QueuePair& queue_pair, Channel& channel) noexcept
@@ -19,6 +20,9 @@ public:
 
     // False if nothing could be done.
     bool advance() noexcept;
+
+    // See Link.
+    bool awaits_silent_success() noexcept;
 
     // The peer has closed. Finishes what it consumed, and fails what it refused.
     void settle() noexcept;
@@ -40,7 +44,7 @@ private:
     enum class Step : std::uint8_t { sent, blocked };
 
     bool try_any_now(const adapter::Request& request) noexcept;
-    void put_message(const adapter::Request& request) noexcept;
+    bool put_message(const adapter::Request& request) noexcept;
 
     bool collect() noexcept;
     void collect_reply(const Work& work, std::uint32_t consumed) noexcept;
@@ -53,6 +57,7 @@ private:
     Step send_write(Work& work) noexcept;
     Step send_read(Work& work) noexcept;
     Step send_atomic(Work& work) noexcept;
+    Step send_bind(Work& work) noexcept;
     Step offer(Work& work, FrameHeader header) noexcept;
     Step stream(Work& work, FrameHeader header, bool acknowledged) noexcept;
     bool should_offer(const Work& work) const noexcept;
@@ -63,11 +68,16 @@ private:
     void conclude_offer() noexcept;
 
     bool has_credit() noexcept;
+    // With credit, whether its receive is sure to take a message of that length. Relaxed: the count
+    // of receives published it.
+    bool fits_receive(std::uint32_t length) const noexcept {
+        return length <= channel_.other().shortest_receive.load(std::memory_order_relaxed);
+    }
     bool are_writes_placed() const noexcept {
         return channel_.out.tail() - writes_end_ >= channel_.out.tail() - channel_.out.released();
     }
     FrameHeader message_header(const adapter::Request& request) const noexcept;
-    void publish(FrameHeader header, std::uint64_t address) noexcept;
+    bool publish(FrameHeader header, std::uint64_t address) noexcept;
 
     QueuePair& queue_pair_;
     WorkQueue<Work>& requests_;
@@ -84,6 +94,7 @@ private:
     // Of the request after those:
     bool begun_ = false;
     bool offered_ = false;
+    bool unconfirmed_ = false;  // try_now() put it in the ring, and found the peer closing
     std::uint32_t bytes_sent_ = 0;
 
     // Of the oldest request's reply:

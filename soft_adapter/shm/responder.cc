@@ -118,6 +118,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     if ((frame.flags & FrameHeader::kNotify) == 0) {
         return frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
     }
+    if (frame.type == FrameType::send) credit_.on_acknowledged_send(frame.length);
     in.acknowledge();
     channel_.notify();
     return Step::consumed;

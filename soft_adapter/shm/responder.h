@@ -2,6 +2,7 @@
 
 #include "soft_adapter/queue_pair.h"
 #include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/receive_credit.h"
 #include "soft_adapter/shm/requester.h"
 #include "soft_adapter/shm/transfer.h"
 
@@ -11,11 +12,13 @@ namespace dapple::soft::shm {
 // Replies go in the frame that asked, so they never queue behind this side's own requests.
 class Responder {
 public:
-    Responder(QueuePair& queue_pair, Channel& channel, Requester& requester) noexcept
+    Responder(QueuePair& queue_pair, Channel& channel, Requester& requester,
+              ReceiveCredit& credit) noexcept
         : queue_pair_(queue_pair),
           keys_(queue_pair.engine().keys()),
           channel_(channel),
-          requester_(requester) {}
+          requester_(requester),
+          credit_(credit) {}
 
     // False if nothing could be done.
     bool advance() noexcept;
@@ -74,6 +77,7 @@ private:
     const KeyView& keys_;
     Channel& channel_;
     Requester& requester_;
+    ReceiveCredit& credit_;
     OfferTaker offer_;
     std::uint32_t bytes_received_ = 0;  // of the current message
     std::uint32_t unanswered_ = 0;      // frames since `own_tail_` moved

@@ -35,6 +35,7 @@ public:
     }
 
     void poll() noexcept override { hub_.poll(); }
+    void catch_up() noexcept override { hub_.catch_up(); }
     void set_attended(bool attended) noexcept override { hub_.set_attended(attended); }
     bool sweep(Deadline now) noexcept override { return hub_.sweep(now); }
     bool await_copies(RemoteKey key) noexcept override { return hub_.await_copies(key); }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <fstream>
 #include <random>
 #include <string>
@@ -61,9 +62,12 @@ public:
         return ep;
     }
 
-    void notify() const {
+    void raise_flag() const {
         victims_board().ready[victims_channel_ / 64] |= std::uint64_t{1} << victims_channel_ % 64;
         victims_board().summary = ~std::uint64_t{0};
+    }
+    void notify() const {
+        raise_flag();
         send(socket_.get(), "", 1, MSG_NOSIGNAL);
     }
     void hang_up() { socket_ = {}; }
@@ -244,6 +248,69 @@ TEST_CASE_FIXTURE(Node, "a peer that closes and frees its memory at once has sti
     expect_success(ep.receives, 1);
     expect_flush(ep.requests, 2);
     ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+TEST_CASE_FIXTURE(Node, "delivery: a message in the ring is received, however its receiver ends") {
+    Impostor impostor;
+    const Endpoint ep = impostor.join(*this);
+    const Region sink = region(8);
+    const Region source = region(8);
+    ok(ep.receive(sink, 1));
+    // Its sender counts it as received, and nothing here has noticed it.
+    const Region message = region_with(1, 8);
+    std::memcpy(impostor.out.next_payload(8), message.data, 8);
+    impostor.out.publish({.type = FrameType::send, .size = 8, .length = 8}, 0);
+
+    SUBCASE("a request of its own fails") { ok(ep.write(source, {0, 8, 1})); }
+    SUBCASE("it disconnects") { ok(dat_ep_disconnect(ep.handle, DAT_CLOSE_GRACEFUL_FLAG)); }
+    SUBCASE("it does so abruptly") { ok(dat_ep_disconnect(ep.handle, DAT_CLOSE_ABRUPT_FLAG)); }
+    SUBCASE("it frees the EP") { ok(dat_ep_free(ep.handle)); }
+    SUBCASE("its peer dies") { impostor.hang_up(); }
+    SUBCASE("it frees the buffer's LMR") {
+        impostor.raise_flag();
+        ok(dat_lmr_free(sink.lmr));
+    }
+    expect_success(ep.receives, 1);
+    CHECK(sink.holds(1));
+}
+
+TEST_CASE_FIXTURE(Node, "delivery: a send to a peer that is closing succeeds only if it was taken") {
+    for (const std::size_t size : {std::size_t{8}, kKiB, 20 * kKiB}) {
+        for (const bool is_taken : {false, true}) {
+            INFO(size, " bytes, taken: ", is_taken);
+            Impostor impostor;
+            const Endpoint ep = impostor.join(*this);
+            impostor.side().shortest_receive = size;
+            impostor.side().receives_posted = 2;
+            impostor.side().gives_credit = 1;
+            ok(ep.send(region(size), 1));
+            expect_success(ep.requests, 1);
+
+            impostor.side().closing = 1;
+            ok(ep.send(region(size), 2));
+            expect_no_event(ep.requests);
+            const std::uint32_t frames = (size + kMaxPayload - 1) / kMaxPayload;
+            impostor.side().consumed = is_taken ? 2 * frames : frames;
+            impostor.side().ending = Ending::disconnected;
+            impostor.hang_up();
+            (is_taken ? expect_success : expect_flush)(ep.requests, 2, Where::current());
+        }
+    }
+}
+
+TEST_CASE_FIXTURE(Node, "delivery: a bind succeeds only once the writes before it are placed") {
+    Impostor impostor;
+    const Endpoint ep = impostor.join(*this);
+    const RemoteKey key = impostor.keys.grant({0, 8, DAT_MEM_PRIV_ALL_FLAG, {}});
+    ok(ep.write(region(8), {0, 8, adapter::value_of(key)}, 1, DAT_COMPLETION_SUPPRESS_FLAG));
+    DAT_RMR_CONTEXT window = 0;
+    ok(ep.bind(rmr(), region(8), DAT_MEM_PRIV_REMOTE_READ_FLAG, &window));
+    expect_no_event(ep.requests);
+
+    impostor.side().consumed = 2;
+    impostor.notify();
+    const DAT_EVENT event = expect_event(ep.requests, DAT_RMR_BIND_COMPLETION_EVENT);
+    CHECK(event.event_data.rmr_completion_event_data.status == DAT_RMR_BIND_SUCCESS);
 }
 
 TEST_CASE_FIXTURE(Node, "revocation: a copy that never ends fails the free, which can be retried") {
