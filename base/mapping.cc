@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <memory>
+
 namespace dapple {
 
 Mapping::Mapping(std::size_t size, int protection, int flags, int fd, void* hint)
@@ -47,6 +49,14 @@ bool Mapping::try_grow(std::size_t size) noexcept {
     data_ = moved;
     size_ = size;
     return true;
+}
+
+void Mapping::discard_shared(std::byte* begin, std::size_t size) noexcept {
+    const std::size_t page = page_size();
+    void* first = begin;
+    if (std::align(page, page, first, size) != nullptr) {
+        ::madvise(first, size - size % page, MADV_REMOVE);
+    }
 }
 
 void Mapping::discard() const noexcept {

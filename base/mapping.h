@@ -43,6 +43,9 @@ public:
     // Maps more of the same file, perhaps at another address. A failure changes nothing.
     bool try_grow(std::size_t size) noexcept;
 
+    // Gives back the shared pages that lie wholly in a part of a mapping. Everyone then reads zeros.
+    static void discard_shared(std::byte* begin, std::size_t size) noexcept;
+
     // Gives anonymous pages back to the system. The range stays readable, as zeros.
     void discard() const noexcept;
 

@@ -61,6 +61,17 @@ void Channel::announce_closing(bool awaits_frames) noexcept {
     while (Clock::now() < cool) cpu_relax();
 }
 
+void Channel::rest() noexcept {
+    const bool is_ours_to_release = !protocol_.has_frames_in_use();
+    if (is_ours_to_release) out.release(out.consumed());
+    out.discard_free_pages();
+    // A ring that is full has asked already.
+    if (is_ours_to_release && out.holds_pages() && out.has_free_frame()) {
+        out.publish({.type = FrameType::nothing, .flags = FrameHeader::kNotify}, 0);
+        notify();
+    }
+}
+
 // If the socket is full the peer has rings enough, and if it is closed we shall hear of that.
 void Channel::ring_doorbell() const noexcept {
     const char ring = 0;

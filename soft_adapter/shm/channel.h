@@ -26,6 +26,8 @@ public:
     virtual bool poll() noexcept = 0;
     // The socket rang, or has closed. It may destroy the channel.
     virtual void on_socket(bool closed) noexcept = 0;
+    // Whether anything under way still needs the frames that it has sent, and so awaits a notice.
+    virtual bool has_frames_in_use() noexcept = 0;
 
 protected:
     ~Protocol() = default;
@@ -55,6 +57,8 @@ public:
     // has succeeded can be seen once this returns.
     void announce_closing(bool awaits_frames) noexcept;
     void ring_doorbell() const noexcept;
+    // Gives back the pages of the outgoing ring. If some are in use, a notice will come.
+    void rest() noexcept;
     // For a peer that has exited, though a child of it holds its end of the socket.
     void hang_up() const noexcept;
 

@@ -40,7 +40,8 @@ public:
         for (; frames < kRingFrames && channel_.in.has_frame(); ++frames) {
             const Inbound frame = channel_.in.peek();
             const auto target = router_.queue_pairs.find(Scope{frame.length});
-            if (frame.payload != nullptr && target != router_.queue_pairs.end()) {
+            if (frame.type == FrameType::datagram && frame.payload != nullptr &&
+                target != router_.queue_pairs.end()) {
                 target->second->deliver(frame);
             }
             channel_.in.pop(frame);
@@ -52,6 +53,8 @@ public:
     }
 
 private:
+    bool has_frames_in_use() noexcept override { return blocked_; }
+
     void on_socket(bool closed) noexcept override {
         const bool unwanted = channel_.own().ending.load() == Ending::released &&
                               channel_.other().ending.load() == Ending::released;

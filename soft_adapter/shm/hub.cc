@@ -58,6 +58,7 @@ ChannelNumber Hub::reserve_number() {
         if (count > Board::kChannels) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
         // So that nothing allocates later, on the data path or in a destructor.
         active_.reserve(std::bit_ceil(count));
+        resting_.reserve(std::bit_ceil(count));
         free_numbers_.reserve(std::bit_ceil(count));
         slots_.emplace_back();
         free_numbers_.push_back(count - 1);
@@ -128,6 +129,32 @@ void Hub::serve(std::uint32_t number) noexcept {
         set_watched(active_[slot.active_index], true, {});
     }
     protocol.poll();
+    if (!attended_) start_rest(number);
+}
+
+void Hub::start_rest(std::uint32_t number) noexcept {
+    Slot& slot = slots_[number];
+    if (slot.is_resting || slot.channel == nullptr || !slot.channel->out.holds_pages()) return;
+    if (resting_.empty()) rest_timer_.start(kRestTime);
+    resting_.push_back(number);
+    slot.is_resting = true;
+    // One that joins others must still rest for a whole period.
+    slot.position = slot.channel->out.position() - (resting_.size() == 1 ? 0 : 1);
+}
+
+void Hub::review_rests() noexcept {
+    std::erase_if(resting_, [this](std::uint32_t number) {
+        Slot& slot = slots_[number];
+        // One that is active again starts over when it is left.
+        if (slot.channel != nullptr && slot.active_index == kNotActive) {
+            const std::uint32_t position = slot.channel->out.position();
+            if (std::exchange(slot.position, position) != position) return false;
+            slot.channel->rest();
+        }
+        slot.is_resting = false;
+        return true;
+    });
+    if (!resting_.empty()) rest_timer_.start(kRestTime);
 }
 
 void Hub::set_watched(Active& active, bool watched, Deadline now) noexcept {
@@ -172,8 +199,10 @@ bool Hub::sweep(Deadline now) noexcept {
             set_watched(active, false, now);
         } else {
             Protocol* protocol = active.protocol;
-            deactivate(active.number);
+            const std::uint32_t number = active.number;
+            deactivate(number);
             protocol->poll();
+            start_rest(number);
         }
     }
     return !active_.empty();

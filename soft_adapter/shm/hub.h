@@ -39,6 +39,9 @@ private:
 // nothing more than write to it. For any other, the peer also raises a flag on the board, and rings
 // the doorbell if nobody is polling. A peer that has just seen "watching" may not yet have made its
 // frame visible, so a channel cools off before it is left: it is polled for kCoolingTime more.
+//
+// A channel that is not active gives back its ring's pages once it has sent nothing through them for
+// kRestTime. A busy channel is not looked at for that, and nor is one that has none to give.
 class Hub : Pinned {
 public:
     // Far longer than a store can stay in a core's buffer.
@@ -86,11 +89,14 @@ public:
 private:
     friend class ChannelNumber;
 
+    static constexpr std::chrono::milliseconds kRestTime{400};
     static constexpr std::uint32_t kNotActive = UINT32_MAX;
 
     struct Slot {
         Channel* channel = nullptr;
         std::uint32_t active_index = kNotActive;
+        bool is_resting = false;     // its number is in `resting_`
+        std::uint32_t position = 0;  // its ring's, when it was last looked at for that
     };
 
     struct Active {
@@ -107,6 +113,8 @@ private:
     void set_watched(Active& active, bool watched, Deadline now) noexcept;
     void deactivate(std::uint32_t number) noexcept;
     void want_doorbell() noexcept;
+    void start_rest(std::uint32_t number) noexcept;
+    void review_rests() noexcept;
 
     Engine& engine_;
     SharedFile board_file_;
@@ -117,9 +125,11 @@ private:
     bool attended_ = false;
     std::vector<Active> active_;
     std::vector<Slot> slots_;
+    std::vector<std::uint32_t> resting_;
     std::vector<LooseCopy> loose_copies_;
     std::vector<std::uint32_t> free_numbers_;
     std::map<ino_t, std::weak_ptr<Peer>> peers_;  // by the inode of the board
+    Timer rest_timer_{engine_.reactor(), [this] { review_rests(); }};
     Turnstile calls_in_{engine_.reactor()};
     Turnstile calls_out_{engine_.reactor()};
     RetryLine retries_{engine_.reactor()};

@@ -49,6 +49,7 @@ private:
 
     bool poll() noexcept override;
     void on_socket(bool closed) noexcept override;
+    bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
     bool advance(bool looks_for_frames) noexcept;
     void close_if_over() noexcept;
 

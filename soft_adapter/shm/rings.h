@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/mapping.h"
 #include "base/sanitizer.h"
 #include "soft_adapter/shm/layout.h"
 
@@ -91,10 +92,12 @@ public:
         const std::uint32_t number = tail_++;
         const std::uint32_t end = Extent(position_, header.size).end;
         // A writer that is out of room waits for a notice, so every quarter of the ring asks for
-        // one.
-        if (number % (kRingFrames / 4) == kRingFrames / 4 - 1 ||
-            (position_ ^ end) >= kRingBytes / 4) {
+        // one. So do the first bytes after a rest, to remind the Hub that there are pages to free.
+        if (number % (kRingFrames / 4) == kRingFrames / 4 - 1) header.flags |= FrameHeader::kNotify;
+        if (header.size > kInlineBytes && is_before(next_notice_, end)) {
             header.flags |= FrameHeader::kNotify;
+            next_notice_ = end + kRingBytes / 4;
+            holds_pages_ = true;
         }
         positions_[number % kRingFrames] = std::exchange(position_, end);
 
@@ -135,12 +138,34 @@ public:
         released_position_ = consumed == tail_ ? position_ : positions_[consumed % kRingFrames];
     }
 
+    // Changes with each payload that does not fit in its frame.
+    std::uint32_t position() const noexcept { return position_; }
+
+    // Whether more than a few of the ring's bytes have been used since its pages were given back.
+    bool holds_pages() const noexcept { return holds_pages_; }
+
+    // Gives back all but the pages of frames that are not released.
+    void discard_free_pages() noexcept {
+        const std::uint32_t free = kRingBytes - (position_ - released_position_);
+        const std::uint32_t start = free == kRingBytes ? 0 : position_;
+        const std::uint32_t before_end = std::min(free, kRingBytes - start % kRingBytes);
+        Mapping::discard_shared(byte_at(start), before_end);
+        Mapping::discard_shared(byte_at(0), free - before_end);
+        holds_pages_ = free != kRingBytes;
+        next_notice_ = position_ + kBytesKept;
+    }
+
 private:
+    // So that a short message now and then does not cost its sender a wake-up.
+    static constexpr std::uint32_t kBytesKept = 4096;
+
     const Side& reader_;
     std::uint32_t tail_ = 0;
     std::uint32_t released_ = 0;
     std::uint32_t position_ = 0;
     std::uint32_t released_position_ = 0;
+    std::uint32_t next_notice_ = kBytesKept;  // a position
+    bool holds_pages_ = false;
     std::array<std::uint32_t, kRingFrames> positions_{};  // `position_` before each frame
 };
 
