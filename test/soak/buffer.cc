@@ -22,6 +22,12 @@ void for_each_piece(const Extents& extents, std::uint32_t length, const Visit& v
 
 }  // namespace
 
+Message Message::choose(Dice& dice, std::uint32_t offset, std::uint32_t longest) {
+    // From 256 KiB, shared memory copies directly.
+    const std::uint32_t length = dice.magnitude(18) + (dice.one_in(8) ? 256 << 10 : 0);
+    return {{offset + dice.below(16), length % (longest + 1)}, Script::choose_content(dice)};
+}
+
 void free_patiently(DAT_RETURN (*call)(DAT_HANDLE), DAT_HANDLE handle) {
     constexpr unsigned kMostTries = 30;  // each of which waits for a second
     DAT_RETURN status = call(handle);

@@ -50,6 +50,7 @@ struct Ledger {
     struct Totals {
         Counter connections, operations, bytes, failed_operations, datagrams;
         Counter resizes, regions, revocations, software_events;
+        Counter announcements, exits, execs;
         Counter orphaned_handshakes, orphaned_connections, overdue_handshakes;
     };
 

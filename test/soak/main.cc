@@ -3,12 +3,15 @@
 #include <getopt.h>
 #include <sys/random.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
+#include "test/soak/episode.h"
 #include "test/soak/script.h"
 #include "test/soak/supervisor.h"
 
@@ -30,6 +33,21 @@ std::uint64_t number(const char* name, std::uint64_t least, std::uint64_t most) 
     refuse();
 }
 
+Parts parts_named(const char* list) {
+    Parts parts;
+    std::istringstream names(list);
+    for (std::string name; std::getline(names, name, ',');) {
+        const std::size_t index = std::ranges::find(kPartNames, name) - kPartNames.begin();
+        if (index == kPartNames.size()) {
+            std::fprintf(stderr, "soak: there is no part \"%s\"\n", name.c_str());
+            refuse();
+        }
+        parts.set(index);
+    }
+    if (parts.none()) refuse();
+    return parts;
+}
+
 Options parse(int count, char** arguments) {
     using std::chrono::seconds;
     static char default_ia[] = "dapple-shm";
@@ -39,15 +57,14 @@ Options parse(int count, char** arguments) {
                     .seed = seed,
                     .duration = seconds(60),
                     .patience = seconds(120),
-                    .longest = kLongestMessage};
+                    .longest = kLongestMessage,
+                    .parts = Parts().set()};
 
-    static constexpr option kKnown[] = {{"ia", required_argument, nullptr, 'i'},
-                                        {"seed", required_argument, nullptr, 's'},
-                                        {"seconds", required_argument, nullptr, 'd'},
-                                        {"patience", required_argument, nullptr, 'p'},
-                                        {"longest", required_argument, nullptr, 'l'},
-                                        {"signals", no_argument, nullptr, 'k'},
-                                        {}};
+    static constexpr option kKnown[] = {
+        {"ia", required_argument, nullptr, 'i'},      {"seed", required_argument, nullptr, 's'},
+        {"seconds", required_argument, nullptr, 'd'}, {"patience", required_argument, nullptr, 'p'},
+        {"longest", required_argument, nullptr, 'l'}, {"signals", no_argument, nullptr, 'k'},
+        {"parts", required_argument, nullptr, 'a'},   {}};
     for (int letter = 0; (letter = ::getopt_long(count, arguments, "", kKnown, nullptr)) != -1;) {
         switch (letter) {
             case 'i':
@@ -68,6 +85,9 @@ Options parse(int count, char** arguments) {
             case 'k':
                 options.signals = true;
                 break;
+            case 'a':
+                options.parts = parts_named(optarg);
+                break;
             default:
                 refuse();
         }
@@ -81,6 +101,9 @@ Options parse(int count, char** arguments) {
 
 int main(int count, char** arguments) {
     using namespace dapple::soak;
+    if (count == 3 && std::strcmp(arguments[1], kSuccessorFlag) == 0) {
+        return play_successor(arguments[2]);
+    }
     const Options options = parse(count, arguments);
     std::printf("soak: seed %" PRIu64 "\n", options.seed);
     std::fflush(stdout);  // or each child would inherit it

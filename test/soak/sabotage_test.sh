@@ -8,7 +8,7 @@ isolated=$1 soak=$2 library=$(realpath "$3")
 expect() {
     local output
     if output=$("$isolated" env "LD_PRELOAD=$library" "SABOTAGE=$1" \
-        "$soak" --seed 7 --seconds "$3" --patience "$4" 2>&1) ||
+        "$soak" --seed 7 --seconds "$3" --patience "$4" --parts conversations 2>&1) ||
         ! grep -Eq "$2" <<<"$output" || [[ $output != *'FAILED with --seed 7'* ]]; then
         printf 'The sabotage "%s" was not reported as "%s":\n%s\n' "$1" "$2" "$output"
         exit 1

@@ -27,6 +27,10 @@ void Script::prepare_contents() {
     for (std::uint64_t& word : contents) word = dice.roll() | 0x0101010101010101;
 }
 
+const std::byte* Script::choose_content(Dice& dice) {
+    return reinterpret_cast<const std::byte*>(contents.data()) + dice.below(kStarts);
+}
+
 Script::Script(std::uint64_t given_seed, const Abilities& abilities)
     : seed(given_seed), abilities_(abilities) {
     using enum Ending;
@@ -90,7 +94,7 @@ void Script::add_step(Turn& turn, Dice& dice, Kind kind, bool small) const {
         }
     } else {
         step.length = choose_length(dice, small);
-        step.content = reinterpret_cast<const std::byte*>(contents.data()) + dice.below(kStarts);
+        step.content = choose_content(dice);
     }
     if (step.is_read() || step.is_write()) {
         step.target = turn.target_bytes + dice.below(16);

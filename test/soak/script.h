@@ -85,6 +85,8 @@ class Script {
 public:
     // Call it once, before there are threads.
     static void prepare_contents();
+    // The bytes for a message of any length. None is zero.
+    static const std::byte* choose_content(Dice& dice);
 
     Script(std::uint64_t given_seed, const Abilities& abilities);
 

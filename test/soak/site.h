@@ -8,7 +8,7 @@
 
 namespace dapple::soak {
 
-// What the threads of one worker have in common.
+// What the threads of one process have in common.
 struct Site {
     const Options& options;
     Ledger& ledger;
@@ -23,6 +23,13 @@ struct Site {
         return Dice(options.seed).branch(self.worker).branch(self.life).branch(purpose);
     }
     DAT_TIMEOUT timeout() const { return std::chrono::microseconds(options.patience).count(); }
+};
+
+// An open IA with one PZ. The close is graceful, and so fails if any object remains.
+struct OpenSite : Site {
+    explicit OpenSite(const Site& blank);
+    OpenSite(const OpenSite&) = delete;
+    ~OpenSite();
 };
 
 }  // namespace dapple::soak

@@ -1,38 +1,54 @@
 #include "test/soak/supervisor.h"
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cinttypes>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <functional>
+#include <list>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
-#include "test/soak/dice.h"
+#include "test/soak/episode.h"
+#include "test/soak/shared.h"
 #include "test/soak/verdict.h"
 #include "test/soak/worker.h"
 
 namespace dapple::soak {
 namespace {
 
-Ledger& map_ledger() {
-    void* memory =
-        ::mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::runtime_error("cannot map the ledger");
-    return *new (memory) Ledger{};
+struct Series {
+    Part part;
+    void (*play)(const Site& blank, Dice dice);
+    Counter Ledger::Totals::*played;
+};
+
+constexpr Series kSeries[] = {
+    {Part::announcements, play_announcements, &Ledger::Totals::announcements},
+    {Part::exits, play_exit, &Ledger::Totals::exits},
+    {Part::execs, play_exec, &Ledger::Totals::execs},
+};
+
+// However short the run, one episode counts.
+void play_series(const Series& series, const Site& blank) {
+    const Dice dice =
+        Dice(blank.options.seed).branch(kWorkers + static_cast<unsigned>(series.part));
+    const Counter& played = blank.ledger.totals.*series.played;
+    for (unsigned episode = 0; blank.ledger.phase == Phase::running || played.get() == 0;
+         ++episode) {
+        series.play(blank, dice.branch(episode));
+    }
 }
 
 // It makes no DAT call and starts no thread, so it can fork. It signals only its own children.
 class Supervisor {
 public:
-    explicit Supervisor(const Options& options) : options_(options), dice_(options.seed) {}
+    explicit Supervisor(const Options& options) : options_(options), dice_(options.seed) {
+        report_failures_to(ledger_);
+    }
     Supervisor(const Supervisor&) = delete;
-    ~Supervisor();
+    ~Supervisor() { ledger_.failed = true; }  // or each child would complain of the others' deaths
 
     void run();
     void print_totals() const;
@@ -40,6 +56,7 @@ public:
 private:
     static constexpr unsigned kNobody = kWorkers;
 
+    void hold_conversations(Clock::time_point end);
     void spawn(unsigned worker);
     void strike();
     void kill(unsigned worker);
@@ -47,54 +64,38 @@ private:
     void await_lanes(const char* what, unsigned except,
                      const std::function<bool(unsigned, unsigned)>& is_done);
     void await(const char* what, const std::function<bool()>& is_done);
-    void reap();
+    bool have_all_finished();
     void enter(Phase phase);
 
     const Options& options_;
     Dice dice_;
-    Ledger& ledger_ = map_ledger();
-    std::array<pid_t, kWorkers> pids_{};
+    Shared<Ledger> shared_ledger_;
+    Ledger& ledger_ = *shared_ledger_;
+    std::array<std::unique_ptr<Child>, kWorkers> workers_;
+    std::list<Child> series_;
     std::uint64_t stops_ = 0;
 };
 
-Supervisor::~Supervisor() {
-    ledger_.failed = true;  // or each would complain of the others' deaths
-    for (const pid_t pid : pids_) {
-        if (pid != 0 && ::kill(pid, SIGKILL) == 0) ::waitpid(pid, nullptr, 0);
-    }
-    ::munmap(&ledger_, sizeof ledger_);
-}
-
 void Supervisor::spawn(unsigned worker) {
-    const pid_t parent = ::getpid();
-    const pid_t pid = ::fork();
-    if (pid < 0) throw std::runtime_error("cannot fork");
-    pids_[worker] = pid;
-    if (pid != 0) return;
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() == parent) work(options_, ledger_, {worker, ledger_.workers[worker].life});
-    std::exit(0);
+    const Identity self{worker, ledger_.workers[worker].life};
+    workers_[worker] = std::make_unique<Child>(text("worker %u, life %u", worker, self.life),
+                                               [&] { work(options_, ledger_, self); });
 }
 
-void Supervisor::reap() {
-    for (unsigned worker = 0; worker < kWorkers; ++worker) {
-        int status = 0;
-        if (pids_[worker] == 0 || ::waitpid(pids_[worker], &status, WNOHANG) == 0) continue;
-        pids_[worker] = 0;
-        if (status == 0 && ledger_.phase == Phase::closing) continue;
-        throw std::runtime_error(WIFSIGNALED(status)
-                                     ? text("worker %u died of signal %d", worker, WTERMSIG(status))
-                                     : text("worker %u failed", worker));
-    }
+// It throws if any has failed.
+bool Supervisor::have_all_finished() {
+    bool all = true;
+    for (const auto& worker : workers_) all &= !worker || worker->has_finished();
+    for (Child& series : series_) all &= series.has_finished();
+    return all;
 }
 
 // It waits longer than the workers do, since they can say more.
 void Supervisor::await(const char* what, const std::function<bool()>& is_done) {
-    const auto deadline = Clock::now() + 3 * options_.patience;
-    for (reap(); !is_done(); reap()) {
-        if (Clock::now() > deadline) throw std::runtime_error(text("waited in vain for %s", what));
-        ::usleep(2000);
-    }
+    soak::await(what, 3 * options_.patience, [&] {
+        have_all_finished();
+        return is_done();
+    });
 }
 
 void Supervisor::await_lanes(const char* what, unsigned except,
@@ -134,11 +135,11 @@ void Supervisor::await_progress(unsigned except) {
 void Supervisor::strike() {
     const unsigned victim = dice_.one_in(8) ? 0 : 1 + dice_.below(kWorkers - 1);
     if (victim == 0 || dice_.one_in(3)) {
-        ::kill(pids_[victim], SIGSTOP);
+        workers_[victim]->stop();
         ++stops_;
         await_progress(victim);
         if (victim == 0 || dice_.one_in(2)) {
-            ::kill(pids_[victim], SIGCONT);
+            workers_[victim]->resume();
             return;
         }
     }
@@ -148,8 +149,8 @@ void Supervisor::strike() {
 void Supervisor::kill(unsigned worker) {
     ++ledger_.workers[worker].life;
     const std::uint32_t deaths = ++ledger_.deaths;
-    const pid_t pid = pids_[worker];
-    ::kill(pid, SIGKILL);
+    const std::unique_ptr<Child> victim = std::move(workers_[worker]);
+    victim->kill();
     ledger_.news.add();
 
     // It stays a zombie meanwhile, as under a launcher that is slow to notice.
@@ -157,10 +158,9 @@ void Supervisor::kill(unsigned worker) {
     await_lanes("the connections to a dead worker to end", worker, [&](auto survivor, auto lane) {
         return ledger_.workers[survivor].lanes[lane].mourned == deaths;
     });
-    int status = 0;
-    ::waitpid(pid, &status, 0);
-    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL || ledger_.failed) {
-        throw std::runtime_error(text("a worker failed as worker %u was killed", worker));
+    victim->await_death();
+    if (ledger_.failed) {
+        throw std::runtime_error(text("a check failed as worker %u was killed", worker));
     }
 }
 
@@ -169,9 +169,8 @@ void Supervisor::enter(Phase phase) {
     ledger_.news.add();
 }
 
-void Supervisor::run() {
+void Supervisor::hold_conversations(Clock::time_point end) {
     for (unsigned worker = 0; worker < kWorkers; ++worker) spawn(worker);
-    const auto end = Clock::now() + options_.duration;
     await_progress(kNobody);
     do {
         ::usleep(dice_.below(20'000));
@@ -183,8 +182,20 @@ void Supervisor::run() {
     await_lanes("the last connections to end", kNobody, [&](unsigned worker, unsigned lane) {
         return ledger_.workers[worker].lanes[lane].quiet.load();
     });
+}
+
+void Supervisor::run() {
+    const auto end = Clock::now() + options_.duration;
+    for (const Series& series : kSeries) {
+        if (!options_.has(series.part)) continue;
+        series_.emplace_back(kPartNames[static_cast<std::size_t>(series.part)], [&] {
+            play_series(series, {options_, ledger_});
+        });
+    }
+    if (options_.has(Part::conversations)) hold_conversations(end);
+    while (!have_all_finished() && Clock::now() < end) ::usleep(20'000);
     enter(Phase::closing);
-    await("the workers to exit", [&] { return pids_ == decltype(pids_){}; });
+    await("the last processes to exit", [&] { return have_all_finished(); });
 }
 
 void Supervisor::print_totals() const {
@@ -199,6 +210,9 @@ void Supervisor::print_totals() const {
         {"EVD resizes", totals.resizes.get()},
         {"regions", totals.regions.get()},
         {"revocations", totals.revocations.get()},
+        {"announcements on another connection", totals.announcements.get()},
+        {"exits at the last completion", totals.exits.get()},
+        {"execs", totals.execs.get()},
         {"stops", stops_},
         {"kills", ledger_.deaths},
         {"handshakes cut by a kill", totals.orphaned_handshakes.get()},

@@ -4,7 +4,8 @@
 
 namespace dapple::soak {
 
-// Runs the workers, signals them if asked to, and prints the outcome. False if anything failed.
+// Runs the parts, signals the workers if asked to, and prints the outcome. False if anything
+// failed.
 bool supervise(const Options& options);
 
 }  // namespace dapple::soak

@@ -8,15 +8,14 @@
 namespace dapple::soak {
 namespace {
 
-Identity reporter;
+std::string reporter;
 Ledger* shared_ledger;
 
 }  // namespace
 
-void report_failures_as(Identity self, Ledger& ledger) {
-    reporter = self;
-    shared_ledger = &ledger;
-}
+void report_failures_to(Ledger& ledger) { shared_ledger = &ledger; }
+
+void report_failures_as(const std::string& name) { reporter = name; }
 
 std::string text(const char* format, ...) {
     std::array<char, 512> line{};
@@ -31,8 +30,7 @@ void fail(const std::string& what) {
     if (shared_ledger->failed.exchange(true)) {
         for (;;) ::pause();  // until the first has been printed, and the supervisor ends the run
     }
-    std::fprintf(stderr, "soak: worker %u, life %u: %s\n", reporter.worker, reporter.life,
-                 what.c_str());
+    std::fprintf(stderr, "soak: %s: %s\n", reporter.c_str(), what.c_str());
     ::_exit(1);
 }
 

@@ -8,8 +8,9 @@
 
 namespace dapple::soak {
 
-// How a worker reports a broken promise.
-void report_failures_as(Identity self, Ledger& ledger);
+// How a process reports a broken promise. Its children inherit both.
+void report_failures_to(Ledger& ledger);
+void report_failures_as(const std::string& name);
 
 [[gnu::format(printf, 1, 2)]] std::string text(const char* format, ...);
 

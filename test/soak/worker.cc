@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <deque>
 #include <thread>
 
@@ -40,44 +39,6 @@ void choose_settings(Identity self) {
     ::setenv("DAPPLE_TCP_FRAME_BYTES", "1400", 0);
 }
 
-bool offers(const DAT_PROVIDER_ATTR& provider, const char* name) {
-    for (DAT_COUNT i = 0; i < provider.num_provider_specific_attr; ++i) {
-        const DAT_NAMED_ATTR& attribute = provider.provider_specific_attr[i];
-        if (std::strcmp(attribute.name, name) == 0)
-            return std::strcmp(attribute.value, "TRUE") == 0;
-    }
-    return false;
-}
-
-// An open IA with one PZ. The close is graceful, and so fails if any object remains.
-struct OpenSite : Site {
-    explicit OpenSite(const Site& blank) : Site(blank) {
-        require(dat_ia_open(options.ia, 64, &async, &ia), "dat_ia_open");
-        require(dat_pz_create(ia, &pz), "dat_pz_create");
-        DAT_IA_ATTR limits{};
-        DAT_PROVIDER_ATTR provider{};
-        require(
-            dat_ia_query(ia, nullptr, DAT_IA_FIELD_ALL, &limits, DAT_PROVIDER_FIELD_ALL, &provider),
-            "dat_ia_query");
-        address = *limits.ia_address_ptr;
-        abilities = {.atomics = offers(provider, DAT_IB_ATTR_FETCH_AND_ADD),
-                     .immediate_data = offers(provider, DAT_IB_ATTR_IMMED_DATA),
-                     .datagrams = offers(provider, DAT_IB_ATTR_UD),
-                     .windows = limits.max_rmrs > 0,
-                     .windows_for_ep =
-                         limits.max_rmrs > 0 && provider.rmr_scope_supported != DAT_RMR_SCOPE_PZ,
-                     .shared_queues = provider.srq_supported == DAT_TRUE,
-                     .read_segments = std::min<std::uint32_t>(
-                         kMostSegments, limits.max_iov_segments_per_rdma_read),
-                     .longest = options.longest};
-    }
-    OpenSite(const OpenSite&) = delete;
-    ~OpenSite() {
-        require(dat_pz_free(pz), "dat_pz_free");
-        require(dat_ia_close(ia, DAT_CLOSE_GRACEFUL_FLAG), "dat_ia_close");
-    }
-};
-
 // EVDs are made too short on purpose, and an EP with a shared queue always ends with an event.
 void check_async_events(const Site& site) {
     for (DAT_EVENT event{}; dat_evd_dequeue(site.async, &event) == DAT_SUCCESS;) {
@@ -111,7 +72,6 @@ void run_lanes(const Site& site) {
 }  // namespace
 
 void work(const Options& options, Ledger& ledger, Identity self) {
-    report_failures_as(self, ledger);
     choose_settings(self);
 
     // librdmacm keeps the devices that it has opened until the process ends.

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "test/soak/child.h"
+#include "test/soak/site.h"
+
+// An episode is a short life of two new processes, for what a worker could not do and live on, or
+// what needs two connections. Both derive their parts from the same dice.
+//
+// These run in a process that makes no DAT call, so that it can fork. They throw if either fails.
+namespace dapple::soak {
+
+// One writes on one connection, takes the completion, and announces the data on another, as Open
+// MPI does. The data must be in place when the announcement arrives.
+void play_announcements(const Site& blank, Dice dice);
+
+// One sends and exits at its last completion, while the other is still answering it. Every message
+// must be received, however late its receive is posted.
+void play_exit(const Site& blank, Dice dice);
+
+// One execs while the other, stopped or running, writes and reads its memory. The new program maps
+// the same addresses. No byte may land there or be read from there.
+void play_exec(const Site& blank, Dice dice);
+
+// The new program of play_exec(), which is this one with the two arguments kSuccessorFlag and
+// `stage_fd`. It returns the exit status.
+inline constexpr char kSuccessorFlag[] = "--successor";
+int play_successor(const char* stage_fd);
+
+// It waits longer than they do, since they can say more.
+inline void await_both(const Site& site, Child& one, Child& other) {
+    await("an episode to end", 3 * site.options.patience, [&] {
+        const bool one_has_finished = one.has_finished();
+        return other.has_finished() && one_has_finished;
+    });
+}
+
+}  // namespace dapple::soak
