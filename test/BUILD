@@ -18,3 +18,8 @@ cc_library(
     hdrs = ["census.h"],
     visibility = ["//test:__subpackages__"],
 )
+
+exports_files(
+    ["ordinary_user"],
+    visibility = ["//test:__subpackages__"],
+)
