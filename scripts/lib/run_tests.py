@@ -26,8 +26,18 @@ GUEST_TESTS = [
 ]
 RXE_TESTS = [*GUEST_TESTS, "//verbs_adapter:removal_test"]
 SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter:socket_manager_test"]
+# The tests that an ordinary user runs, with their IAs.
+SOFTWARE_IAS = ["dapple-shm", "dapple-tcp", "dapple"]
+USER_TESTS = {
+    "//test/api:api_test": SOFTWARE_IAS,
+    "//test/dat1:dat1_test": SOFTWARE_IAS,
+    "//test/mpi:mpi_test": SOFTWARE_IAS,
+    "//test/faults:faults_test": ["dapple-shm"],
+}
+RXE_USER_TESTS = ["//test/dat1:dat1_test", "//test/mpi:mpi_test"]
 PROGRAMS = [*LIBRARIES, "//test/programs:own_programs"]
 GUEST_SECONDS = 600
+USER_SECONDS = 300
 
 
 @dataclass
@@ -89,7 +99,8 @@ def tee(command: list[str], cwd: Optional[Path] = None) -> tuple[int, str]:
 @functools.cache
 def build_once() -> Optional[Path]:
     """Builds all that is run outside Bazel. Returns the folder that holds the results."""
-    if subprocess.run(["bazel", "build", *RXE_TESTS, *SOCKET_TESTS, *PROGRAMS]).returncode:
+    targets = [*RXE_TESTS, *SOCKET_TESTS, *USER_TESTS, *PROGRAMS]
+    if subprocess.run(["bazel", "build", *targets]).returncode:
         return None
     return Path(subprocess.check_output(["bazel", "info", "bazel-bin"], text=True).strip())
 
@@ -142,6 +153,48 @@ def bazel_tests(flags: list[str], tally: Tally) -> None:
         tally.fail(f"the build failed, or no test ran (Bazel's status is {status})")
 
 
+def path_of(label: str) -> str:
+    """Within Bazel's results, and within the target's runfiles."""
+    return label.removeprefix("//").replace(":", "/")
+
+
+def runfiles_of(label: str, folder: Path) -> Path:
+    return folder / f"{path_of(label)}.runfiles/dapple"
+
+
+def error_of(status: int) -> Optional[str]:
+    return {0: None, 124: "timed out"}.get(status, f"exit status {status}")
+
+
+def user_tests(tally: Tally) -> None:
+    if not (folder := build(tally)):
+        return
+
+    def run(label: str, runfiles: Path, ia: str) -> subprocess.CompletedProcess[str]:
+        command = ["timeout", str(USER_SECONDS), os.path.abspath("test/ordinary_user")]
+        return subprocess.run(
+            [*command, path_of(label)],
+            cwd=runfiles,
+            env=os.environ | {"DAT_TEST_IA": ia},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        runs = {
+            f"{label} on {ia}": pool.submit(run, label, runfiles_of(label, folder), ia)
+            for label, ias in USER_TESTS.items()
+            for ia in ias
+        }
+        for name, future in runs.items():
+            result = future.result()
+            error = error_of(result.returncode)
+            print(f"{result.stdout if error else ''}{name}: {error or 'passed'}", flush=True)
+            tally.add_test(name, result.stdout, error)
+
+
 def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> None:
     labels = SOCKET_TESTS if sockets else RXE_TESTS if device == "rxe" else GUEST_TESTS
     if not guest_is_ready(tally, device, len(labels)):
@@ -153,11 +206,13 @@ def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> 
     if sockets:
         conf = os.path.abspath("verbs_adapter/socket_cm/dat.conf")
         guest[-1:] = ["DAT_TEST_IA=rxe-sockets", f"DAT_OVERRIDE={conf}"]
-    for label in labels:
-        binary = folder / label.removeprefix("//").replace(":", "/")
-        status, log = tee([*guest, str(binary)], cwd=Path(f"{binary}.runfiles/dapple"))
-        error = "timed out" if status == 124 else f"exit status {status}"
-        tally.add_test(label, log, error if status else None)
+    runs = [(label, label, [str(folder / path_of(label))]) for label in labels]
+    if labels is RXE_TESTS:
+        user = os.path.abspath("test/ordinary_user")
+        runs += [(f"{x} as an ordinary user", x, [user, path_of(x)]) for x in RXE_USER_TESTS]
+    for name, label, command in runs:
+        status, log = tee([*guest, *command], cwd=runfiles_of(label, folder))
+        tally.add_test(name, log, error_of(status))
 
 
 def programs(patterns: str, device: Optional[str], tally: Tally) -> None:
@@ -200,6 +255,7 @@ def sanitized(config: str) -> Callable[[Tally], None]:
 
 PARTS = {
     "host": Part("every Bazel test", functools.partial(bazel_tests, [])),
+    "user": Part("the suites on the software IAs, as an ordinary user under limits", user_tests),
     "install": Part("the packages, a fresh clone and another Bazel workspace", installs),
     "shm-programs": Part(
         "Debian's DAPL programs on dapple-shm", functools.partial(programs, "shm*", None)
