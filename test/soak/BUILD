@@ -34,6 +34,33 @@ cc_binary(
     "tcp",
 ]]
 
+[sh_test(
+    name = "soak_as_user_on_%s_test" % name,
+    srcs = ["isolated"],
+    args = link + [
+        "$(rootpath //test:ordinary_user)",
+        "$(rootpath :soak)",
+        "--ia=" + ia,
+        "--seconds=10",
+        "--seed=2",
+        "--patience=60",
+        "--signals",
+    ] + options,
+    data = [
+        ":soak",
+        "//test:ordinary_user",
+    ],
+    tags = ["no-sanitizer"],
+) for name, ia, link, options in [
+    ("shm", "dapple-shm", [], []),
+    (
+        "slow_tcp",
+        "dapple-tcp",
+        ["--mbits 100"],
+        ["--longest=300000"],
+    ),
+]]
+
 cc_binary(
     name = "sabotage.so",
     testonly = True,
