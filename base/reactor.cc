@@ -3,8 +3,10 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -25,6 +27,28 @@ public:
 
 private:
     sigset_t previous_{};
+};
+
+// A thread's stack is as large as ulimit -s, which batch jobs set high, and counts against ulimit -v.
+class ModestStack : Pinned {
+public:
+    ModestStack() noexcept {
+        constexpr rlim_t kUsual = 8 << 20;
+        constexpr rlim_t kShareOfAddressSpace = 32;
+        rlimit space{RLIM_INFINITY, RLIM_INFINITY};
+        ::getrlimit(RLIMIT_AS, &space);
+        const rlim_t most = std::max(space.rlim_cur / kShareOfAddressSpace, kUsual);
+        std::size_t size = 0;
+        ::pthread_attr_init(&attributes_);
+        ::pthread_attr_getstacksize(&attributes_, &size);
+        if (size > most) ::pthread_attr_setstacksize(&attributes_, most);
+    }
+    ~ModestStack() { ::pthread_attr_destroy(&attributes_); }
+
+    const pthread_attr_t* attributes() const noexcept { return &attributes_; }
+
+private:
+    pthread_attr_t attributes_{};
 };
 
 void run_reporting_failure(const std::function<void()>& handler) noexcept {
@@ -102,7 +126,15 @@ Reactor::Reactor()
       wakeup_watch_(
           *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {
     const SignalsBlocked blocked;
-    thread_ = std::thread([this] { run(); });
+    const auto start = [](void* reactor) -> void* {
+        static_cast<Reactor*>(reactor)->run();
+        return nullptr;
+    };
+    pthread_t thread{};
+    if (const int error = ::pthread_create(&thread, ModestStack().attributes(), start, this)) {
+        throw std::system_error(error, std::generic_category(), "pthread_create");
+    }
+    thread_ = thread;
 }
 
 void Reactor::defer(std::function<void()> task) {
@@ -112,13 +144,14 @@ void Reactor::defer(std::function<void()> task) {
 }
 
 void Reactor::stop() noexcept {
-    if (!thread_.joinable()) return;
+    if (!thread_) return;
     {
         const std::lock_guard lock(tables_mutex_);
         stop_requested_ = true;
     }
     wake();
-    thread_.join();
+    ::pthread_join(*thread_, nullptr);
+    thread_.reset();
 }
 
 void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -93,7 +95,7 @@ public:
     void defer(std::function<void()> task);
 
     bool is_service_thread() const noexcept {
-        return std::this_thread::get_id() == thread_.get_id();
+        return thread_ && ::pthread_equal(::pthread_self(), *thread_) != 0;
     }
 
     // Ends the thread; no handler runs afterwards. Call it without the mutex.
@@ -125,7 +127,7 @@ private:
     bool running_ = true;  // the service thread's own
     Watch alarm_watch_;
     Watch wakeup_watch_;
-    std::thread thread_;
+    std::optional<pthread_t> thread_;
 };
 
 }  // namespace dapple

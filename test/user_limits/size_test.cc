@@ -1,10 +1,11 @@
-// Limits on file size and on address space.
+// Limits on file size and on memory.
 
+#include <pthread.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <fstream>
-#include <vector>
 
 #include "test/user_limits/user.h"
 
@@ -101,6 +102,48 @@ TEST_CASE("ulimit -v: a peer's keys work when there is no room to map them") {
         ok(pair.client.write(source, target.remote()));
         expect_success(pair.client.requests, 0);
         REQUIRE(eventually([&] { return target.holds(1); }));
+    });
+}
+
+TEST_CASE("ulimit -v: IAs open although ulimit -s would give their threads all of it") {
+    as_ordinary_user({{RLIMIT_AS, 2048 * kMiB}}, [] {
+        // As the C library does with ulimit -s, when a program starts.
+        pthread_attr_t defaults{};
+        pthread_attr_init(&defaults);
+        REQUIRE(pthread_attr_setstacksize(&defaults, 1024 * kMiB) == 0);
+        REQUIRE(pthread_setattr_default_np(&defaults) == 0);
+        Pair pair;
+        expect_every_request_to_work(pair);
+    });
+}
+
+TEST_CASE("ulimit -l: nothing is locked") {
+    as_ordinary_user({{RLIMIT_MEMLOCK, 0}}, [] {
+        Pair pair;
+        expect_every_request_to_work(pair);
+    });
+}
+
+TEST_CASE("a process that cannot be traced or dumped connects, and moves data") {
+    as_ordinary_user({}, [] {
+        const auto trade = [](const Channel& other, Node& node, const Endpoint& ep) {
+            const Region source = node.region_with(1, kLarge);
+            const Region sink = node.region(kLarge);
+            other.tell(source.remote());
+            ok(ep.read(sink, other.hear<DAT_RMR_TRIPLET>()));
+            expect_success(ep.requests, 0);
+            REQUIRE(sink.holds(1));
+            other.tell(true);
+            other.hear<bool>();
+        };
+        Child hidden([&](const Channel& parent) {
+            REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
+            Node node;
+            trade(parent, node, connect_to(parent, node));
+        });
+        Node node;
+        trade(hidden, node, accept_from(hidden, node));
+        REQUIRE(hidden.succeeded());
     });
 }
 
