@@ -38,7 +38,8 @@ inline void report_setup_failure(const std::exception& error) noexcept {
     const bool is_peers_fault = failure != nullptr && failure->code().value() == EPROTO;
     log_problem("cannot set up a connection: %s; %s", error.what(),
                 is_peers_fault ? "run both ends on the same build of Dapple"
-                               : "check the limits on open files (ulimit -n) and on memory");
+                               : "check the limits on open files (ulimit -n) and on memory "
+                                 "(ulimit -v, vm.max_map_count)");
 }
 
 }  // namespace dapple::soft

@@ -9,12 +9,15 @@ public:
     Route(DatagramRouter& router, std::uint64_t id, ChannelNumber number, Wiring wiring)
         : router_(router),
           id_(id),
-          channel_(router.hub_, std::move(number), std::move(wiring), *this) {}
+          channel_(router.hub_, std::move(number), std::move(wiring), *this),
+          patience_(router.hub_.engine().reactor(), [this] { check_progress(); }) {}
 
     bool send(const adapter::Request& request) noexcept {
         RingWriter& out = channel_.out;
         if (!out.has_room(request.length)) out.release(out.consumed());
         if (!out.has_room(request.length)) {
+            if (idle_checks_ == kChecksOfPatience && out.released() == released_) return true;
+            if (!std::exchange(is_checking_, true)) start_checks();
             blocked_ = true;
             return false;
         }
@@ -53,6 +56,27 @@ public:
     }
 
 private:
+    // Several, so that one pause of our own cannot pass for the peer's.
+    static constexpr int kChecksOfPatience = 4;
+    static constexpr std::chrono::milliseconds kCheckInterval{250};
+
+    void start_checks() noexcept {
+        released_ = channel_.out.released();
+        idle_checks_ = 0;
+        patience_.start(kCheckInterval);
+    }
+
+    // A peer that takes nothing would hold up the datagrams to all others, so its own are dropped.
+    void check_progress() noexcept {
+        const bool is_stuck = blocked_ && channel_.out.consumed() == released_;
+        if (is_stuck && ++idle_checks_ < kChecksOfPatience) {
+            patience_.start(kCheckInterval);
+            return;
+        }
+        is_checking_ = false;
+        if (std::exchange(blocked_, false)) router_.resume_senders();
+    }
+
     bool has_frames_in_use() noexcept override { return blocked_; }
 
     void on_socket(bool closed) noexcept override {
@@ -69,6 +93,10 @@ private:
     std::uint64_t id_;
     Channel channel_;
     bool blocked_ = false;
+    Timer patience_;
+    bool is_checking_ = false;
+    int idle_checks_ = 0;
+    std::uint32_t released_ = 0;  // when those began
 };
 
 class DatagramRouter::Handle final : public adapter::AddressHandle {

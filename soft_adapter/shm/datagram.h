@@ -26,7 +26,8 @@ public:
     std::unique_ptr<adapter::AddressHandle> open_route(ChannelNumber number, Wiring wiring);
     static std::uint64_t route_of(const adapter::AddressHandle& handle) noexcept;
 
-    // False if the route is full for now. A datagram for one that has closed is dropped.
+    // False if the route is full for now. A datagram is dropped if its route has closed, or has
+    // been full for a second.
     bool send(std::uint64_t route, const adapter::Request& request) noexcept;
 
     std::unordered_map<Scope, DatagramQueuePair*> queue_pairs;

@@ -28,6 +28,7 @@ cc_test(
     name = "faults_test",
     srcs = [
         "confinement_test.cc",
+        "datagram_test.cc",
         "delivery_test.cc",
         "impostor_test.cc",
         "succession.h",

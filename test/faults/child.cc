@@ -88,6 +88,29 @@ Endpoint connect_to(const Channel& other, const Node& node) {
     return ep;
 }
 
+Endpoint datagram_endpoint(const Node& node) {
+    DAT_EP_ATTR attributes = endpoint_attributes();
+    attributes.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
+    attributes.max_message_size = 4 * kKiB;
+    attributes.max_rdma_size = 0;
+    return node.endpoint(attributes);
+}
+
+void accept_datagrams(const Listener& listener, const Endpoint& ep) {
+    const DAT_EVENT request = expect_event(listener.evd, DAT_IB_UD_CONNECTION_REQUEST_EVENT);
+    ok(dat_cr_accept(request.event_data.cr_arrival_event_data.cr_handle, ep.handle, 0, nullptr));
+}
+
+DAT_IB_ADDR_HANDLE expect_way(const Endpoint& ep) {
+    return extension_of(expect_event(ep.connections, DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED))
+        .remote_ah;
+}
+
+DAT_RETURN send_datagram(const Endpoint& ep, const Region& source, DAT_IB_ADDR_HANDLE way) {
+    DAT_LMR_TRIPLET segment = source.local();
+    return dat_ib_post_send_ud(ep.handle, 1, &segment, &way, cookie(0), kNoFlags);
+}
+
 bool skips(bool lacking, const char* reason) {
     const doctest::ContextOptions& options = *doctest::getContextOptions();
     if (lacking) std::printf("SKIP %s: %s\n", options.currentTest->m_name, reason);

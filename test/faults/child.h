@@ -30,6 +30,12 @@ private:
 Endpoint accept_from(const Channel& other, const Node& node);
 Endpoint connect_to(const Channel& other, const Node& node);
 
+// The same for datagrams, of up to 4 KiB. The side that connects gets its way to the other.
+Endpoint datagram_endpoint(const Node& node);
+void accept_datagrams(const Listener& listener, const Endpoint& ep);
+DAT_IB_ADDR_HANDLE expect_way(const Endpoint& ep);
+DAT_RETURN send_datagram(const Endpoint& ep, const Region& source, DAT_IB_ADDR_HANDLE way);
+
 // These print the line that marks a skipped case.
 bool skips(bool lacking, const char* reason);
 bool lacks_root();

@@ -128,27 +128,19 @@ void check_reads() {
 void check_datagrams() {
     constexpr std::size_t kSize = 4 * kKiB;
     constexpr std::size_t kHeader = 40;
-    DAT_EP_ATTR attributes = endpoint_attributes();
-    attributes.service_type = static_cast<DAT_SERVICE_TYPE>(DAT_IB_SERVICE_TYPE_UD);
-    attributes.max_message_size = kSize;
-    attributes.max_rdma_size = 0;
     Crowd crowd;
     const Listener listener = crowd.far.listen();
-    const Endpoint client = crowd.near.endpoint(attributes);
-    const Endpoint server = crowd.far.endpoint(attributes);
+    const Endpoint client = datagram_endpoint(crowd.near);
+    const Endpoint server = datagram_endpoint(crowd.far);
     const auto open = [&](Crowd::Connection& connection) {
         ok(client.connect(listener));
-        const DAT_EVENT request = expect_event(listener.evd, DAT_IB_UD_CONNECTION_REQUEST_EVENT);
-        ok(dat_cr_accept(request.event_data.cr_arrival_event_data.cr_handle, server.handle, 0,
-                         nullptr));
-        constexpr int kFound = DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED;
-        connection.way = extension_of(expect_event(client.connections, kFound)).remote_ah;
+        accept_datagrams(listener, server);
+        connection.way = expect_way(client);
     };
     crowd.check(open, [&](Crowd::Connection& connection) {
-        DAT_LMR_TRIPLET segment = crowd.near_source.part(0, kSize).local();
         for (int i = 0; i < 80; ++i) {
             ok(server.receive(crowd.far_sink));
-            ok(dat_ib_post_send_ud(client.handle, 1, &segment, &connection.way, cookie(0), kNoFlags));
+            ok(send_datagram(client, crowd.near_source.part(0, kSize), connection.way));
             expect_success(client.requests, 0);
             expect_success(server.receives, 0);
             REQUIRE(crowd.far_sink.part(kHeader, kSize).holds(1));
