@@ -139,7 +139,7 @@ void Hub::start_rest(std::uint32_t number) noexcept {
     resting_.push_back(number);
     slot.is_resting = true;
     // One that joins others must still rest for a whole period.
-    slot.position = slot.channel->out.position() - (resting_.size() == 1 ? 0 : 1);
+    slot.tail = slot.channel->out.tail() - (resting_.size() == 1 ? 0 : 1);
 }
 
 void Hub::review_rests() noexcept {
@@ -147,8 +147,8 @@ void Hub::review_rests() noexcept {
         Slot& slot = slots_[number];
         // One that is active again starts over when it is left.
         if (slot.channel != nullptr && slot.active_index == kNotActive) {
-            const std::uint32_t position = slot.channel->out.position();
-            if (std::exchange(slot.position, position) != position) return false;
+            const std::uint32_t tail = slot.channel->out.tail();
+            if (std::exchange(slot.tail, tail) != tail) return false;
             slot.channel->rest();
         }
         slot.is_resting = false;

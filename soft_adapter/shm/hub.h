@@ -96,7 +96,7 @@ private:
         Channel* channel = nullptr;
         std::uint32_t active_index = kNotActive;
         bool is_resting = false;     // its number is in `resting_`
-        std::uint32_t position = 0;  // its ring's, when it was last looked at for that
+        std::uint32_t tail = 0;  // its ring's, when it was last looked at for that
     };
 
     struct Active {

@@ -97,7 +97,7 @@ public:
         if (header.size > kInlineBytes && is_before(next_notice_, end)) {
             header.flags |= FrameHeader::kNotify;
             next_notice_ = end + kRingBytes / 4;
-            holds_pages_ = true;
+            holds_bytes_ = true;
         }
         positions_[number % kRingFrames] = std::exchange(position_, end);
 
@@ -138,11 +138,10 @@ public:
         released_position_ = consumed == tail_ ? position_ : positions_[consumed % kRingFrames];
     }
 
-    // Changes with each payload that does not fit in its frame.
-    std::uint32_t position() const noexcept { return position_; }
-
-    // Whether more than a few of the ring's bytes have been used since its pages were given back.
-    bool holds_pages() const noexcept { return holds_pages_; }
+    // Whether more than a page or two have been used since they were last given back.
+    bool holds_pages() const noexcept {
+        return holds_bytes_ || tail_ - discarded_at_ >= kRingFrames / 4;
+    }
 
     // Gives back all but the pages of frames that are not released.
     void discard_free_pages() noexcept {
@@ -151,8 +150,14 @@ public:
         const std::uint32_t before_end = std::min(free, kRingBytes - start % kRingBytes);
         Mapping::discard_shared(byte_at(start), before_end);
         Mapping::discard_shared(byte_at(0), free - before_end);
-        holds_pages_ = free != kRingBytes;
+        holds_bytes_ = free != kRingBytes;
         next_notice_ = position_ + kBytesKept;
+
+        if (released_ != tail_) return;
+        discarded_at_ = tail_;
+        // Zeros would pass for the frame whose stamp wraps to 0.
+        if (tail_ + kRingFrames < tail_) return;
+        Mapping::discard_shared(reinterpret_cast<std::byte*>(&frame(0)), kRingFrames * sizeof(Frame));
     }
 
 private:
@@ -165,7 +170,8 @@ private:
     std::uint32_t position_ = 0;
     std::uint32_t released_position_ = 0;
     std::uint32_t next_notice_ = kBytesKept;  // a position
-    bool holds_pages_ = false;
+    std::uint32_t discarded_at_ = 0;          // a frame number
+    bool holds_bytes_ = false;
     std::array<std::uint32_t, kRingFrames> positions_{};  // `position_` before each frame
 };
 

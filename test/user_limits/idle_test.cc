@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <list>
@@ -95,7 +96,7 @@ public:
             await(sender.requests);
             REQUIRE(sink.part(0, size).holds(1));
         };
-        for (std::size_t sent = 0; sent < 300 * kKiB; sent += size) {
+        for (std::size_t sent = 0; sent < 300 * kKiB; sent += std::max(size, kKiB)) {
             cross(connection.client, near_source, connection.server, far_sink);
             cross(connection.server, far_source, connection.client, near_sink);
         }
@@ -156,6 +157,7 @@ TEST_CASE("idle: each end keeps at most 64 KiB after 2 s, is never woken, and st
         };
     };
     std::vector<std::function<void()>> uses = {
+        [] { check_messages(8, false); },
         [] { check_messages(kKiB, true); },
         [] { check_messages(4 * kKiB, false); },
         [] { check_messages(64 * kKiB, false); },
