@@ -39,10 +39,19 @@ std::uint16_t reads_wanted(std::uint32_t asked) noexcept {
     return static_cast<std::uint16_t>(std::clamp<std::uint32_t>(asked, 1, kReadsIn));
 }
 
-// Reads that no program asked for would break a connection to a peer that takes none.
-bool allows_reads(const MpaMessage& from_peer, std::uint32_t asked) noexcept {
+// Linux's siw mishandles an empty read that comes while it is sending: it answers from the buffer
+// of its last request, or ends the connection. So it must be told from other peers. It calls in
+// revision 2 with no ready signal, and does not answer our kUnnegotiated in kind.
+bool may_be_siw(const MpaMessage& from_peer) noexcept {
+    if (!from_peer.enhanced) return false;
+    if (from_peer.kind == MpaMessage::Kind::request) return !from_peer.ready.any();
+    return from_peer.ready.write && from_peer.reads_out != kUnnegotiated;
+}
+
+// If the peer gives no read depth, the program's own stands for what the two have agreed.
+bool takes_empty_reads(const MpaMessage& from_peer, std::uint32_t reads_asked) noexcept {
     const bool negotiated = from_peer.enhanced && from_peer.reads_in != kUnnegotiated;
-    return (negotiated ? from_peer.reads_in : asked) != 0;
+    return (negotiated ? from_peer.reads_in : reads_asked) != 0 && !may_be_siw(from_peer);
 }
 
 // An empty write is the cheapest, and needs no answer.
@@ -69,7 +78,7 @@ Dialer::Dialer(Context& context, const SocketAddress& peer, std::uint32_t reads_
                .revision = 2,
                .crc = context.options.wants_crc,
                .enhanced = true,
-               .reads_in = kReadsIn,
+               .reads_in = kUnnegotiated,
                .reads_out = reads_wanted(reads_out),
                .ready = {.write = true, .read = true}},
       timer_(context.engine.reactor(), [this] { on_timer(); }) {
@@ -190,7 +199,7 @@ void Dialer::on_reply(const MpaMessage& reply) {
                       .crc = request_.crc || reply.crc,
                       .reads_out = reply.enhanced ? std::min(request_.reads_out, reply.reads_in)
                                                   : request_.reads_out,
-                      .peer_allows_reads = allows_reads(reply, reads_asked_),
+                      .takes_empty_reads = takes_empty_reads(reply, reads_asked_),
                       .ready = choose_one(reply.ready)};
     observer_.on_connected(std::move(socket_), terms, data);
 }
@@ -239,7 +248,7 @@ std::unique_ptr<Link> Request::accept(ConnectedQueuePair& queue_pair, adapter::P
     link->open(std::move(socket_), {.initiator = false,
                                     .crc = acceptance.crc,
                                     .reads_out = reads_out,
-                                    .peer_allows_reads = allows_reads(request_, reads_asked),
+                                    .takes_empty_reads = takes_empty_reads(request_, reads_asked),
                                     .ready = acceptance.ready});
     return link;
 }

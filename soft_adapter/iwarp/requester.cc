@@ -11,9 +11,8 @@ Requester::Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& te
       most_reads_(terms.reads_out),
       // Suppressed requests are asked about well before they fill the queue.
       most_unasked_(queue_pair.config().requests.depth / 4),
-      proof_(terms.offers_acks()       ? Proof::acks_or_reads
-             : terms.peer_allows_reads ? Proof::reads
-                                       : Proof::none),
+      proof_without_acks_(terms.takes_empty_reads ? Proof::reads : Proof::none),
+      proof_(terms.offers_acks() ? Proof::acks_or_reads : proof_without_acks_),
       credits_(requests_),
       questions_(most_reads_) {
     // Where acks are offered, the first of them is the ready signal.
@@ -99,7 +98,7 @@ void Requester::on_written() noexcept {
 }
 
 void Requester::on_other_frame() noexcept {
-    if (proof_ == Proof::acks_or_reads) proof_ = Proof::reads;
+    if (proof_ == Proof::acks_or_reads) proof_ = proof_without_acks_;
 }
 
 bool Requester::on_ack(const Ack& ack) noexcept {

@@ -60,7 +60,7 @@ private:
         acks_or_reads,  // reads, until the peer's first frame
         acks,
         reads,
-        none,  // the peer takes no reads, so it is enough that TCP has the message
+        none,  // the peer takes no empty reads, so it is enough that TCP has the message
     };
 
     // A read or an atomic that has not been answered.
@@ -82,6 +82,7 @@ private:
     FrameWriter& writer_;
     const std::uint32_t most_reads_;
     const std::uint32_t most_unasked_;
+    const Proof proof_without_acks_;
     Proof proof_;
     Credits credits_;
     Fifo<Question> questions_;

@@ -29,12 +29,12 @@ struct Terms {
     bool initiator;
     bool crc;
     std::uint32_t reads_out;
-    // It said so, or nothing was negotiated and the program expects it to.
-    bool peer_allows_reads;
-    ReadySignals ready;  // at most one
+    bool takes_empty_reads;  // the peer does
+    ReadySignals ready;      // at most one
 
-    // Two Dapples always agree on this, and then the ready signal and its answer are Acks.
-    bool offers_acks() const noexcept { return ready.write && peer_allows_reads; }
+    // Two Dapples always agree on this, and then the ready signal and its answer are Acks. An
+    // initiator that gets no such answer needs a read to find that out.
+    bool offers_acks() const noexcept { return ready.write && (takes_empty_reads || !initiator); }
 };
 
 }  // namespace dapple::soft::iwarp

@@ -87,6 +87,21 @@ TEST_CASE("completion: a send does not succeed before its receive is posted") {
     });
 }
 
+TEST_CASE("completion: endpoints that want no RDMA reads are promised the same") {
+    if (is_weak("no reads")) return;
+    DAT_EP_ATTR attributes = endpoint_attributes();
+    attributes.max_rdma_read_in = attributes.max_rdma_read_out = 0;
+    Pair pair(attributes);
+    const Region near = pair.near.region(8);
+    const Region far = pair.far.region(8);
+    ok(pair.client.send(near, 1));
+    ok(pair.server.send(far, 1));
+    for (const Endpoint& ep : {pair.client, pair.server}) expect_no_event(ep.requests);
+    ok(pair.client.receive(pair.near.region(8)));
+    ok(pair.server.receive(pair.far.region(8)));
+    for (const Endpoint& ep : {pair.client, pair.server}) expect_success(ep.requests, 1);
+}
+
 TEST_CASE_FIXTURE(Pair, "completion: a graceful disconnect loses no send to a late receive") {
     if (is_weak("a graceful disconnect")) return;
     constexpr int kSends = 32;

@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(Host, "empty reads: a read that was cut off is not blamed for 
     link.ep.expect_refusal(2);
 }
 
-TEST_CASE_FIXTURE(Host, "empty reads: a peer that allows no reads is sent none") {
+TEST_CASE_FIXTURE(Host, "empty reads: a peer that allows no reads is sent none, nor is siw") {
     const Region source = region_with(1, 8);
     const auto expect_success_once_sent = [&](const Link& link) {
         ok(link.ep.send(source, 1));
@@ -116,9 +116,14 @@ TEST_CASE_FIXTURE(Host, "empty reads: a peer that allows no reads is sent none")
     };
     expect_success_once_sent(connect(reply(2, enhanced, depths(0, 0))));
 
-    const Link by_write = connect(reply(2, enhanced, depths(0, 0, kPeerToPeer | kByWrite)));
-    by_write.peer.expect_frame(rdmap::write(kNowhere, ""));
-    expect_success_once_sent(by_write);
+    for (const Octets& terms :
+         {depths(0, 0x3FFF, kPeerToPeer | kByWrite), depths(4, 4, kPeerToPeer | kByWrite)}) {
+        const Link by_write = connect(reply(2, enhanced, terms));
+        by_write.peer.expect_frame(rdmap::write(kNowhere, ""));
+        expect_success_once_sent(by_write);
+    }
+    expect_success_once_sent(
+        accept(request(2, enhanced, depths(4, 4)), reply(2, enhanced, depths(4, 4))));
 
     // Revision 1 leaves the depths to the programs, and this one wants no reads.
     DAT_EP_ATTR attributes = endpoint_attributes();
@@ -132,7 +137,7 @@ TEST_CASE_FIXTURE(Host, "empty reads: a peer that allows no reads is sent none")
 }
 
 TEST_CASE_FIXTURE(Host, "empty reads: a long first send asks whether credits are to be expected") {
-    const Link link = connect(reply(2, enhanced, depths(4, 4, kPeerToPeer | kByWrite)));
+    const Link link = connect(reply(2, enhanced, depths(4, 0x3FFF, kPeerToPeer | kByWrite)));
     link.peer.expect_frame(acks::frame(0, 0, acks::wants_acks));
     ok(link.ep.send(region(kMiB), 1));
     link.expect_empty_read();

@@ -11,7 +11,7 @@ namespace {
 TEST_CASE_FIXTURE(Host, "responder: both revisions, with private data each way") {
     for (const int revision : {1, 2}) {
         const int flags = revision == 2 ? enhanced : 0;
-        const Link link{endpoint(), Script(listener)};
+        Link link{endpoint(), Script(listener)};
         link.peer.put(request(revision, flags, (revision == 2 ? depths(9, 7) : "") + "who?"));
         const DAT_CR_HANDLE cr = listener.next_request();
         const DAT_CR_PARAM param = query_cr(cr);
@@ -20,6 +20,7 @@ TEST_CASE_FIXTURE(Host, "responder: both revisions, with private data each way")
         ok(dat_cr_accept(cr, link.ep.handle, 2, answer));
         link.peer.expect(reply(revision, flags, (revision == 2 ? depths(7, 4) : "") + "me"));
         link.ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+        link.gets_empty_reads = revision == 1;
         exchange(link);
     }
     exchange(accept(request(2), reply(2)));
@@ -86,7 +87,7 @@ TEST_CASE_FIXTURE(Host, "responder: the initiator's first frame ends the hold") 
 
 TEST_CASE_FIXTURE(Host, "initiator: it gives the ready signal that the responder chose") {
     const auto connect_with = [&](std::uint32_t signal) {
-        return connect(reply(2, enhanced, depths(4, 4, kPeerToPeer | signal)));
+        return connect(reply(2, enhanced, depths(4, 0x3FFF, kPeerToPeer | signal)));
     };
     const Link by_write = connect_with(kByWrite);
     by_write.peer.expect_frame(acks::frame(0, 0, acks::wants_acks));
@@ -162,15 +163,16 @@ TEST_CASE_FIXTURE(Host, "read depth: no more reads are outstanding than both sid
     expect_read_depth(connect(reply(2, enhanced, depths(100, 1))), 4);
     expect_read_depth(connect(reply(1)), 4);
 
-    const Link link =
-        accept(request(2, enhanced, depths(3, 1000)), reply(2, enhanced, depths(128, 3)));
+    Link link = accept(request(2, enhanced, depths(3, 1000)), reply(2, enhanced, depths(128, 3)));
+    link.gets_empty_reads = false;
     exchange(link);
     expect_read_depth(link, 3);
 }
 
 TEST_CASE_FIXTURE(Host, "read depth: all ones leaves it to the programs, and is answered in kind") {
-    const Link link = accept(request(2, enhanced, depths(0x3FFF, 0x3FFF)),
-                             reply(2, enhanced, depths(0x3FFF, 0x3FFF)));
+    Link link = accept(request(2, enhanced, depths(0x3FFF, 0x3FFF)),
+                       reply(2, enhanced, depths(0x3FFF, 0x3FFF)));
+    link.gets_empty_reads = false;
     exchange(link);
     expect_read_depth(link, 4);
     accept(request(2, enhanced, depths(2, 0x3FFF)), reply(2, enhanced, depths(0x3FFF, 2)));

@@ -12,7 +12,7 @@ inline constexpr DAT_TIMEOUT kHold = kSecond / 4;
 inline constexpr DAT_RMR_TRIPLET kThere{0x0102'0304'0506'0708, 8, 0xA1B2'C3D4};
 inline constexpr DAT_RMR_TRIPLET kNowhere{0, 0, 1};
 
-inline Octets own_depths() { return depths(128, 4, kPeerToPeer | kByWrite | kByRead); }
+inline Octets own_depths() { return depths(0x3FFF, 4, kPeerToPeer | kByWrite | kByRead); }
 
 inline Octets octets_of(const void* data, DAT_COUNT size) {
     return {static_cast<const char*>(data), static_cast<std::size_t>(size)};
@@ -25,6 +25,7 @@ inline DAT_RMR_TRIPLET as_sink(const Region& region) {
 struct Link {
     Endpoint ep;
     Script peer;
+    bool gets_empty_reads = true;     // as all do that do not shake hands like siw
     mutable std::uint32_t reads = 0;  // that Dapple has sent
 
     void expect_empty_read(Where where = Where::current()) const {
@@ -93,7 +94,7 @@ struct Host : Node {
         CHECK(contents(buffer) == "hello");
         ok(link.ep.send(buffer.from(2), 2));
         link.peer.expect_frame(rdmap::send(out, "llo"));
-        link.confirm();
+        if (link.gets_empty_reads) link.confirm();
         expect_success(link.ep.requests, 2);
     }
 
