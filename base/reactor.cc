@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/fork_guard.h"
 #include "base/log.h"
 
 namespace dapple {
@@ -178,6 +179,7 @@ void Reactor::dispatch(std::uint64_t watch_id) {
         run_reporting_failure(entry->handler);
         return;
     }
+    const ForkGuard no_fork;
     const std::lock_guard lock(mutex_);
     if (!entry->cancelled) run_reporting_failure(entry->handler);
 }

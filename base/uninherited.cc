@@ -27,11 +27,14 @@ void close_marked() noexcept {
     }
 }
 
+[[gnu::constructor]] void close_marked_in_children() {
+    ::pthread_atfork(nullptr, nullptr, close_marked);
+}
+
 }  // namespace
 
 Uninherited::Uninherited(int fd) noexcept {
     if (fd < 0 || fd >= kDescriptors) return;
-    [[maybe_unused]] static const int once = ::pthread_atfork(nullptr, nullptr, close_marked);
     word_ = &marks[fd / 64];
     bit_ = std::uint64_t{1} << fd % 64;
     word_->fetch_or(bit_, std::memory_order_relaxed);

@@ -1,39 +1,34 @@
 #include "dapl/async_route.h"
 
+#include <unistd.h>
+
 #include <map>
 
 #include "base/log.h"
+#include "base/process_wide.h"
 #include "dapl/evd.h"
 #include "dapl/ia.h"
 
 namespace dapple {
 namespace {
 
-struct Offers {
-    std::mutex mutex;
-    std::multimap<std::string, std::weak_ptr<AsyncRoute>> routes;
-};
-
-// Never destroyed, since threads may run during exit.
-Offers& offers() {
-    static auto& all = *new Offers;
-    return all;
-}
+// By process too, since a route that a child inherits leads nowhere and may be locked.
+using Offers = std::multimap<std::pair<pid_t, std::string>, std::weak_ptr<AsyncRoute>>;
+constinit ProcessWide<Offers> offers;
 
 }  // namespace
 
 void AsyncRoute::offer(const std::string& adapter, const std::shared_ptr<AsyncRoute>& route) {
-    const std::lock_guard lock(offers().mutex);
-    std::erase_if(offers().routes, [](const auto& entry) { return entry.second.expired(); });
-    offers().routes.emplace(adapter, route);
+    const auto routes = offers.lock();
+    std::erase_if(*routes, [](const auto& entry) { return entry.second.expired(); });
+    routes->emplace(std::pair(::getpid(), adapter), route);
 }
 
 std::shared_ptr<AsyncRoute> AsyncRoute::find(const std::string& adapter) {
-    const std::lock_guard lock(offers().mutex);
-    for (auto [entry, end] = offers().routes.equal_range(adapter); entry != end; ++entry) {
+    const auto routes = offers.lock();
+    for (auto [entry, end] = routes->equal_range({::getpid(), adapter}); entry != end; ++entry) {
         auto route = entry->second.lock();
-        if (route && kind_of(route->handle()) == Kind::evd)
-            return route;  // not freed, or inherited
+        if (route && kind_of(route->handle()) == Kind::evd) return route;  // not freed
     }
     return nullptr;
 }

@@ -328,6 +328,7 @@ void evd_free(DAT_EVD_HANDLE handle) {
         evd.abort_waiters();
     }
     evd.await_no_waiters();
+    const ForkGuard no_fork;
     const std::lock_guard lock(evd.ia().mutex());
     evd.ia().destroy(evd);
 }

@@ -2,29 +2,13 @@
 
 #include <pthread.h>
 
-#include <boost/lockfree/queue.hpp>
 #include <new>
-
-#include "base/pinned.h"
-
-// Null unless the program runs under a leak checker, which this library need not be built with.
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
-extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace dapple {
 namespace {
 
-// What is allocated during its life is no leak, though the free list hides its pointers under tags.
-struct NeverFreed : Pinned {
-    NeverFreed() noexcept {
-        if (__lsan_disable != nullptr) __lsan_disable();
-    }
-    ~NeverFreed() {
-        if (__lsan_enable != nullptr) __lsan_enable();
-    }
-};
+// How many freed slots of a type wait before the oldest is used again.
+constexpr std::size_t kQuarantine = 1024;
 
 std::atomic<HandleHeader*> newest_header = nullptr;
 
@@ -47,42 +31,25 @@ void retire_inherited_handles() noexcept {
     }
 }
 
-class QuarantinePool final : public SlotPool {
-public:
-    QuarantinePool(std::size_t size, std::size_t alignment) : size_(size), alignment_(alignment) {}
-
-    HandleHeader* allocate() override {
-        // Relaxed: the count only paces reuse. The queue orders the slots.
-        HandleHeader* slot = nullptr;
-        if (waiting_.load(std::memory_order_relaxed) > kQuarantine && free_.pop(slot)) {
-            waiting_.fetch_sub(1, std::memory_order_relaxed);
-            return slot;
-        }
-        const NeverFreed scope;
-        free_.reserve(1);  // so that release() cannot fail
-        return enlist(new (::operator new (size_, std::align_val_t{alignment_})) HandleHeader);
-    }
-
-    void release(HandleHeader* slot) noexcept override {
-        if (free_.bounded_push(slot)) waiting_.fetch_add(1, std::memory_order_relaxed);
-    }
-
-private:
-    static constexpr std::ptrdiff_t kQuarantine = 1024;
-
-    std::size_t size_;
-    std::size_t alignment_;
-    boost::lockfree::queue<HandleHeader*> free_{0};
-    std::atomic<std::ptrdiff_t> waiting_ = 0;
-};
+[[gnu::constructor]] void retire_handles_in_children() {
+    ::pthread_atfork(nullptr, nullptr, retire_inherited_handles);
+}
 
 }  // namespace
 
-SlotPool& SlotPool::create(std::size_t size, std::size_t alignment) {
-    [[maybe_unused]] static const int once =
-        ::pthread_atfork(nullptr, nullptr, retire_inherited_handles);
-    const NeverFreed scope;
-    return *new QuarantinePool(size, alignment);
+HandleHeader* SlotPool::allocate() {
+    const auto slots = slots_.lock();
+    if (slots->freed.size() > kQuarantine) {
+        HandleHeader* slot = slots->freed.front();
+        slots->freed.pop();
+        return slot;
+    }
+    slots->freed.reserve(slots->made + 1);
+    void* memory = ::operator new (size_, std::align_val_t{alignment_});
+    ++slots->made;
+    return enlist(new (memory) HandleHeader);
 }
+
+void SlotPool::release(HandleHeader* slot) noexcept { slots_.lock()->freed.push() = slot; }
 
 }  // namespace dapple

@@ -7,6 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/fifo.h"
+#include "base/pinned.h"
+#include "base/process_wide.h"
+
 namespace dapple {
 
 // DAT_HANDLE_TYPE, and two kinds of our own.
@@ -46,15 +50,23 @@ inline Kind kind_of(DAT_HANDLE handle) noexcept {
 // Memory for the objects of one type, each behind a HandleHeader. It is never returned to the
 // system, and a freed slot waits behind many others before it is used again. In a forked child, all
 // the handles that it inherited are invalid.
-class SlotPool {
+class SlotPool : Pinned {
 public:
-    static SlotPool& create(std::size_t size, std::size_t alignment);
+    constexpr SlotPool(std::size_t size, std::size_t alignment) noexcept
+        : size_(size), alignment_(alignment) {}
 
-    virtual HandleHeader* allocate() = 0;
-    virtual void release(HandleHeader* slot) noexcept = 0;
+    HandleHeader* allocate();
+    void release(HandleHeader* slot) noexcept;
 
-protected:
-    ~SlotPool() = default;
+private:
+    struct Slots {
+        std::size_t made = 0;
+        Fifo<HandleHeader*> freed;  // with room for all that were made
+    };
+
+    std::size_t size_;
+    std::size_t alignment_;
+    ProcessWide<Slots> slots_;
 };
 
 }  // namespace dapple

@@ -95,6 +95,7 @@ void Ia::close() noexcept {
     reactor_.stop();
     for_all_waitable([](auto& object) { object.await_no_waiters(); });
 
+    const ForkGuard no_fork;
     const std::lock_guard lock(mutex());
     own_async_evd_ = {};
     borrowed_async_evd_.reset();

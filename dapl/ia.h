@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "adapter/adapter.h"
+#include "base/fork_guard.h"
 #include "base/reactor.h"
 #include "dapl/async_route.h"
 #include "dapl/counters.h"
@@ -99,6 +100,7 @@ public:
 
 private:
     T& object_;
+    ForkGuard no_fork_;
     std::lock_guard<BiasedMutex> lock_;
 };
 

@@ -95,7 +95,7 @@ private:
         return *reinterpret_cast<HandleHeader*>(static_cast<std::byte*>(object) - offset());
     }
     static SlotPool& pool() {
-        static SlotPool& slots = SlotPool::create(offset() + sizeof(T), alignof(T));
+        static constinit SlotPool slots(offset() + sizeof(T), alignof(T));
         return slots;
     }
 };

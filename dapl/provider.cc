@@ -2,9 +2,9 @@
 
 #include <cstring>
 #include <list>
-#include <mutex>
 
 #include "base/log.h"
+#include "base/process_wide.h"
 #include "dapl/calls.h"
 #include "dapl/evd.h"
 #include "dapl/ia.h"
@@ -13,16 +13,8 @@
 namespace dapple {
 namespace {
 
-struct Providers {
-    std::mutex mutex;
-    std::list<Provider> latest_first;
-};
-
-// Never destroyed, since handles point into it and threads may run during exit.
-Providers& providers() {
-    static auto& all = *new Providers;
-    return all;
-}
+// Latest first. Handles point into it.
+constinit ProcessWide<std::list<Provider>> providers;
 
 DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
                    DAT_IA_HANDLE* ia) noexcept {
@@ -35,6 +27,7 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
              DAT_IA_HANDLE* ia_handle) {
     require_argument(async_evd != nullptr, 3);
     require_argument(ia_handle != nullptr, 4);
+    const ForkGuard no_fork;
     read_log_level();  // for when the registry is not Dapple's
     // Its handle owns it until dat_ia_close.
     const Ia* ia = std::make_unique<Ia>(*provider, async_evd_length, *async_evd).release();
@@ -59,8 +52,8 @@ void fill_table(Provider& provider) {
 
 const Provider& Provider::get(const DAT_PROVIDER_INFO& info, const AdapterChoice& choice,
                               PublicHandle public_handle) {
-    const std::lock_guard lock(providers().mutex);
-    std::list<Provider>& all = providers().latest_first;
+    const auto locked = providers.lock();
+    std::list<Provider>& all = *locked;
     const auto known = std::find_if(all.begin(), all.end(), [&](const Provider& provider) {
         return same_ia(provider.info, info) && provider.choice.kind == choice.kind &&
                provider.choice.name == choice.name && provider.public_handle == public_handle;
@@ -76,8 +69,8 @@ const Provider& Provider::get(const DAT_PROVIDER_INFO& info, const AdapterChoice
 
 const Provider* Provider::latest_named(const char* name) noexcept {
     if (name == nullptr) return nullptr;
-    const std::lock_guard lock(providers().mutex);
-    for (const Provider& provider : providers().latest_first) {
+    const auto all = providers.lock();
+    for (const Provider& provider : *all) {
         if (std::strcmp(provider.info.ia_name, name) == 0) return &provider;
     }
     return nullptr;

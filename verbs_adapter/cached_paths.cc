@@ -1,13 +1,15 @@
 #include "verbs_adapter/cached_paths.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cinttypes>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "base/byte_order.h"
 #include "base/log.h"
+#include "base/process_wide.h"
 #include "base/settings.h"
 
 namespace dapple::verbs {
@@ -16,11 +18,10 @@ namespace {
 // A process reads a file, and warns of its faults, once for all its IAs.
 topology::PathFinder* finder_for(const std::string& file) {
     if (file.empty()) return nullptr;
-    static std::mutex mutex;
-    // Never destroyed, since an IA's thread may still run while the process exits.
-    static auto& finders = *new std::map<std::string, topology::PathFinder>;
-    const std::lock_guard lock(mutex);
-    return &finders.try_emplace(file, file).first->second;
+    // By process too, since a child would share its parent's channel to the subnet administrator.
+    using Finders = std::map<std::pair<pid_t, std::string>, topology::PathFinder>;
+    static constinit ProcessWide<Finders> finders;
+    return &finders.lock()->try_emplace({::getpid(), file}, file).first->second;
 }
 
 topology::Gid in_host_order(const ibv_gid& gid) noexcept {

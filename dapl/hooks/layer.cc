@@ -20,7 +20,7 @@ constinit std::array<Slot, 3> slots{};
 constinit std::size_t slots_used = 0;
 
 // Its destructor does nothing, so threads may use it during exit.
-constinit std::mutex mutex;
+constinit ProcessMutex mutex;
 
 template <typename PassOn>
 class TypedCall final : public Call {
@@ -59,19 +59,20 @@ constexpr std::array<const DAPPLE_CALLS*, slots.size()> kEntriesOfSlot = {
 
 void start_child() {
     for (const Slot& slot : std::span(slots).first(slots_used)) slot.layer->forked();
-    mutex.unlock();
+}
+
+[[gnu::constructor]] void tell_layers_of_forks() {
+    ::pthread_atfork(nullptr, nullptr, start_child);
 }
 
 }  // namespace
 
 void interpose(Layer& layer, DAPPLE_CALLS& calls) {
-    if (slots_used == 0)
-        ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, start_child);
     const std::lock_guard lock(mutex);
     slots.at(slots_used) = {&layer, calls};
     calls = *kEntriesOfSlot[slots_used++];
 }
 
-std::mutex& state_mutex() noexcept { return mutex; }
+ProcessMutex& state_mutex() noexcept { return mutex; }
 
 }  // namespace dapple::hooks

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "base/pinned.h"
+#include "base/process_wide.h"
 #include "dapl/hooks/call.h"
 
 namespace dapple::hooks {
@@ -23,8 +22,7 @@ protected:
 // Points every entry of `calls` at `layer`, whose calls pass on to what the entry was.
 void interpose(Layer& layer, DAPPLE_CALLS& calls);
 
-// Guards the state of all the built-in hooks. Never hold it while a call is passed on. A fork finds
-// it free.
-std::mutex& state_mutex() noexcept;
+// Guards the state of all the built-in hooks. Never hold it while a call is passed on.
+ProcessMutex& state_mutex() noexcept;
 
 }  // namespace dapple::hooks

@@ -3,8 +3,8 @@
 #include <dat2/dat_registry.h>
 
 #include <list>
-#include <mutex>
 
+#include "base/process_wide.h"
 #include "dapl/provider.h"
 #include "dapl/provider_info.h"
 #include "dapl/registry/boundary.h"
@@ -16,16 +16,7 @@ namespace dapple {
 namespace {
 
 // The registry names only the IA when it is done, and then wants the table back as well.
-struct Served {
-    std::mutex mutex;
-    std::list<const Provider*> providers;
-};
-
-// Never destroyed: a registry may call dat_provider_fini from its own destructor, at exit.
-Served& served() {
-    static auto& served = *new Served;
-    return served;
-}
+constinit ProcessWide<std::list<const Provider*>> served;
 
 // The registry knows an IA only once dat_ia_open has returned it.
 DAT_IA_HANDLE public_handle(DAT_IA_HANDLE ia) {
@@ -37,16 +28,15 @@ DAT_RETURN serve(const DAT_PROVIDER_INFO& info, const char* instance_data) {
     registry::report_mistaken_settings();
     const Provider& provider =
         Provider::get(info, registry::built_in_choice(instance_data), public_handle);
-    const std::lock_guard lock(served().mutex);
-    served().providers.push_back(&provider);
+    const auto providers = served.lock();
+    providers->push_back(&provider);
     const DAT_RETURN status = dat_registry_add_provider(&provider.table, &provider.info);
-    if (status != DAT_SUCCESS) served().providers.pop_back();
+    if (status != DAT_SUCCESS) providers->pop_back();
     return status;
 }
 
 DAT_RETURN withdraw(const DAT_PROVIDER_INFO& info) {
-    const std::lock_guard lock(served().mutex);
-    served().providers.remove_if([&](const Provider* provider) {
+    served.lock()->remove_if([&](const Provider* provider) {
         return same_ia(provider->info, info) &&
                dat_registry_remove_provider(&provider->table, &info) == DAT_SUCCESS;
     });

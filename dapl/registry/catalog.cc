@@ -6,6 +6,7 @@
 #include <string>
 
 #include "adapter/error.h"
+#include "base/fork_guard.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/spelling.h"
@@ -148,6 +149,7 @@ DAT_RETURN Route::open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
 }
 
 Route find_route(std::string_view name, const Terms& terms) {
+    const ForkGuard no_fork;
     report_mistaken_settings();
     if (const auto forced = forced_offer()) return pick({*forced}, terms);
 
@@ -161,6 +163,7 @@ Route find_route(std::string_view name, const Terms& terms) {
 }
 
 std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
+    const ForkGuard no_fork;
     std::vector<DAT_PROVIDER_INFO> list;
     const auto add = [&](const DAT_PROVIDER_INFO& info) {
         const auto same_name = [&](const DAT_PROVIDER_INFO& listed) {

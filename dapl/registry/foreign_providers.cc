@@ -8,6 +8,7 @@
 
 #include "adapter/error.h"
 #include "base/log.h"
+#include "base/process_wide.h"
 #include "dapl/provider_info.h"
 #include "dapl/registry/report.h"
 
@@ -21,50 +22,51 @@ struct Registration {
     DAT_PROVIDER_FINI_FUNC fini = nullptr;  // set if its library was initialised for a lease
 };
 
-struct State {
-    // Held across a library's init and fini, so that no lease is taken halfway through either.
-    // Recursive, since a provider that is layered on another opens an IA from there.
-    std::recursive_mutex lifecycle_mutex;
+using Registrations = std::list<Registration>;
 
-    std::mutex mutex;  // guards the list; never held across a call to a provider
-    std::list<Registration> registrations;
+// Never locked across a call to a provider.
+constinit ProcessWide<Registrations> registrations;
+
+// Held across a library's init and fini, so that no lease is taken halfway through either.
+// Recursive, since a provider that is layered on another opens an IA from there.
+class LifecycleLock : Pinned {
+    static constinit inline std::recursive_mutex mutex_;
+
+    ForkGuard no_fork_;
+    std::lock_guard<std::recursive_mutex> lock_{mutex_};
 };
 
-// Never destroyed: providers remove themselves from their own destructors, at exit.
-State& state() {
-    static auto& state = *new State;
-    return state;
-}
-
-auto find(const DAT_PROVIDER_INFO& info) {
-    return std::ranges::find_if(state().registrations, [&](const Registration& other) {
-        return same_ia(info, other.info);
-    });
+auto find(Registrations& all, const DAT_PROVIDER_INFO& info) {
+    return std::ranges::find_if(
+        all, [&](const Registration& other) { return same_ia(info, other.info); });
 }
 
 void release(Registration& registration) noexcept {
-    const std::lock_guard lifecycle(state().lifecycle_mutex);
-    std::unique_lock lock(state().mutex);
-    if (--registration.leases != 0 || registration.fini == nullptr) return;
-    const Registration last = registration;
-    lock.unlock();
+    const LifecycleLock lifecycle;
+    Registration last{};
+    {
+        const auto all = registrations.lock();
+        if (--registration.leases != 0 || registration.fini == nullptr) return;
+        last = registration;
+    }
     last.fini(&last.info);
 
     // The table is dead now, even if the library has not said so.
-    lock.lock();
-    if (const auto left = find(last.info); left != state().registrations.end()) {
-        if (left->leases == 0) state().registrations.erase(left);
-    }
+    const auto all = registrations.lock();
+    const auto left = find(*all, last.info);
+    if (left != all->end() && left->leases == 0) all->erase(left);
 }
 
 Lease lease(const DAT_PROVIDER_INFO& info, DAT_PROVIDER_FINI_FUNC fini) {
-    const std::lock_guard lifecycle(state().lifecycle_mutex);
-    std::unique_lock lock(state().mutex);
-    const auto found = find(info);
-    if (found == state().registrations.end()) return nullptr;
-    ++found->leases;
-    if (fini != nullptr) found->fini = fini;
-    lock.unlock();
+    const LifecycleLock lifecycle;
+    Registrations::iterator found;
+    {
+        const auto all = registrations.lock();
+        found = find(*all, info);
+        if (found == all->end()) return nullptr;
+        ++found->leases;
+        if (fini != nullptr) found->fini = fini;
+    }
     return {found->table, [found](const DAT_PROVIDER*) { release(*found); }};
 }
 
@@ -76,25 +78,25 @@ Function symbol(void* library, const char* name) {
 }  // namespace
 
 void add_provider(const DAT_PROVIDER& table, const DAT_PROVIDER_INFO& info) {
-    const std::lock_guard lock(state().mutex);
-    if (find(info) != state().registrations.end()) throw Error(DAT_PROVIDER_ALREADY_REGISTERED);
-    state().registrations.push_back({info, &table});
+    const auto all = registrations.lock();
+    if (find(*all, info) != all->end()) throw Error(DAT_PROVIDER_ALREADY_REGISTERED);
+    all->push_back({info, &table});
 }
 
 void remove_provider(const DAT_PROVIDER_INFO& info) {
-    const std::lock_guard lock(state().mutex);
-    const auto found = find(info);
-    if (found == state().registrations.end()) {
+    const auto all = registrations.lock();
+    const auto found = find(*all, info);
+    if (found == all->end()) {
         throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
     }
     if (found->leases != 0) throw Error(DAT_PROVIDER_IN_USE);
-    state().registrations.erase(found);
+    all->erase(found);
 }
 
 std::vector<DAT_PROVIDER_INFO> added_providers() {
-    const std::lock_guard lock(state().mutex);
+    const auto all = registrations.lock();
     std::vector<DAT_PROVIDER_INFO> infos;
-    for (const Registration& registration : state().registrations) {
+    for (const Registration& registration : *all) {
         infos.push_back(registration.info);
     }
     return infos;
@@ -114,7 +116,7 @@ Lease load_provider(const DAT_PROVIDER_INFO& info, const std::string& library,
     const auto init = symbol<DAT_PROVIDER_INIT_FUNC>(code, DAT_PROVIDER_INIT_FUNC_STR);
     const auto fini = symbol<DAT_PROVIDER_FINI_FUNC>(code, DAT_PROVIDER_FINI_FUNC_STR);
 
-    const std::lock_guard lifecycle(state().lifecycle_mutex);
+    const LifecycleLock lifecycle;
     if (Lease registered = lease_provider(info)) return registered;
     if (init == nullptr) {
         report_once(quoted_text(library) + " is not a DAT provider: it has no " +

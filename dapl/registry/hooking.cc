@@ -1,9 +1,11 @@
 #include "dapl/registry/hooking.h"
 
+#include <atomic>
 #include <exception>
 #include <limits>
 #include <string>
 
+#include "base/fork_guard.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "dapl/hooks/hooks.h"
@@ -45,7 +47,13 @@ const DAPPLE_CALLS& start() try {
 constinit std::uintptr_t lowest_direct_handle = kLowestHandle;
 
 const DAPPLE_CALLS& outermost() {
+    // Acquire and release, for the table that it points at.
+    static constinit std::atomic<const DAPPLE_CALLS*> started = nullptr;
+    if (const DAPPLE_CALLS* calls = started.load(std::memory_order_acquire)) return *calls;
+
+    const ForkGuard no_fork;
     static const DAPPLE_CALLS& calls = start();
+    started.store(&calls, std::memory_order_release);
     return calls;
 }
 

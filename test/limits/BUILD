@@ -71,3 +71,18 @@ sh_test(
     srcs = [":shortage_test"],
     env = {"DAT_TEST_IA": "dapple-tcp"},
 )
+
+# The sanitizers cannot start a thread in the child of a process that has several.
+cc_test(
+    name = "fork_test",
+    srcs = ["fork_test.cc"],
+    tags = ["no-sanitizer"],
+    deps = ["//test/api:fixture"],
+)
+
+sh_test(
+    name = "fork_on_dapple_test",
+    srcs = [":fork_test"],
+    env = {"DAT_TEST_IA": "dapple"},
+    tags = ["no-sanitizer"],
+)
