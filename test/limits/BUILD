@@ -86,3 +86,23 @@ sh_test(
     env = {"DAT_TEST_IA": "dapple"},
     tags = ["no-sanitizer"],
 )
+
+cc_binary(
+    name = "open_and_close",
+    testonly = True,
+    srcs = ["open_and_close.c"],
+    linkopts = ["-ldl"],
+    tags = ["no-sanitizer"],
+)
+
+sh_test(
+    name = "valgrind_test",
+    size = "small",
+    srcs = ["valgrind_test.sh"],
+    data = [
+        ":open_and_close",
+        "//dapl/dat1:libdat.so.1",
+        "//dapl/registry:libdat2.so.2",
+    ],
+    tags = ["no-sanitizer"],
+)
