@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include "base/log.h"
 #include "dapl/calls.h"
 #include "dapl/evd.h"
 #include "dapl/ia.h"
@@ -24,8 +25,34 @@ DAT_CNO_PARAM Cno::parameters() const noexcept {
 }
 
 void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) noexcept {
+    // An agent that is being taken away may be setting itself again, as agents do.
+    if (ia().agent_calls()->is_dismissed(*this, agent)) return;
+    ia().agent_calls()->dismiss(*this, agent);
     agent_ = agent;
+    if (agent.proxy_agent_func == nullptr) agent_due_for_ = nullptr;
     for (Evd* evd : triggered_) evd->update_listening();
+}
+
+bool Cno::make_agent_due(Evd& evd) noexcept {
+    if (!has_agent()) return false;
+    agent_due_for_ = &evd;
+    return true;
+}
+
+void Cno::call_agent(std::unique_lock<BiasedMutex>& lock) {
+    const Evd* evd = std::exchange(agent_due_for_, nullptr);
+    if (evd == nullptr) return;
+    ia().agent_calls()->run(*this, std::exchange(agent_, {}), evd->handle(), lock);
+}
+
+void Cno::call_agent_later() noexcept try {
+    ia().reactor().defer([&owner = ia(), self = this] {
+        std::unique_lock lock(owner.mutex());
+        if (owner.objects(Kind::cno).contains(self)) self->call_agent(lock);
+    });
+} catch (const std::exception& error) {
+    agent_due_for_ = nullptr;  // the next arrival tries again
+    log_problem("a CNO's agent was not called: %s", error.what());
 }
 
 void Cno::attach() {
@@ -33,9 +60,10 @@ void Cno::attach() {
     ++attached_;
 }
 
-// With no EVD left, nothing could wake a waiter.
-void Cno::detach() noexcept {
+void Cno::detach(const Evd& evd) noexcept {
+    if (agent_due_for_ == &evd) agent_due_for_ = triggered_.empty() ? nullptr : triggered_.front();
     if (--attached_ != 0) return;
+    // With no EVD left, nothing could wake a waiter.
     ++desertions_;
     sleepers_.wake();
 }
@@ -94,10 +122,25 @@ void cno_fd_create(DAT_IA_HANDLE ia_handle, DAT_FD* fd, DAT_CNO_HANDLE* out) {
     *out = cno.handle();
 }
 
+// Makes a change under the mutex, and then waits for the calls to an agent that it dismissed.
+template <typename Change>
+void change_agent(DAT_CNO_HANDLE handle, const Change& change) {
+    const Cno* changed = nullptr;
+    std::shared_ptr<AgentCalls> calls;
+    {
+        const Locked<Cno> cno(handle);
+        changed = &*cno;
+        calls = cno->ia().agent_calls();
+        change(*cno);
+    }
+    calls->await_dismissed(changed);
+}
+
 void cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT agent) {
-    const Locked<Cno> cno(handle);
-    require_argument(!cno->has_descriptor() || agent.proxy_agent_func == nullptr, 2);
-    cno->set_agent(agent);
+    change_agent(handle, [&](Cno& cno) {
+        require_argument(!cno.has_descriptor() || agent.proxy_agent_func == nullptr, 2);
+        cno.set_agent(agent);
+    });
 }
 
 void cno_query(DAT_CNO_HANDLE handle, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* out) {
@@ -120,11 +163,13 @@ void cno_trigger(DAT_CNO_HANDLE handle, DAT_EVD_HANDLE* evd) {
 }
 
 void cno_free(DAT_CNO_HANDLE handle) {
-    const Locked<Cno> cno(handle);
-    if (cno->in_use() || cno->has_waiters()) {
-        throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_CNO_IN_USE);
-    }
-    cno->ia().destroy(*cno);
+    change_agent(handle, [](Cno& cno) {
+        if (cno.in_use() || cno.has_waiters()) {
+            throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_CNO_IN_USE);
+        }
+        cno.set_agent({});
+        cno.ia().destroy(cno);
+    });
 }
 
 }  // namespace

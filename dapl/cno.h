@@ -1,7 +1,9 @@
 #pragma once
 
+#include <mutex>
 #include <vector>
 
+#include "base/biased_mutex.h"
 #include "base/fd.h"
 #include "dapl/object.h"
 #include "dapl/sleepers.h"
@@ -18,17 +20,26 @@ public:
 
     DAT_CNO_PARAM parameters() const noexcept;
     bool has_descriptor() const noexcept { return static_cast<bool>(descriptor_); }
-    bool has_agent() const noexcept { return agent_.proxy_agent_func != nullptr; }
+    bool has_agent() const noexcept {
+        return agent_.proxy_agent_func != nullptr && agent_due_for_ == nullptr;
+    }
     bool has_waiters() const noexcept { return sleepers_.any(); }
+    // A call that is due goes to the new agent, if there is one.
     void set_agent(DAT_OS_WAIT_PROXY_AGENT agent) noexcept;
 
     // For an EVD. Attaching makes room, so that triggering cannot fail.
     void attach();
-    void detach() noexcept;
+    // Its trigger has been removed.
+    void detach(const Evd& evd) noexcept;
     void add_trigger(Evd& evd) noexcept;
     void remove_trigger(Evd& evd) noexcept;
-    // An agent serves once. The caller runs it, without the mutex.
-    DAT_OS_WAIT_PROXY_AGENT take_agent() noexcept { return std::exchange(agent_, {}); }
+
+    // An agent serves once. If this is true, one of the next two must follow.
+    [[nodiscard]] bool make_agent_due(Evd& evd) noexcept;
+    // Releases the mutex if a call is due. The CNO and its IA may be gone afterwards.
+    void call_agent(std::unique_lock<BiasedMutex>& lock);
+    // On the service thread, for callers that must keep the mutex.
+    void call_agent_later() noexcept;
 
     // The EVD that was triggered first, or null.
     DAT_EVD_HANDLE take_trigger() noexcept;
@@ -41,6 +52,7 @@ public:
 
 private:
     DAT_OS_WAIT_PROXY_AGENT agent_;
+    Evd* agent_due_for_ = nullptr;
     Fd descriptor_;
     std::vector<Evd*> triggered_;  // oldest first
     std::size_t attached_ = 0;

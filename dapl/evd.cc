@@ -56,7 +56,7 @@ Evd::~Evd() {
     if (async_route_) async_route_->sever();
     if (cno_) {
         cno_->remove_trigger(*this);
-        cno_->detach();
+        cno_->detach(*this);
     }
     completions_.reset();  // while this is still a whole observer
 }
@@ -195,31 +195,26 @@ void Evd::update_listening() noexcept {
     if (completions_ && (listening || !watching_.empty())) completions_->arm();
 }
 
-Evd::AgentCall Evd::notify() noexcept {
-    AgentCall call{.evd = handle()};
+bool Evd::notify() noexcept {
+    bool agent_is_due = false;
     if (std::exchange(asleep_, false)) {
         counters.add(DCNT_EVD_WAIT_NOTIFY);
         sleepers_.wake();
     } else if (!waiter_takes_arrivals_.load() && wants_cno_trigger()) {
         set_trigger();
-        call.agent = cno_->take_agent();
+        agent_is_due = cno_->make_agent_due(*this);
     }
     update_listening();
-    return call;
+    return agent_is_due;
 }
 
-// For callers that must keep the mutex: an agent runs on the service thread.
-void Evd::notify_later() noexcept try {
-    if (const AgentCall call = notify()) ia().reactor().defer(call);
-} catch (const std::exception& error) {
-    log_problem("a CNO's agent was not called: %s", error.what());
+void Evd::notify_later() noexcept {
+    if (notify()) cno_->call_agent_later();
 }
 
 void Evd::announce() noexcept {
     std::unique_lock lock(ia().mutex());
-    const AgentCall call = notify();
-    lock.unlock();
-    call();
+    if (notify()) cno_->call_agent(lock);
 }
 
 void Evd::on_completion() noexcept {
@@ -257,7 +252,7 @@ void Evd::set_trigger() noexcept {
 void Evd::set_cno(Cno* cno) {
     if (cno != nullptr) cno->attach();
     clear_trigger();
-    if (cno_) cno_->detach();
+    if (cno_) cno_->detach(*this);
     cno_ = Use(cno);
     has_cno_.store(cno != nullptr, std::memory_order_relaxed);
     update_listening();

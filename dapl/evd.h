@@ -74,17 +74,6 @@ public:
     alignas(kCacheLinePair) EvdCounters counters;
 
 private:
-    // A CNO's agent, due to be called once the mutex is released.
-    struct AgentCall {
-        DAT_OS_WAIT_PROXY_AGENT agent;
-        DAT_EVD_HANDLE evd;
-
-        explicit operator bool() const noexcept { return agent.proxy_agent_func != nullptr; }
-        void operator()() const {
-            if (*this) agent.proxy_agent_func(agent.instance_data, evd);
-        }
-    };
-
     // Where events can be. An EVD that takes DTOs has only software events in its ring.
     enum class Source : std::uint8_t { ring, completions, both };
 
@@ -116,7 +105,8 @@ private:
     [[gnu::cold]] DAT_RETURN refuse_software_event() noexcept;
     [[gnu::noinline]] void announce() noexcept;
 
-    [[nodiscard]] AgentCall notify() noexcept;
+    // True if that makes the CNO's agent due.
+    [[nodiscard]] bool notify() noexcept;
     void notify_later() noexcept;
     void set_trigger() noexcept;
     void move_held_to_ring() noexcept;

@@ -91,7 +91,9 @@ void Ia::close() noexcept {
     {
         const std::lock_guard lock(mutex());
         for_all_waitable([](auto& object) { object.abort_waiters(); });
+        agent_calls_->close();
     }
+    agent_calls_->await_all();
     reactor_.stop();
     for_all_waitable([](auto& object) { object.await_no_waiters(); });
 

@@ -10,6 +10,7 @@
 #include "adapter/adapter.h"
 #include "base/fork_guard.h"
 #include "base/reactor.h"
+#include "dapl/agent_calls.h"
 #include "dapl/async_route.h"
 #include "dapl/counters.h"
 #include "dapl/object.h"
@@ -39,6 +40,7 @@ public:
     const adapter::Capabilities& capabilities() const noexcept { return adapter_->capabilities(); }
     sockaddr* address() noexcept { return address_.get(); }
     std::chrono::microseconds spin_time() const noexcept { return spin_time_; }
+    const std::shared_ptr<AgentCalls>& agent_calls() const noexcept { return agent_calls_; }
     DAT_EVD_HANDLE async_evd_handle() const noexcept;
     DAT_IA_HANDLE public_handle() const noexcept;
 
@@ -77,6 +79,7 @@ private:
 
     const Provider& provider_;
     std::chrono::microseconds spin_time_;
+    const std::shared_ptr<AgentCalls> agent_calls_ = std::make_shared<AgentCalls>();
     Reactor reactor_;
     std::unique_ptr<adapter::Adapter> adapter_;
     SocketAddress address_;
