@@ -1,6 +1,7 @@
 #include "dapl/adapter_choice.h"
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <optional>
 
@@ -64,6 +65,16 @@ bool is_software(const AdapterChoice& choice) {
     throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED,
                 cause + ". " + caution + (caution.empty() ? "" : " ") + "To use another IA, " +
                     how_to_pick_another());
+}
+
+// The job was probably meant for that port, and its other hosts may be using theirs.
+void warn_of_unused_port() {
+    static std::atomic_flag warned;
+    const std::string obstacle = verbs::active_port_obstacle();
+    // Relaxed: it guards nothing but the message.
+    if (obstacle.empty() || warned.test_and_set(std::memory_order_relaxed)) return;
+    log_problem("warning: %s Until then, the IA \"dapple\" uses shared memory and TCP.",
+                obstacle.c_str());
 }
 
 std::vector<std::string> names_with(const std::vector<verbs::PortName>& ports) {
@@ -157,6 +168,7 @@ std::unique_ptr<adapter::Adapter> open_adapter(const AdapterChoice& choice, Reac
     if (!is_software(choice)) throw_absent(choice);
     if (choice.name == kSharedMemory) return soft::shm::open(reactor);
 
+    if (choice.name == kBest) warn_of_unused_port();
     if (choice.name == kTcp) soft::iwarp::require_an_address();
     auto engine = soft::iwarp::create_engine(reactor, choice.name.c_str());
     if (choice.name == kBest) soft::shm::add_transport(*engine);

@@ -90,6 +90,8 @@ says "ok +dapple-shm: $transferred"
 fault "$ia" "ibv_reg_mr $rest$remedy"
 as=(prlimit --memlock=0 "${nobody[@]}")
 fault "$ia" "cannot use port 1 ${rest}may lock only 0 KiB"
+dapple 0 bench register --ia dapple --size 1M --iterations 1
+says "dapple: warning: cannot use port 1 ${rest}0 KiB$rest\"dapple\" uses shared memory and TCP"
 
 as=("${nobody[@]}")
 for node in /dev/infiniband/{uverbs0,rdma_cm}; do

@@ -208,6 +208,17 @@ std::string port_caution(const PortName& name) {
            how_to_add_an_address(name);
 }
 
+std::string active_port_obstacle() {
+    for (const PortName& name : all_ports()) {
+        try {
+            if (sysfs::state(name) == IBV_PORT_ACTIVE) reachable_port(name);
+        } catch (const Error& error) {
+            return error.what();
+        }
+    }
+    return {};
+}
+
 std::string locked_memory_caution() {
     const auto limit = lock_limit();
     return limit ? lock_limit_advice(*limit) : "";
