@@ -4,8 +4,11 @@
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -17,6 +20,8 @@ namespace {
 // The failures of other drivers, injected in front of the real one.
 bool inline_is_short = false;
 bool windows_are_missing = false;
+// Hardware pins its queues, and the software drivers do not.
+std::uint32_t most_pinned_receives = UINT32_MAX;
 
 template <typename Call>
 Call* real(const char* name) {
@@ -28,6 +33,15 @@ Call* real(const char* name) {
 [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
     if (inline_is_short && qp_init_attr->cap.max_inline_data > 64) return nullptr;
     return real<decltype(ibv_create_qp)>("ibv_create_qp")(pd, qp_init_attr);
+}
+
+[[gnu::visibility("default")]] ibv_srq* ibv_create_srq(ibv_pd* pd,
+                                                       ibv_srq_init_attr* srq_init_attr) {
+    if (srq_init_attr->attr.max_wr <= most_pinned_receives) {
+        return real<decltype(ibv_create_srq)>("ibv_create_srq")(pd, srq_init_attr);
+    }
+    errno = ENOMEM;
+    return nullptr;
 }
 
 [[gnu::visibility("default")]] ibv_pd* ibv_alloc_pd(ibv_context* context) {
@@ -48,6 +62,26 @@ void set_link(const char* state) {
     const std::string command = std::string("ip link set ") + kLink + ' ' + state;
     REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
 }
+
+// While it lives, the process is a user with the locked memory that older systems give.
+class OrdinaryUser {
+public:
+    OrdinaryUser() {
+        constexpr uid_t kNobody = 65534;  // root may lock any amount
+        REQUIRE(::getrlimit(RLIMIT_MEMLOCK, &usual_) == 0);
+        const rlimit low{64 * kKiB, usual_.rlim_max};
+        REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &low) == 0);
+        REQUIRE(::seteuid(kNobody) == 0);
+    }
+    OrdinaryUser(const OrdinaryUser&) = delete;
+    ~OrdinaryUser() {
+        CHECK(::seteuid(0) == 0);
+        CHECK(::setrlimit(RLIMIT_MEMLOCK, &usual_) == 0);
+    }
+
+private:
+    rlimit usual_{};
+};
 
 DAT_RETURN try_open() {
     DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
@@ -145,22 +179,54 @@ TEST_CASE_FIXTURE(Pair, "failure: it breaks the connection while nobody polls") 
 }
 
 TEST_CASE_FIXTURE(Node, "LMR: the locked-memory limit is named when it is the cause") {
-    constexpr uid_t kNobody = 65534;  // root may lock any amount
     Region region{allocate(kMiB)};
-    rlimit usual{};
-    REQUIRE(::getrlimit(RLIMIT_MEMLOCK, &usual) == 0);
-    const rlimit low{64 * kKiB, usual.rlim_max};
     const Complaints complaints;
-
-    REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &low) == 0);
-    REQUIRE(::seteuid(kNobody) == 0);
-    const DAT_RETURN status =
-        try_enrol(region, DAT_MEM_TYPE_VIRTUAL, {.for_va = region.data}, kEveryAccess);
-    REQUIRE(::seteuid(0) == 0);
-    REQUIRE(::setrlimit(RLIMIT_MEMLOCK, &usual) == 0);
-
-    fails(status, DAT_INSUFFICIENT_RESOURCES);
+    const OrdinaryUser user;
+    fails(try_enrol(region, DAT_MEM_TYPE_VIRTUAL, {.for_va = region.data}, kEveryAccess),
+          DAT_INSUFFICIENT_RESOURCES);
     CHECK(complaints.count("ulimit -l") != 0);
+}
+
+TEST_CASE("SRQ: a small one fits in an ordinary user's locked memory") {
+    REQUIRE(::chmod("/dev/infiniband/rdma_cm", 0666) == 0);
+    REQUIRE(::chmod("/dev/infiniband/uverbs0", 0666) == 0);
+    const OrdinaryUser user;
+    Nodes nodes;
+    const DAT_SRQ_HANDLE srq = nodes.far.srq(16);
+    const Endpoint client = nodes.near.endpoint();
+    const Endpoint server = nodes.far.endpoint(endpoint_attributes(), srq);
+    most_pinned_receives = 256;
+    nodes.join(client, server);
+    most_pinned_receives = UINT32_MAX;
+
+    const Region sink = nodes.far.region(8);
+    DAT_LMR_TRIPLET segment = sink.local();
+    ok(dat_srq_post_recv(srq, 1, &segment, cookie(1)));
+    ok(client.send(nodes.near.region_with(1, 8)));
+    expect_success(server.receives, 1);
+    CHECK(sink.holds(1));
+}
+
+// Were each refusal to wait for room, they would outlast the watchdog.
+TEST_CASE_FIXTURE(Pair, "requests: a queue of suppressed sends that has stalled refuses at once") {
+    if (device().early_send_breaks) {
+        std::puts("SKIP a stalled queue: on this device a send never waits for its receive");
+        return;
+    }
+    const Region source = near.region(8);
+    const Region sink = far.region(8);
+    const auto send = [&] { return client.send(source, 0, DAT_COMPLETION_SUPPRESS_FLAG); };
+    int accepted = 0;
+    while (send() == DAT_SUCCESS) ++accepted;
+    for (int i = 0; i < 2000; ++i) fails(send(), DAT_INSUFFICIENT_RESOURCES);
+
+    const auto receive_one = [&] {
+        ok(server.receive(sink));
+        expect_success(server.receives, 0);
+    };
+    for (int i = 0; i < accepted; ++i) receive_one();
+    REQUIRE(eventually([&] { return send() == DAT_SUCCESS; }));
+    receive_one();
 }
 
 TEST_CASE_FIXTURE(Nodes,

@@ -189,13 +189,19 @@ bool SendQueue::make_room() noexcept {
     const std::uint32_t limit = depth_ + (suppresses_ ? most_unsignalled_ : 0);
     if (occupied() < limit) return true;
 
-    const Deadline deadline = Clock::now() + kWaitForRoom;
+    // Once is enough while nothing moves, as when the peer has no receive posted.
+    const std::uint32_t vacated = attachment_.vacancies().total();
+    const Deadline deadline = stalled_at_ == vacated ? Deadline{} : Clock::now() + kWaitForRoom;
     for (Backoff backoff;; backoff.pause()) {
         const bool worth_waiting = phase_ == Phase::running && next_to_finish_is_suppressed();
         attachment_.gather();
         send_held();
         if (occupied() < limit) return true;
-        if (!worth_waiting || Clock::now() >= deadline) return false;
+        if (!worth_waiting) return false;
+        if (Clock::now() >= deadline) {
+            stalled_at_ = vacated;
+            return false;
+        }
     }
 }
 

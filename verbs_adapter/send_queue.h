@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "adapter/queues.h"
@@ -149,6 +150,7 @@ private:
     ibv_send_wr work_{};
     GatherList gather_list_;
     std::list<HeldRequest> held_;
+    std::optional<std::uint32_t> stalled_at_;  // the vacancies when a wait for room last failed
     std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;  // under the reactor's mutex
 
     // The completing side.

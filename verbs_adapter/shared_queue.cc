@@ -2,12 +2,19 @@
 
 #include <algorithm>
 
+#include "verbs_adapter/locked_memory.h"
 #include "verbs_adapter/translation.h"
 
 namespace dapple::verbs {
 namespace {
 
-constexpr std::uint32_t kLeastHardwareDepth = 4096;
+// The least depth of a hardware queue, which leaves a small SRQ room to grow. An entry pins about
+// 200 bytes there and in its completion queue, so this takes up to a tenth of what may be locked.
+std::uint32_t least_hardware_depth() {
+    constexpr std::uint64_t kUsual = 4096;
+    constexpr std::uint64_t kLimitPerEntry = 2048;
+    return std::min(kUsual, lock_limit().value_or(UINT64_MAX) / kLimitPerEntry);
+}
 
 }  // namespace
 
@@ -168,7 +175,7 @@ void SharedQueue::create_hardware() {
     // All of it may complete into one hardware completion queue.
     const ibv_device_attr& limits = device_.limits();
     const std::uint32_t depth = std::min<std::uint32_t>(
-        std::max(2 * depth_, kLeastHardwareDepth), std::min(limits.max_srq_wr, limits.max_cqe));
+        std::max(2 * depth_, least_hardware_depth()), std::min(limits.max_srq_wr, limits.max_cqe));
     ibv_srq_init_attr attributes{
         .srq_context = static_cast<AsyncTarget*>(this),
         .attr = {.max_wr = depth, .max_sge = std::max(most_segments_, 1U)},
