@@ -11,8 +11,10 @@ CompletionQueue::Reservation::~Reservation() {
     if (queue_ == nullptr) return;
     queue_->reserved_ -= held_;
     std::exchange(account_->quota, &queue_->unclaimed_)->used -= account_->queued;
-    queue_->orphans_.splice(queue_->orphans_.end(), node_);
-    if (queue_->entries_.empty()) queue_->orphans_.clear();
+    std::list<Account>& orphans = queue_->orphans_;
+    if (account_->queued != 0) orphans.splice(orphans.end(), node_);
+    // Completions are taken in order, so any that is settled behind the first will not wait long.
+    while (!orphans.empty() && orphans.front().queued == 0) orphans.pop_front();
 }
 
 void CompletionQueue::Reservation::grow_to(std::uint32_t limit) {

@@ -217,8 +217,18 @@ CompletionQueue::Attachment::~Attachment() {
     queue_.promised_ -= depth_;
     if (lane_entries_ != 0) queue_.lanes_[lane_index_].committed -= lane_entries_;
     // Completions that are not yet taken still point at the counter.
+    vacancies_->is_orphan = true;
     queue_.orphans_.splice(queue_.orphans_.end(), node_);
-    if (queue_.backlog_.empty()) queue_.orphans_.clear();
+    // Only then, so that freeing many queues does not search a long backlog for each.
+    if (queue_.orphans_.size() >= queue_.backlog_.size()) queue_.release_orphans();
+}
+
+void CompletionQueue::release_orphans() noexcept {
+    for (std::size_t index = 0; index < backlog_.size(); ++index) {
+        Vacancies*& vacancies = backlog_[index].vacancies;
+        if (vacancies->is_orphan) vacancies = &unclaimed_;
+    }
+    orphans_.clear();
 }
 
 void CompletionQueue::Attachment::deepen(std::size_t depth) {

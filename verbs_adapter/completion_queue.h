@@ -44,6 +44,8 @@ public:
     }
     std::uint32_t total() const noexcept { return total_.load(std::memory_order_acquire); }
 
+    bool is_orphan = false;  // its work queue is gone
+
 private:
     std::atomic<std::uint32_t> total_ = 0;
 };
@@ -94,6 +96,7 @@ private:
     void patrol() noexcept;
     void look_in() noexcept;
 
+    void release_orphans() noexcept;
     void reserve_backlog(std::size_t more);
     std::size_t lane_with_room(Wakes wakes, std::size_t entries);
     std::size_t lane_size(std::size_t entries) const noexcept;
@@ -111,7 +114,7 @@ private:
     std::size_t nominal_entries_;
     std::size_t promised_ = 0;  // backlog room held for the attached queues
     std::size_t marker_room_ = 0;
-    Vacancies unclaimed_;  // for markers
+    Vacancies unclaimed_;  // for markers, and the completions of queues that are gone
     std::list<Vacancies> orphans_;
     Errand announcement_;
     Timer patrol_;

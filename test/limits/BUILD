@@ -106,3 +106,20 @@ sh_test(
     ],
     tags = ["no-sanitizer"],
 )
+
+# It reads the figures of glibc's malloc, which the sanitizers replace.
+cc_test(
+    name = "churn_test",
+    srcs = ["churn_test.cc"],
+    tags = ["no-sanitizer"],
+    deps = ["//test/api:fixture"],
+)
+
+sh_test(
+    name = "churn_on_tcp_test",
+    srcs = ["//test/soak:isolated"],
+    args = ["$(rootpath :churn_test)"],
+    data = [":churn_test"],
+    env = {"DAT_TEST_IA": "dapple-tcp"},
+    tags = ["no-sanitizer"],
+)
