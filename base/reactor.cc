@@ -125,7 +125,9 @@ Reactor::Reactor()
       wakeup_(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
       alarm_watch_(*this, alarm_.fd(), [this] { run_due_timers(); }),
       wakeup_watch_(
-          *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {
+          *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {}
+
+void Reactor::start() {
     const SignalsBlocked blocked;
     const auto start = [](void* reactor) -> void* {
         static_cast<Reactor*>(reactor)->run();

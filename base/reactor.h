@@ -98,6 +98,8 @@ public:
         return thread_ && ::pthread_equal(::pthread_self(), *thread_) != 0;
     }
 
+    // No handler runs before this.
+    void start();
     // Ends the thread; no handler runs afterwards. Call it without the mutex.
     void stop() noexcept;
 

@@ -74,6 +74,8 @@ void Ia::open(DAT_COUNT async_evd_length, DAT_EVD_HANDLE async_evd) {
 
     const std::lock_guard lock(mutex());
     adapter_ = open_adapter(provider_.choice, reactor_, *this);
+    // Not sooner: libibverbs loads its drivers, and with a second thread the loader loses memory.
+    reactor_.start();
     address_ = adapter_->address();
     if (async_evd == DAT_HANDLE_NULL) {
         own_async_evd_ = Use(&create<Evd>(async_evd_length, DAT_EVD_ASYNC_FLAG));

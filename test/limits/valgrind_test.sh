@@ -4,11 +4,13 @@
 set -euo pipefail
 export DAT_OVERRIDE=/dev/null
 read -ra ias <<<"${DAT_TEST_IA:-dapple-shm dapple-tcp dapple}"
+# libibverbs and librdmacm keep their devices by inner pointers, which counts as possibly lost.
+kinds=definite,indirect
+[[ -e /sys/class/infiniband ]] || kinds+=,possible
 
 for library in dapl/registry/libdat2.so.2 dapl/dat1/libdat.so.1; do
     valgrind --quiet --error-exitcode=1 --leak-check=full \
-        --show-leak-kinds=definite,indirect,possible \
-        --errors-for-leak-kinds=definite,indirect,possible \
+        --show-leak-kinds="$kinds" --errors-for-leak-kinds="$kinds" \
         test/limits/open_and_close "$library" "${ias[@]}"
     echo "ok: $library on ${ias[*]}"
 done
