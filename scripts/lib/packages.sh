@@ -9,6 +9,8 @@ deb_packages=(dpkg-dev)
 test_packages=(doctest-dev libdapl-dev dapl2-utils python3 iproute2 tshark)
 # The model checker.
 test_packages+=(spin)
+# For finding lost memory in the libraries as they are installed.
+test_packages+=(valgrind)
 # For checking the manual pages.
 test_packages+=(groff-base)
 # For installing Dapple in each way, and building against it.

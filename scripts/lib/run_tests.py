@@ -24,7 +24,13 @@ GUEST_TESTS = [
     "//tool:inspect_in_guest_test",
     "//verbs_adapter:device_test",
 ]
-RXE_TESTS = [*GUEST_TESTS, "//verbs_adapter:removal_test"]
+RXE_TESTS = [
+    *GUEST_TESTS,
+    "//test/limits:churn_test",
+    "//test/limits:fork_test",
+    "//test/limits:valgrind_test",
+    "//verbs_adapter:removal_test",
+]
 SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter:socket_manager_test"]
 # The tests that an ordinary user runs, with their IAs.
 SOFTWARE_IAS = ["dapple-shm", "dapple-tcp", "dapple"]

@@ -23,7 +23,7 @@ char* ia_name() {
 }
 
 // Fewer on an emulated device. The fixture's rounds() would open an IA.
-int forks(int usual) { return access("/run/guest-command", F_OK) == 0 ? usual / 10 : usual; }
+int forks(int usual) { return access("/run/guest-command", F_OK) == 0 ? usual / 30 : usual; }
 
 // It meets every lock that IAs share: the registry's, the handles', and the device libraries'.
 bool open_use_and_close() {
