@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <type_traits>
 
 namespace dapple {
@@ -44,6 +45,9 @@ public:
     void rewind_if_empty() noexcept {
         if (empty()) head_ = tail_ = 0;
     }
+
+    // All the slots, whose contents mean nothing while it is empty.
+    std::span<T> storage() noexcept { return {items_.get(), items_ ? mask_ + 1 : 0}; }
 
 private:
     std::unique_ptr<T[]> items_;

@@ -5,6 +5,15 @@
 #include <memory>
 
 namespace dapple {
+namespace {
+
+void advise_whole_pages(void* begin, std::size_t size, int advice) noexcept {
+    const std::size_t page = Mapping::page_size();
+    if (std::align(page, page, begin, size) != nullptr)
+        ::madvise(begin, size - size % page, advice);
+}
+
+}  // namespace
 
 Mapping::Mapping(std::size_t size, int protection, int flags, int fd, void* hint)
     : data_(::mmap(hint, size, protection, flags, fd, 0)), size_(size) {
@@ -52,11 +61,11 @@ bool Mapping::try_grow(std::size_t size) noexcept {
 }
 
 void Mapping::discard_shared(std::byte* begin, std::size_t size) noexcept {
-    const std::size_t page = page_size();
-    void* first = begin;
-    if (std::align(page, page, first, size) != nullptr) {
-        ::madvise(first, size - size % page, MADV_REMOVE);
-    }
+    advise_whole_pages(begin, size, MADV_REMOVE);
+}
+
+void Mapping::discard_private(std::span<std::byte> bytes) noexcept {
+    advise_whole_pages(bytes.data(), bytes.size(), MADV_DONTNEED);
 }
 
 void Mapping::discard() const noexcept {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <utility>
 
 #include "base/fd.h"
@@ -43,8 +44,11 @@ public:
     // Maps more of the same file, perhaps at another address. A failure changes nothing.
     bool try_grow(std::size_t size) noexcept;
 
-    // Gives back the shared pages that lie wholly in a part of a mapping. Everyone then reads zeros.
+    // Gives back the shared pages that lie wholly in a part of a mapping. Everyone then reads
+    // zeros.
     static void discard_shared(std::byte* begin, std::size_t size) noexcept;
+    // The same for a buffer of this process's own, such as one on the heap.
+    static void discard_private(std::span<std::byte> bytes) noexcept;
 
     // Gives anonymous pages back to the system. The range stays readable, as zeros.
     void discard() const noexcept;
