@@ -47,6 +47,10 @@ public:
 
     bool is_stopped() const noexcept { return stopped_; }
     bool is_between_frames() const noexcept { return stage_ == Stage::header && begin_ == end_; }
+    // Its buffer, if that holds nothing.
+    std::span<std::byte> spare_bytes() noexcept {
+        return {buffer_.get(), buffered() == 0 ? kBufferBytes : 0};
+    }
     // The stream itself is bad. The parser stays stopped.
     std::optional<Fault> fault() const noexcept { return fault_; }
 

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "base/mapping.h"
 #include "base/sanitizer.h"
 #include "soft_adapter/engine.h"
 #include "soft_adapter/iwarp/crc32c.h"
@@ -238,6 +239,12 @@ FrameWriter::Result FrameWriter::write(int socket) noexcept {
         }
     }
     return Result::drained;
+}
+
+void FrameWriter::shed_memory() noexcept {
+    if (!is_idle()) return;
+    Mapping::discard_private(std::as_writable_bytes(queue_.storage()));
+    Mapping::discard_private({committed_.data(), committed_.capacity()});
 }
 
 std::vector<std::byte> FrameWriter::last_words(std::optional<Header> ack,

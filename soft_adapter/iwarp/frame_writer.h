@@ -60,6 +60,9 @@ public:
 
     Result write(int socket) noexcept;
 
+    // Gives its buffers' pages back to the system, unless it has something to send.
+    void shed_memory() noexcept;
+
     // What must still be sent for the stream to end on a whole frame, then the ack, and then a
     // Terminate if there is a fault. It needs none of the program's memory afterwards.
     std::vector<std::byte> last_words(std::optional<Header> ack, std::optional<Fault> fault);

@@ -32,7 +32,7 @@ void Requester::feed() noexcept {
         ask_about_all();
         break;
     }
-    if (owes_empty_read() && may_ask()) ask_by_read();
+    if (asks_by_read() && wanted_ > asked_ && may_ask()) ask_by_read();
 }
 
 bool Requester::start(Work& work) noexcept {
@@ -47,10 +47,13 @@ bool Requester::start(Work& work) noexcept {
         return false;
     }
     if (must_wait(work)) return false;
-    // The send may wait at the peer, and must not keep us from hearing of the requests before it.
-    if (needs_receive(work.operation) && owes_empty_read()) {
-        if (!may_ask()) return false;
-        ask_by_read();
+    const bool signalled = (work.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0;
+    const bool takes_receive_unacked = asks_by_read() && needs_receive(work.operation);
+    if (takes_receive_unacked) {
+        // It may wait at the peer, and must not keep us from hearing of the requests before it.
+        if (wanted_ > asked_ && may_ask()) ask_by_read();
+        // Its own read goes with it, or a peer that hangs up on receiving it would never answer.
+        if (wanted_ > asked_ || (signalled && !may_ask())) return false;
     }
 
     work.end_mark = messages_ += add_request(writer_, work);
@@ -60,11 +63,11 @@ bool Requester::start(Work& work) noexcept {
         ++reads_;
         asked_ = messages_;
         questions_.push() = {messages_, false};
-    } else if ((work.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0 ||
-               messages_ - std::max(wanted_, confirmed_) > most_unasked_ ||
+    } else if (signalled || messages_ - std::max(wanted_, confirmed_) > most_unasked_ ||
                (gets_acks() && credits_.is_half_spent())) {
         ask_about_all();
     }
+    if (takes_receive_unacked && signalled) ask_by_read();
     // A bind sends nothing, and ends as soon as it is the oldest.
     if (work.operation == adapter::Operation::bind) confirm(confirmed_);
     return true;
@@ -80,10 +83,6 @@ bool Requester::must_wait(const Work& work) noexcept {
     // A peer that gives no credits may have no other cause to speak, and so show what it is.
     if (proof_ == Proof::acks_or_reads && questions_.empty()) ask_by_read();
     return true;
-}
-
-bool Requester::owes_empty_read() const noexcept {
-    return wanted_ > asked_ && (proof_ == Proof::reads || proof_ == Proof::acks_or_reads);
 }
 
 void Requester::ask_by_read() noexcept {

@@ -72,7 +72,9 @@ private:
     bool start(Work& work) noexcept;
     bool must_wait(const Work& work) noexcept;
     bool may_ask() const noexcept { return questions_.size() < most_reads_; }
-    bool owes_empty_read() const noexcept;
+    bool asks_by_read() const noexcept {
+        return proof_ == Proof::reads || proof_ == Proof::acks_or_reads;
+    }
     void ask_by_read() noexcept;
     void confirm(std::uint64_t message) noexcept;
     void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;

@@ -24,7 +24,7 @@ int take_error(const Fd& socket) noexcept;
 int undelivered_bytes(const Fd& socket) noexcept;
 
 // Keep-alives stop while there is data to send, so then we must look for ourselves. The kernel's
-// own TCP_USER_TIMEOUT would also give up on a live peer that is slow to post a receive.
+// own TCP_USER_TIMEOUT would also give up on a live peer that is slow to read.
 enum class Delivery : std::uint8_t { complete, under_way, hopeless };
 Delivery check_delivery(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
 

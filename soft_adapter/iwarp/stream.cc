@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "base/mapping.h"
 #include "base/sanitizer.h"
 #include "soft_adapter/iwarp/socket.h"
 
@@ -25,8 +26,10 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       hold_timer_(context.engine.reactor(), [this] { on_hold_over(); }),
       last_call_timer_(context.engine.reactor(), [this] { on_last_call(); }),
       peer_timer_(context.engine.reactor(), [this] { check_peer(); }),
-      doubt_timer_(context.engine.reactor(), [this] { on_doubt(); }) {
+      doubt_timer_(context.engine.reactor(), [this] { on_doubt(); }),
+      idle_timer_(context.engine.reactor(), [this] { check_idleness(); }) {
     context.poller.add(*this, socket_.get(), EPOLLIN);
+    note_activity();
     if (!may_send_) hold_timer_.start(awaits_ready_signal_ ? kHandshakePatience : kResponderHold);
     // No second ack goes until the peer has answered in kind, so this one asks for every ack.
     if (terms.initiator && terms.offers_acks()) acknowledger_.update({.wants_acks = true});
@@ -205,6 +208,7 @@ void Stream::settle() noexcept {
         return;
     }
     if (input_ == Input::ended || output_failed_) note_peer_closed();
+    note_activity();
 
     std::uint32_t interest = socket_full_ && !output_failed_ ? std::uint32_t{EPOLLOUT} : 0;
     if (input_ == Input::open && !parser_.is_stopped()) {
@@ -215,6 +219,21 @@ void Stream::settle() noexcept {
         interest |= peer_has_closed_ ? EPOLLONESHOT : EPOLLRDHUP;
     }
     context_.poller.change(*this, interest);
+}
+
+void Stream::note_activity() noexcept {
+    was_active_ = true;
+    if (!std::exchange(holds_memory_, true)) idle_timer_.start(kIdleCheckPeriod);
+}
+
+void Stream::check_idleness() noexcept {
+    holds_memory_ = std::exchange(was_active_, false);
+    if (holds_memory_) {
+        idle_timer_.start(kIdleCheckPeriod);
+        return;
+    }
+    writer_.shed_memory();
+    Mapping::discard_private(parser_.spare_bytes());
 }
 
 void Stream::check_peer() noexcept {

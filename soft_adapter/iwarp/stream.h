@@ -30,6 +30,8 @@ private:
     // How long suppressed requests go without anyone asking what became of them. A close flushes
     // those that are still in doubt.
     static constexpr std::chrono::milliseconds kLongestDoubt{5};
+    // A stream that is quiet for one or two of these gives back its buffers' pages.
+    static constexpr std::chrono::milliseconds kIdleCheckPeriod{600};
     // So that one busy stream leaves time for the others, and for the program.
     static constexpr unsigned kReadsPerTurn = 32;
     // Anything longer gains little from sharing a system call.
@@ -53,6 +55,8 @@ private:
     void on_last_call() noexcept;
     void on_hold_over() noexcept;
     void on_doubt() noexcept;
+    void note_activity() noexcept;
+    void check_idleness() noexcept;
     void check_peer() noexcept;
 
     Context& context_;
@@ -78,11 +82,14 @@ private:
     bool graceful_ = false;
     bool checking_peer_ = false;
     bool in_doubt_ = false;
+    bool holds_memory_ = false;
+    bool was_active_ = false;  // since the last check
 
     Timer hold_timer_;
     Timer last_call_timer_;
     Timer peer_timer_;
     Timer doubt_timer_;
+    Timer idle_timer_;
 };
 
 }  // namespace dapple::soft::iwarp
