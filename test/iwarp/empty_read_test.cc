@@ -49,19 +49,27 @@ TEST_CASE_FIXTURE(Host, "empty reads: one confirms a batch, and so does the prog
     CHECK(link.peer.is_silent_for(kMoment));
 }
 
-TEST_CASE_FIXTURE(Host, "empty reads: none is put behind a later send, which might have to wait") {
+TEST_CASE_FIXTURE(Host, "empty reads: a send goes with its own, and after that of a write") {
     const Link link = connect(reply(2, enhanced, depths(1, 1)));
     const Region source = region_with(1, 8);
-    for (int id = 1; id <= 4; ++id) ok(link.ep.send(source, id));
-    for (int id = 1; id <= 4; ++id) {
-        link.peer.expect_frame(rdmap::send(id, contents(source)));
-        if (id > 1) {
-            // The one read allowed is still out, so this send's must wait, and the next send too.
-            CHECK(link.peer.is_silent_for(kMoment));
-            link.answer_empty_read();
-            expect_success(link.ep.requests, id - 1);
-        }
+    for (int id = 1; id <= 2; ++id) ok(link.ep.write(source, kThere, id));
+    for (int id = 3; id <= 4; ++id) ok(link.ep.send(source, id));
+    const auto confirm = [&](int id) {
+        CHECK(link.peer.is_silent_for(kMoment));
+        link.answer_empty_read();
+        expect_success(link.ep.requests, id);
+    };
+    link.peer.expect_frame(rdmap::write(kThere, contents(source)));
+    link.expect_empty_read();
+    link.peer.expect_frame(rdmap::write(kThere, contents(source)));
+    confirm(1);
+    // Behind a send that waits for its receive, this would never be answered.
+    link.expect_empty_read();
+    confirm(2);
+    for (int id = 3; id <= 4; ++id) {
+        link.peer.expect_frame(rdmap::send(id - 2, contents(source)));
         link.expect_empty_read();
+        confirm(id);
     }
 }
 

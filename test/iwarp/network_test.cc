@@ -324,20 +324,29 @@ NETWORK_CASE("a vanished peer breaks the connection in time, and one that is onl
     const DAT_EVD_HANDLE events = near->evd(DAT_EVD_CONNECTION_FLAG);
     const DAT_EVD_HANDLE transfers = near->evd(DAT_EVD_DTO_FLAG);
 
-    enum Kind : std::uint8_t { idle, sending, blocked, flooded, kinds };
+    // The last two have peers that know nothing of credits, and so can close a window.
+    enum Kind : std::uint8_t { idle, sending, held_back, blocked, flooded, kinds };
+    const Listener listener = hosts.here.inside([&] { return near->listen(); });
     Endpoint ours[kinds];
-    Endpoint theirs[kinds];
+    std::vector<Script> scripts;
     for (int kind = 0; kind < kinds; ++kind) {
         ours[kind] = {DAT_HANDLE_NULL, transfers, transfers, events};
         ok(dat_ep_create(near->ia, near->pz, transfers, transfers, events, nullptr,
                          &ours[kind].handle));
-        theirs[kind] = far->endpoint();
-        join(hosts.here, ours[kind], hosts.there, *far, theirs[kind]);
+        if (kind < blocked) {
+            join(hosts.here, ours[kind], hosts.there, *far, far->endpoint());
+            continue;
+        }
+        scripts.push_back(hosts.there.inside([&] { return Script(listener); }));
+        scripts.back().put(mpa::request(1));
+        ok(dat_cr_accept(listener.next_request(), ours[kind].handle, 0, nullptr));
+        ours[kind].expect(DAT_CONNECTION_EVENT_ESTABLISHED);
     }
-    // No receive is ever posted, so these fill every buffer on the way and close the window.
+    // No receive is ever posted, and no script reads.
     const Region flood = near->region(32 * kMiB);
+    ok(ours[held_back].send(flood));
     ok(ours[blocked].send(flood));
-    ok(theirs[flooded].send(far->region(flood.size)));
+    for (int n = 1; n <= 18; ++n) scripts.back().put_frame(rdmap::send(n, Octets(60'000, 'x')));
     DAT_EVENT event{};
     DAT_COUNT more = 0;
     fails(dat_evd_wait(events, kLimit + kSecond / 2, 1, &event, &more), DAT_TIMEOUT_EXPIRED);

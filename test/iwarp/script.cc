@@ -155,7 +155,9 @@ Octets acks::frame(std::uint32_t messages, std::uint32_t credits, int flags) {
 Script::Script(int fd) : fd_(patient(fd)) {}
 
 Script::Script(const Listener& listener) : Script(tcp_socket()) {
-    const sockaddr_in address = loopback(listener.qualifier);
+    sockaddr_in address{};
+    std::memcpy(&address, &listener.address, sizeof address);
+    address.sin_port = htons(listener.qualifier);
     REQUIRE(connect(fd_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
 }
 

@@ -63,7 +63,7 @@ Octets frame(std::uint32_t messages, std::uint32_t credits, int flags = 0);
 
 }  // namespace acks
 
-// A blocking socket on loopback. No call waits longer than kPatience.
+// A blocking socket. No call waits longer than kPatience.
 class Script {
 public:
     explicit Script(int fd);
