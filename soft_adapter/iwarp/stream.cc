@@ -234,6 +234,9 @@ void Stream::check_idleness() noexcept {
     }
     writer_.shed_memory();
     Mapping::discard_private(parser_.spare_bytes());
+    // Now rather than later, so that an idle process is not woken again.
+    peer_timer_.cancel();
+    check_peer();
 }
 
 void Stream::check_peer() noexcept {
