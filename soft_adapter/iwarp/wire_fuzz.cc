@@ -2,6 +2,7 @@
 //
 // An input is a byte of options, a byte that seeds the cutting, and a stream.
 
+#include "soft_adapter/iwarp/ack.h"
 #include "soft_adapter/iwarp/parse_trial.h"
 
 namespace dapple::soft::iwarp::trial {
@@ -43,6 +44,9 @@ void check_frames(std::span<const std::byte> stream, bool crc, std::uint64_t see
         const auto sent =
             stream.subspan(used + header_bytes(frame.header.opcode), frame.header.size);
         require(frame.payload == Bytes(sent.begin(), sent.end()));
+        if (const auto ack = Ack::decode(frame.header)) {
+            require(frame.payload.empty() && Ack::decode(ack->encode()) == ack);
+        }
         used += frame_bytes(frame.header);
     }
     require(whole.between_frames == (used == stream.size()));

@@ -3,6 +3,7 @@
 #define DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 #include <doctest/doctest.h>
 
+#include "soft_adapter/iwarp/ack.h"
 #include "soft_adapter/iwarp/parse_trial.h"
 
 namespace dapple::soft::iwarp::trial {
@@ -178,6 +179,26 @@ TEST_CASE("CRC32c: the examples of RFC 3720, in the order of the wire") {
     CHECK(on_wire(0xFF, 0) == 0x43ABA862);
     CHECK(on_wire(0x00, 1) == 0x4E79DD46);
     CHECK(on_wire(0x1F, -1) == 0x5CDB3F11);
+}
+
+TEST_CASE("an ack's counts survive the wire, and their wrapping") {
+    for_seeds(500, [](Dice& dice) {
+        // Just short of a wrap, half of the time.
+        const std::uint64_t earlier = dice.next() >> 8 | (dice.one_in(2) ? Ack::kCountMask - 9 : 0);
+        const std::uint64_t messages = earlier + dice.below(1 << 22);
+        const std::uint64_t credits = earlier + dice.below(20);
+        const Ack sent{static_cast<std::uint32_t>(messages), static_cast<std::uint32_t>(credits),
+                       dice.one_in(2), dice.one_in(2), dice.one_in(2)};
+        const Ack heard = Ack::decode(sent.encode()).value_or(Ack{});
+        CHECK(Ack::widen(heard.messages, earlier) == messages);
+        CHECK(Ack::widen(heard.credits, earlier) == credits);
+        CHECK(heard == Ack{heard.messages, heard.credits, sent.wants_acks, sent.wants_credit,
+                           sent.lacks_receive});
+
+        Header with_payload = sent.encode();
+        with_payload.size = 1 + dice.below(100);
+        CHECK_FALSE(Ack::decode(with_payload));
+    });
 }
 
 TEST_CASE("CRC32c: the instruction agrees with the table, at any length, alignment and split") {
