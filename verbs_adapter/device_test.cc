@@ -207,6 +207,24 @@ TEST_CASE("SRQ: a small one fits in an ordinary user's locked memory") {
     CHECK(sink.holds(1));
 }
 
+TEST_CASE_FIXTURE(Pair, "requests: small ones behind a fence send what a read has brought") {
+    const Region original = far.region(8);
+    const Region relay = near.region(8);
+    const Region fenced = far.region(8);
+    const Region behind = far.region(8);
+    for (unsigned round = 1; round <= 20; ++round) {
+        original.fill(round);
+        ok(server.receive(behind));
+        ok(client.read(relay, original.remote(), 1));
+        ok(client.write(relay, fenced.remote(), 2, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+        ok(client.send(relay, 3));
+        for (int id = 1; id <= 3; ++id) expect_success(client.requests, id);
+        expect_success(server.receives, 0);
+        REQUIRE(fenced.holds(round));
+        REQUIRE(behind.holds(round));
+    }
+}
+
 // Were each refusal to wait for room, they would outlast the watchdog.
 TEST_CASE_FIXTURE(Pair, "requests: a queue of suppressed sends that has stalled refuses at once") {
     if (device().early_send_breaks) {

@@ -162,11 +162,15 @@ DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
     if (!make_room()) return kQueueFull;
     if (phase_ == Phase::holding) return hold(request);
     if (phase_ == Phase::running) {
+        if (fast_limit_ == 0) send_held();  // which opens the fast path again once it can
         const bool finds_room = held_.empty() && (!outgrows_device() || occupied() < fast_limit_);
         if (!finds_room || !pass_fences(request)) return hold(request);
     }
     Slot& slot = record(request.operation, request.flags, request.length, request.cookie);
-    if (phase_ == Phase::running) submit(slot, request);
+    if (phase_ == Phase::running) {
+        track_fences(request.operation, request.flags, posted_ - 1);
+        submit(slot, request);
+    }
     if (phase_ == Phase::flushed) flush_recorded();
     return DAT_SUCCESS;
 }
@@ -274,10 +278,12 @@ adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
         slot.debt = Debt::completion;
         unsignalled_ = 0;
         // DAT has a bind wait for all earlier requests.
+        track_fences(Operation::bind, DAT_COMPLETION_BARRIER_FENCE_FLAG, posted_ - 1);
         const ibv_send_wr work{.wr_id = slot.id(),
                                .send_flags = IBV_SEND_SIGNALED | IBV_SEND_FENCE};
         if (window.post(*hardware_, work, bind) != 0) on_refused(slot);
     } else if (phase_ == Phase::running) {
+        track_fences(Operation::bind, bind.flags, posted_ - 1);
         submit_nothing(slot);
     } else if (phase_ == Phase::flushed) {
         flush_recorded();
@@ -291,7 +297,7 @@ void SendQueue::connect_to(ibv_qp& hardware, std::uint32_t inline_bytes,
                            bool mixes_fences_and_reads) noexcept {
     const std::lock_guard lock(mutex_);
     hardware_ = &hardware;
-    inline_bytes_ = inline_bytes;
+    inline_bytes_ = device_inline_bytes_ = inline_bytes;
     holds_reads_ = !mixes_fences_and_reads;
 }
 
@@ -310,17 +316,39 @@ void SendQueue::refill() noexcept {
 // The request that fills the window is always signalled, since no probe can pass those behind it.
 void SendQueue::send_held(bool heed_fences) noexcept {
     if (phase_ != Phase::running) return;
+    if (fenced_read_) forget_finished_reads();
     for (std::size_t room = room_in_device(); room != 0 && !held_.empty(); --room) {
         HeldRequest& held = held_.front();
         if (heed_fences && !pass_fences(held.request)) break;
         held.request.segments = held.segments;
         if (room == 1) unsignalled_ = most_unsignalled_;
+        track_fences(held.request.operation, held.request.flags, posted_ - held_.size());
         submit(*held.slot, held.request);
         held_.pop_front();
         if (phase_ != Phase::running) return;
     }
     const std::uint32_t usual_limit = outgrows_device() ? window_ - 1 : depth_;
-    fast_limit_ = held_.empty() ? usual_limit : 0;
+    fast_limit_ = held_.empty() && !fenced_read_ ? usual_limit : 0;
+}
+
+// A fence holds back the requests behind it too, so they may be sending what a read will bring.
+// None of them can go inline until that read has finished.
+void SendQueue::track_fences(Operation operation, std::uint8_t flags,
+                             std::uint32_t position) noexcept {
+    if (last_read_ && is_fenced(flags)) {
+        fenced_read_ = last_read_;
+        forget_finished_reads();
+        if (fenced_read_) fast_limit_ = 0;
+    }
+    if (has_reply(operation)) last_read_ = position;
+}
+
+void SendQueue::forget_finished_reads() noexcept {
+    const std::lock_guard lock(attachment_.mutex());
+    for (auto* read : {&last_read_, &fenced_read_}) {
+        if (*read && **read - finished_ >= posted_ - finished_) read->reset();
+    }
+    inline_bytes_ = fenced_read_ ? 0 : device_inline_bytes_;
 }
 
 // Whether the next request may go to the device. A read that does loses its fence, which it has

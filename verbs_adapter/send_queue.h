@@ -112,6 +112,9 @@ private:
     bool make_room() noexcept;
     bool next_to_finish_is_suppressed() noexcept;
     void send_held(bool heed_fences = true) noexcept;
+    void track_fences(adapter::Operation operation, std::uint8_t flags,
+                      std::uint32_t position) noexcept;
+    void forget_finished_reads() noexcept;
     bool pass_fences(adapter::Request& request) noexcept;
     std::size_t room_in_device() noexcept;
     void post_probe() noexcept;
@@ -142,7 +145,7 @@ private:
     std::uint32_t fast_limit_ =
         0;  // 0 unless running with none held: one test guards the fast path
     std::uint32_t unsignalled_ = 0;  // in a row, up to the last
-    std::uint32_t inline_bytes_ = 0;
+    std::uint32_t inline_bytes_ = 0;  // 0 while there is a `fenced_read_`
     bool holds_reads_ = false;  // until the fences before them are passed
     bool suppresses_ = false;
     Phase phase_ = Phase::holding;
@@ -150,6 +153,10 @@ private:
     ibv_send_wr work_{};
     GatherList gather_list_;
     std::list<HeldRequest> held_;
+    std::uint32_t device_inline_bytes_ = 0;
+    // The positions of the last read or atomic, and of the last that a fence waits for.
+    std::optional<std::uint32_t> last_read_;
+    std::optional<std::uint32_t> fenced_read_;
     std::optional<std::uint32_t> stalled_at_;  // the vacancies when a wait for room last failed
     std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;  // under the reactor's mutex
 
