@@ -30,7 +30,8 @@ private:
     sigset_t previous_{};
 };
 
-// A thread's stack is as large as ulimit -s, which batch jobs set high, and counts against ulimit -v.
+// A thread's stack is as large as ulimit -s, which batch jobs set high, and counts against ulimit
+// -v.
 class ModestStack : Pinned {
 public:
     ModestStack() noexcept {

@@ -144,9 +144,9 @@ private:
     std::uint32_t posted_ = 0;
     std::uint32_t fast_limit_ =
         0;  // 0 unless running with none held: one test guards the fast path
-    std::uint32_t unsignalled_ = 0;  // in a row, up to the last
+    std::uint32_t unsignalled_ = 0;   // in a row, up to the last
     std::uint32_t inline_bytes_ = 0;  // 0 while there is a `fenced_read_`
-    bool holds_reads_ = false;  // until the fences before them are passed
+    bool holds_reads_ = false;        // until the fences before them are passed
     bool suppresses_ = false;
     Phase phase_ = Phase::holding;
     ibv_qp* hardware_ = nullptr;

@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <functional>
 #include <thread>
-#include <vector>
 
 #include "test/api/fixture.h"
 
@@ -58,14 +57,13 @@ bool succeeds_in_child(const std::function<bool()>& body, DAT_TIMEOUT patience =
 bool forks_beside_opens(int children, DAT_TIMEOUT delay) {
     std::atomic<bool> all_well = true;
     {
-        std::vector<std::jthread> openers;
-        for (int i = 0; i < 2; ++i) {
-            openers.emplace_back([&](const std::stop_token& token) {
-                while (!token.stop_requested()) {
-                    if (!open_use_and_close()) all_well = false;
-                }
-            });
-        }
+        const auto keep_opening = [&](const std::stop_token& token) {
+            while (!token.stop_requested()) {
+                if (!open_use_and_close()) all_well = false;
+            }
+        };
+        const std::jthread first(keep_opening);
+        const std::jthread second(keep_opening);
         pause_for(delay);
         for (int i = 0; i < children && all_well; ++i) {
             if (!succeeds_in_child(open_use_and_close)) all_well = false;
