@@ -213,7 +213,7 @@ void check_waiting_sends(std::size_t count, std::size_t size, bool shared) {
     ok(client.receive(back, 101));
     ok(server.read(copy, source.remote(), 1));
     ok(server.write(copy, back.remote(), 2, DAT_COMPLETION_BARRIER_FENCE_FLAG));
-    ok(server.send(copy, 3, DAT_COMPLETION_BARRIER_FENCE_FLAG));
+    ok(server.send(copy, 3));
     for (int id = 1; id <= 3; ++id) expect_success(server.requests, id);
     expect_success(client.receives, 101);
     CHECK(back.holds(1));
