@@ -194,7 +194,8 @@ bool Listener::take_message(Position caller) {
     caller->segment =
         SharedFile::map(files[segment_file], sizeof(Segment), Mapping::Mode::read_write);
     caller->peer = hub_.peer_for(caller->pid, files[board_file], files[keys_file]);
-    caller->shortage.emplace(hub_.retries(), [this, caller] { run(&Listener::send_files, caller); });
+    caller->shortage.emplace(hub_.retries(),
+                             [this, caller] { run(&Listener::send_files, caller); });
     return send_files(caller);
 }
 
@@ -213,10 +214,10 @@ bool Listener::send_files(Position caller) {
 
     caller->watch.reset();
     const Greeting& call = *caller->call;
-    observer_.on_request(std::make_unique<Request>(
-        hub_, call,
-        Wiring{std::move(caller->socket), std::move(caller->segment), std::move(caller->peer), 1,
-               call.channel, call.origin}));
+    observer_.on_request(
+        std::make_unique<Request>(hub_, call,
+                                  Wiring{std::move(caller->socket), std::move(caller->segment),
+                                         std::move(caller->peer), 1, call.channel, call.origin}));
     return false;
 }
 

@@ -40,8 +40,8 @@ private:
 // the doorbell if nobody is polling. A peer that has just seen "watching" may not yet have made its
 // frame visible, so a channel cools off before it is left: it is polled for kCoolingTime more.
 //
-// A channel that is not active gives back its ring's pages once it has sent nothing through them for
-// kRestTime. A busy channel is not looked at for that, and nor is one that has none to give.
+// A channel that is not active gives back its ring's pages once it has sent nothing through them
+// for kRestTime. A busy channel is not looked at for that, and nor is one that has none to give.
 class Hub : Pinned {
 public:
     // Far longer than a store can stay in a core's buffer.
@@ -95,8 +95,8 @@ private:
     struct Slot {
         Channel* channel = nullptr;
         std::uint32_t active_index = kNotActive;
-        bool is_resting = false;     // its number is in `resting_`
-        std::uint32_t tail = 0;  // its ring's, when it was last looked at for that
+        bool is_resting = false;  // its number is in `resting_`
+        std::uint32_t tail = 0;   // its ring's, when it was last looked at for that
     };
 
     struct Active {

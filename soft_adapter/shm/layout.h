@@ -121,7 +121,7 @@ struct Side {
     alignas(kCacheLinePair) std::atomic<std::uint32_t> watching;  // it polls, and needs no notice
     std::atomic<std::uint32_t> attached;  // it has a channel, and so can revoke a copy made over it
     std::atomic<std::uint32_t> can_copy;
-    std::atomic<std::uint32_t> gives_credit;  // it has receives of its own, and counts them
+    std::atomic<std::uint32_t> gives_credit;      // it has receives of its own, and counts them
     std::atomic<std::uint32_t> shortest_receive;  // see ReceiveCredit
     std::atomic<std::uint32_t> closing;           // it may not look at another frame
     std::atomic<Ending> ending;

@@ -298,8 +298,8 @@ Requester::Step Requester::send_message(Work& work) noexcept {
         header.type = FrameType::send_offer;
         return offer(work, header);
     }
-    const bool acknowledged =
-        invalidates || !has_credit() || !fits_receive(work.length) || !(are_writes_placed() || is_suppressed(work));
+    const bool acknowledged = invalidates || !has_credit() || !fits_receive(work.length) ||
+                              !(are_writes_placed() || is_suppressed(work));
     if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
     ++messages_;
     return Step::sent;

@@ -157,7 +157,8 @@ public:
         discarded_at_ = tail_;
         // Zeros would pass for the frame whose stamp wraps to 0.
         if (tail_ + kRingFrames < tail_) return;
-        Mapping::discard_shared(reinterpret_cast<std::byte*>(&frame(0)), kRingFrames * sizeof(Frame));
+        Mapping::discard_shared(reinterpret_cast<std::byte*>(&frame(0)),
+                                kRingFrames * sizeof(Frame));
     }
 
 private:

@@ -108,7 +108,8 @@ std::uint64_t count_successes(DAT_EVD_HANDLE evd) {
     return count;
 }
 
-TEST_CASE_FIXTURE(Nodes, "delivery: a receiver that disconnects in a stream gets all that succeeded") {
+TEST_CASE_FIXTURE(Nodes,
+                  "delivery: a receiver that disconnects in a stream gets all that succeeded") {
     DAT_EP_ATTR deep = endpoint_attributes();
     deep.max_recv_dtos = deep.max_request_dtos = 4096;
     const Region source = near.region(8);

@@ -42,7 +42,8 @@ public:
             SharedFile::map(theirs->files[board_file], sizeof(Board), Mapping::Mode::read_write);
         return true;
     }
-    bool call(const Listener& listener, const Greeting& greeting = Greeting(Greeting::Kind::connect)) {
+    bool call(const Listener& listener,
+              const Greeting& greeting = Greeting(Greeting::Kind::connect)) {
         return call(listener, greeting, rings_.file);
     }
 
@@ -274,7 +275,8 @@ TEST_CASE_FIXTURE(Node, "delivery: a message in the ring is received, however it
     CHECK(sink.holds(1));
 }
 
-TEST_CASE_FIXTURE(Node, "delivery: a send to a peer that is closing succeeds only if it was taken") {
+TEST_CASE_FIXTURE(Node,
+                  "delivery: a send to a peer that is closing succeeds only if it was taken") {
     for (const std::size_t size : {std::size_t{8}, kKiB, 20 * kKiB}) {
         for (const bool is_taken : {false, true}) {
             INFO(size, " bytes, taken: ", is_taken);

@@ -188,7 +188,8 @@ TEST_CASE("idle: messages that wait for a stopped receiver are kept, and their p
             deep.max_recv_dtos = kTaken + kWaiting;
             const Endpoint ep = node.endpoint(deep);
             const Region sink = node.region((kTaken + kWaiting) * kSize);
-            for (std::size_t at = 0; at < sink.size; at += kSize) ok(ep.receive(sink.part(at, kSize)));
+            for (std::size_t at = 0; at < sink.size; at += kSize)
+                ok(ep.receive(sink.part(at, kSize)));
             ok(ep.connect(parent.hear<Listener>()));
             for (std::size_t i = 0; i < kTaken + kWaiting; ++i) {
                 expect_success(ep.receives, 0);
