@@ -105,22 +105,8 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
     }
     if (request.operation != Operation::write && request.operation != Operation::read) return false;
     const KeyView& keys = queue_pair_.engine().keys();
-    if (!channel_.peer().is_attended()) {
-        return size != 0 && out.consumed() == out.tail() && keys.are_live(request.segments) &&
-               copy_whole(request);
-    }
-    if (request.operation == Operation::read || !is_suppressed(request) ||
-        !keys.are_live(request.segments) || !is_permitted(request)) {
-        return false;
-    }
-    FrameHeader header = message_header(request);
-    header.type = FrameType::write;
-    header.size = size;
-    header.key = WireKey(request.remote_key);
-    gather(request.segments, 0, out.next_payload(size), size);
-    publish(header, request.remote_address);
-    writes_end_ = out.tail();
-    return true;
+    return !channel_.peer().is_attended() && size != 0 && out.consumed() == out.tail() &&
+           keys.are_live(request.segments) && copy_whole(request);
 }
 
 bool Requester::advance() noexcept {
@@ -316,8 +302,8 @@ Requester::Step Requester::send_write(Work& work) noexcept {
 
     const bool with_immediate = work.operation == Operation::write_immediate;
     header.type = FrameType::write;
-    const bool acknowledged = !with_immediate && !(is_suppressed(work) && is_permitted(work));
-    if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
+    // Even a suppressed one, since the peer may yet refuse it, or close before it comes to it.
+    if (stream(work, header, !with_immediate) == Step::blocked) return Step::blocked;
     writes_end_ = channel_.out.tail();
     if (!with_immediate) return Step::sent;
 
