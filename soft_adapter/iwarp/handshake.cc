@@ -172,12 +172,15 @@ void Dialer::on_readable() {
         watch_.reset();
         on_reply(MpaMessage(reader_->message()));  // a copy, which outlives this dialer
     } else if (heard == Heard::silence && request_.revision == 2) {
-        // That is how a peer that knows only revision 1 answers revision 2.
         watch_.reset();
         reader_.reset();
-        request_.revision = 1;
-        request_.enhanced = false;
-        request_.ready = {};
+        // That is how a peer that knows only revision 1 answers revision 2. But the first time it
+        // may be a crowded listener, which dropped us as our request was on its way.
+        if (std::exchange(was_hung_up_on_, true)) {
+            request_.revision = 1;
+            request_.enhanced = false;
+            request_.ready = {};
+        }
         attempt();
     } else {
         on_failure(ECONNRESET);
@@ -265,24 +268,24 @@ Listener::Listener(Context& context, std::uint16_t port, adapter::ListenerObserv
 }
 
 void Listener::on_call(Fd socket) {
-    // The oldest gets a last hearing, in case its request has come and we are merely behind.
-    if (callers_.size() >= kMostHalfOpen) hear(callers_.begin());
-    if (callers_.size() >= kMostHalfOpen) callers_.pop_front();
+    if (callers_.size() >= kMostHalfOpen) hear(callers_.begin(), Hearing::last);
 
     tune(socket, context_.options.peer_timeout);
     std::list<Caller> fresh(1);
     const auto caller = fresh.begin();
     Reactor& reactor = context_.engine.reactor();
     caller->socket = std::move(socket);
-    caller->watch.emplace(reactor, caller->socket.get(), [this, caller] { hear(caller); });
-    caller->deadline.emplace(reactor, [this, caller] { callers_.erase(caller); })
+    caller->watch.emplace(reactor, caller->socket.get(),
+                          [this, caller] { hear(caller, Hearing::usual); });
+    caller->deadline.emplace(reactor, [this, caller] { hear(caller, Hearing::last); })
         .start(kHandshakePatience);
     callers_.splice(callers_.end(), fresh);
 }
 
-void Listener::hear(std::list<Caller>::iterator caller) {
+// Nobody is dropped unheard, since its request may have come while we were behind or suspended.
+void Listener::hear(std::list<Caller>::iterator caller, Hearing hearing) {
     const Heard heard = read_message(caller->socket, caller->reader);
-    if (heard == Heard::part) return;
+    if (heard == Heard::part && hearing == Hearing::usual) return;
     caller->watch.reset();
     Fd socket = std::move(caller->socket);
     const MpaMessage message = caller->reader.message();

@@ -48,6 +48,7 @@ private:
     Redial redial_;
     std::optional<DAT_EVENT_NUMBER> verdict_;
     bool tries_loopback_ = false;
+    bool was_hung_up_on_ = false;
     unsigned drops_ = 0;
     Fd socket_;
     std::optional<MpaReader> reader_;  // once the request is sent
@@ -94,8 +95,10 @@ private:
         std::optional<Timer> deadline;
     };
 
+    enum class Hearing : bool { usual, last };
+
     void on_call(Fd socket);
-    void hear(std::list<Caller>::iterator caller);
+    void hear(std::list<Caller>::iterator caller, Hearing hearing);
 
     Context& context_;
     std::uint16_t port_;

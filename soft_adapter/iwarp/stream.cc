@@ -22,7 +22,6 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       backlog_(receiver_),
       parser_(backlog_, terms.crc),
       may_send_(terms.initiator),
-      awaits_ready_signal_(terms.ready.any()),
       hold_timer_(context.engine.reactor(), [this] { on_hold_over(); }),
       last_call_timer_(context.engine.reactor(), [this] { on_last_call(); }),
       peer_timer_(context.engine.reactor(), [this] { check_peer(); }),
@@ -30,7 +29,8 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       idle_timer_(context.engine.reactor(), [this] { check_idleness(); }) {
     context.poller.add(*this, socket_.get(), EPOLLIN);
     note_activity();
-    if (!may_send_) hold_timer_.start(awaits_ready_signal_ ? kHandshakePatience : kResponderHold);
+    // A ready signal is awaited for as long as the peer's host answers, since it may be suspended.
+    if (!may_send_ && !terms.ready.any()) hold_timer_.start(kResponderHold);
     // No second ack goes until the peer has answered in kind, so this one asks for every ack.
     if (terms.initiator && terms.offers_acks()) acknowledger_.update({.wants_acks = true});
 }
@@ -40,7 +40,6 @@ Stream::~Stream() {
 }
 
 void Stream::on_hold_over() noexcept {
-    if (awaits_ready_signal_) own_fault_ = Fault::stream_catastrophe;
     may_send_ = true;
     flush();
 }

@@ -73,7 +73,6 @@ private:
     std::uint32_t held_posts_ = 0;
     std::optional<Fault> own_fault_;
     bool may_send_;
-    bool awaits_ready_signal_;
     bool socket_full_ = false;
     bool output_failed_ = false;
     bool peer_has_closed_ = false;  // though there may be more to read

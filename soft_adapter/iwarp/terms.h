@@ -10,7 +10,7 @@ namespace dapple::soft::iwarp {
 // How many reads and atomics a peer may have outstanding here.
 inline constexpr std::uint16_t kReadsIn = 128;
 
-// How long a caller may take to send its request, and an initiator its ready signal.
+// How long a caller may take to send its request. A Dapple that is dropped calls again.
 inline constexpr std::chrono::seconds kHandshakePatience{10};
 
 // A responder must not send first. If the initiator has no way to say that it is ready, the

@@ -117,9 +117,11 @@ TEST_CASE_FIXTURE(Host, "initiator: frames may come right behind the reply") {
     CHECK(contents(buffer) == "written and sent");
 }
 
-TEST_CASE_FIXTURE(Host, "initiator: a peer that hangs up on revision 2 is offered revision 1") {
+TEST_CASE_FIXTURE(Host,
+                  "initiator: a peer that hangs up twice on revision 2 is offered revision 1") {
     for (const bool hangs_up_again : {false, true}) {
         const Endpoint ep = dial().ep;
+        scripted.accept().expect(request(2, enhanced, own_depths()));
         const Link link{ep, scripted.accept()};
         link.peer.expect(request(1));
         if (hangs_up_again) {

@@ -59,11 +59,11 @@ struct LongWaits {
     LongWaits() {
         halting.script.put("MPA ID");
         const Octets terms = mpa::depths(4, 4, mpa::kPeerToPeer | mpa::kByWrite);
-        unready.script.put(mpa::request(2, mpa::enhanced, terms));
+        unready.put(mpa::request(2, mpa::enhanced, terms));
         ok(dat_cr_accept(listener.next_request(), ep.handle, 0, nullptr));
-        unready.script.expect(mpa::reply(2, mpa::enhanced, terms));
+        unready.expect(mpa::reply(2, mpa::enhanced, terms));
         ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
-        for (Vigil* vigil : {&silent, &halting, &unready}) vigil->begin();
+        for (Vigil* vigil : {&silent, &halting}) vigil->begin();
     }
 
     Node node;
@@ -71,7 +71,7 @@ struct LongWaits {
     const Endpoint ep = node.endpoint();
     Vigil silent{listener};
     Vigil halting{listener};
-    Vigil unready{listener};
+    const Script unready{listener};
 };
 
 std::unique_ptr<LongWaits> long_waits;
@@ -369,17 +369,23 @@ NETWORK_CASE("a vanished peer breaks the connection in time, and one that is onl
 
 // ---- The end of the long waits ----
 
-TEST_CASE("patience: a caller has 10 s to send its request, and then its ready signal") {
+TEST_CASE("patience: a caller has 10 s to send its request, and any time for its ready signal") {
     const auto waits = long_waits ? std::move(long_waits) : std::make_unique<LongWaits>();
-    for (const Vigil* vigil : {&waits->silent, &waits->halting, &waits->unready}) {
+    for (const Vigil* vigil : {&waits->silent, &waits->halting}) {
         CHECK(vigil->watch->result() >= 10'000);
         CHECK(vigil->watch->result() < 12'000);
     }
     CHECK(waits->silent.script.ends());
     CHECK(waits->halting.script.ends());
-    waits->unready.script.expect_frame(rdmap::terminate(0x0207));
-    waits->ep.expect(DAT_CONNECTION_EVENT_BROKEN);
     expect_no_event(waits->listener.evd);
+
+    pause_for(kSecond / 4);
+    const Region message = waits->node.region_with(1, 8);
+    ok(waits->ep.send(message));
+    CHECK(waits->unready.is_silent_for(kMoment));
+    waits->unready.put_frame(rdmap::write({}, ""));
+    waits->unready.expect_frame(rdmap::send(1, contents(message)));
+    expect_no_event(waits->ep.connections);
 }
 
 }  // namespace
