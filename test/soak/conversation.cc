@@ -107,7 +107,7 @@ void Conversation::begin_round(unsigned number) {
     requests_ = receives_ = {};
     Dice dice = script_.private_dice(number, side_).branch(0);
     // With one receive at a time, most messages come before theirs.
-    receives_ahead_ = dice.one_in(4) && !script_.posts_ahead(number) ? 1 : script_.depth;
+    receives_ahead_ = dice.one_in(4) ? 1 : script_.depth;
     cut_ = script_.ending == Ending::graceful ? round_->requests()
                                               : dice.below(round_->requests() + 1);
     post_receives();
@@ -222,8 +222,28 @@ void Conversation::pass_suppressed(std::uint32_t end) {
         if (!round_->is_suppressed(requests_.ended) || requests_.has_failed) {
             fail(text("a lost completion, of request %u", requests_.ended));
         }
-        round_->check_request(requests_.ended, nullptr);
+        count_success(requests_.ended, nullptr);
     }
+}
+
+void Conversation::count_success(std::uint32_t request, const DAT_EVENT* event) {
+    round_->check_request(request, event);
+    // A bind, which comes before the invitation, needs nothing of the peer.
+    if (request + 1 < round_->opening_requests()) return;
+    site_.ledger.delivery(hello_.seed, side_)
+        .note_success(hello_.seed, {round_->number(), request});
+    check_delivery(side_);
+}
+
+void Conversation::check_delivery(unsigned sender) const {
+    const auto lost = site_.ledger.delivery(hello_.seed, sender).lost(hello_.seed);
+    if (!lost) return;
+    const Step step = script_.turn(lost->round, sender).steps[lost->step];
+    fail(text("%s: side %u, round %u, step %u%s",
+              step.kind == Kind::write ? "a write succeeded and is not in place"
+                                       : "a message succeeded and was never received",
+              sender, lost->round, lost->step,
+              (step.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0 ? ", suppressed" : ""));
 }
 
 void Conversation::on_completion(const DAT_EVENT& event) {
@@ -258,7 +278,7 @@ void Conversation::on_completion(const DAT_EVENT& event) {
     if (successes_ != nullptr) successes_->add();
     if (receive) return round_->check_receive(index, event);
     if (round_->is_suppressed(index)) fail_for("a suppressed completion");
-    round_->check_request(index, &event);
+    count_success(index, &event);
 }
 
 void Conversation::on_connection_event(const DAT_EVENT& event) {
@@ -286,6 +306,9 @@ void Conversation::audit() {
     if (owed && receives_.outstanding() != 0) {
         fail(text("a lost completion, of receive %u", receives_.ended));
     }
+    site_.ledger.delivery(hello_.seed, 1 - side_)
+        .note_missing(hello_.seed, round_->first_missing());
+    check_delivery(1 - side_);
 
     Ledger::Totals& totals = site_.ledger.totals;
     if (side_ == 0 && established_) totals.connections.add();

@@ -19,7 +19,8 @@ struct Dispatchers {
 };
 
 // One end of a connection. It follows the script, and holds the library to this: all work ends
-// exactly once and in order, and nothing fails unless the script or a peer's death calls for it.
+// exactly once and in order, nothing fails unless the script or a peer's death calls for it, and
+// a send or write that succeeds reaches the peer, however the connection ends.
 class Conversation {
 public:
     enum class State : std::uint8_t { waiting, busy, over };
@@ -59,6 +60,8 @@ private:
     void post_requests();
     DAT_DTO_COOKIE cookie(bool receive, std::uint32_t index) const;
     void pass_suppressed(std::uint32_t end);
+    void count_success(std::uint32_t request, const DAT_EVENT* event);
+    void check_delivery(unsigned sender) const;
     void end_if_due();
     void disconnect(DAT_CLOSE_FLAGS flags);
     void audit();

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "test/soak/delivery.h"
+
 // What the supervisor and its workers share outside the library.
 namespace dapple::soak {
 
@@ -55,12 +57,16 @@ struct Ledger {
     };
 
     bool is_dead(Identity process) const { return workers[process.worker].life != process.life; }
+    Delivery& delivery(std::uint64_t seed, unsigned sender) {
+        return deliveries[seed % deliveries.size()][sender];
+    }
 
     std::atomic<Phase> phase;
     std::atomic<std::uint32_t> deaths;
     std::atomic<bool> failed;
     Counter news;  // of a change that lanes must wake up to
     std::array<Worker, kWorkers> workers;
+    std::array<std::array<Delivery, 2>, 4096> deliveries;
     Totals totals;
 };
 

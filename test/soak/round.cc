@@ -1,5 +1,6 @@
 #include "test/soak/round.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstring>
 #include <utility>
@@ -289,9 +290,31 @@ void Round::free_window() {
     if (window_ != DAT_HANDLE_NULL) free_patiently(dat_rmr_free, std::exchange(window_, nullptr));
 }
 
-void Round::revoke() {
+// A write that is not in place by now never will be.
+void Round::shut_out_peer() {
     if (exposure_ == Exposure::region) exposed_.deregister();
     free_window();
+    const auto is_unplaced = [&](const Step& step) {
+        return step.is_write() &&
+               exposed_.first_difference(target_of(step), step.content, step.length);
+    };
+    const auto& steps = theirs_.steps;
+    first_unplaced_ =
+        std::find_if(steps.begin() + writes_checked_, steps.end(), is_unplaced) - steps.begin();
+}
+
+Position Round::first_missing() {
+    if (!revoked_) shut_out_peer();
+    const auto receive = std::ranges::find(receives_, false, &Receive::checked);
+    // InfiniBand may acknowledge a send before it finds that the key to invalidate has gone.
+    const bool is_owed = receive != receives_.end() &&
+                         !(revoked_ && theirs_.steps[receive->step].kind == Kind::send_invalidate);
+    const std::uint32_t step = is_owed ? std::min(first_unplaced_, receive->step) : first_unplaced_;
+    return step < theirs_.steps.size() ? Position{number_, step} : Position{number_ + 1, 0};
+}
+
+void Round::revoke() {
+    shut_out_peer();
     exposed_.wipe({{exposed_.whole()}, 1});
     revoked_ = true;
     site_.ledger.totals.revocations.add();

@@ -36,6 +36,8 @@ public:
 
     // Takes our memory from the peer, and wipes it.
     void revoke();
+    // Once the connection has ended: the first of the peer's sends and writes that never came.
+    Position first_missing();
 
     [[noreturn]] void fail(const std::string& what) const;
 
@@ -58,6 +60,7 @@ private:
                      std::uint32_t length, const char* what, std::uint32_t step) const;
     void check_writes_up_to(std::uint32_t step);
     void free_window();
+    void shut_out_peer();
 
     const Site& site_;
     std::uint64_t seed_;
@@ -78,6 +81,7 @@ private:
     std::optional<Invitation> invitation_;
     std::uint32_t requests_checked_ = 0;
     std::uint32_t writes_checked_ = 0;  // as a step of the peer's turn
+    std::uint32_t first_unplaced_ = 0;  // likewise, once the peer is shut out
     bool revoked_ = false;
 };
 

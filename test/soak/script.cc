@@ -116,7 +116,6 @@ Turn Script::turn(unsigned round, unsigned side) const {
     const bool uniform = dice.one_in(3);
     const Kind usual = choose_kind(dice);
     std::uint32_t count = burst ? dice.below(600) : dice.magnitude(5);
-    if (posts_ahead(round)) count = std::min(count, depth - 2);
     while (count-- > 0) add_step(turn, dice, uniform ? usual : choose_kind(dice), burst);
 
     const bool invalidates = exposure(round, 1 - side) == Exposure::window_to_invalidate;

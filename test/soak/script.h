@@ -94,10 +94,6 @@ public:
     Turn turn(unsigned round, unsigned side) const;
     // For what the other side need not know.
     Dice private_dice(unsigned round, unsigned side) const { return dice_for(round, side, 2); }
-    // What a graceful disconnect's sends need: every receive posted before they come.
-    bool posts_ahead(unsigned round) const {
-        return ending == Ending::graceful && round + 1 == rounds;
-    }
 
     std::uint64_t seed;
     unsigned rounds;
