@@ -84,6 +84,9 @@ class Tally:
             self.skip(f"{name}: {reason}")
             passed -= 1
         self.passed += passed
+        # Python's unittest gives only their number.
+        for count in re.findall(r"^OK \(skipped=(\d+)\)", log, re.MULTILINE):
+            self.skip(f"{name}: {count} cases that need root, or a host with no device", int(count))
 
     def summary(self) -> str:
         skipped = f", {self.skipped} skipped" if self.skipped else ""
