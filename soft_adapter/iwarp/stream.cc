@@ -152,13 +152,20 @@ bool Stream::on_ready(std::uint32_t events) noexcept {
 void Stream::note_error(int error) noexcept { was_cut_off_ |= error != 0 && error != EPIPE; }
 
 void Stream::note_peer_closed() noexcept {
-    if (!std::exchange(peer_has_closed_, true)) last_call_timer_.start(kLastCall);
+    if (!std::exchange(peer_has_closed_, true)) start_last_call();
+}
+
+// A peer that gets no acks may have told its program that the waiting sends succeeded. They are
+// kept for long, but not for ever, since our program may want nothing but the closing event.
+void Stream::start_last_call() noexcept {
+    const bool may_have_succeeded = !requester_.gets_acks() && !was_cut_off_;
+    last_call_timer_.start(may_have_succeeded ? context_.options.peer_timeout : kLastCall);
 }
 
 // What is still unread may be on its way to receives that are posted.
 void Stream::on_last_call() noexcept {
     out_of_time_ = is_waiting_for_receive();
-    if (!out_of_time_) last_call_timer_.start(kLastCall);
+    if (!out_of_time_) start_last_call();
     settle();
 }
 
@@ -168,7 +175,7 @@ void Stream::on_receive_posted() noexcept {
     backlog_.replay();
     if (parser_.is_stopped() && !receiver_.fault()) parser_.advance(0);
     // The peer is being served, so it gets more time.
-    if (peer_has_closed_) last_call_timer_.start(kLastCall);
+    if (peer_has_closed_) start_last_call();
     if (!socket_full_) write();
     settle();
 }

@@ -25,7 +25,7 @@ public:
 private:
     enum class Input : std::uint8_t { open, ended, failed };
 
-    // How long messages that the peer sent before it closed wait for their receives.
+    // The least time that messages which the peer sent before it closed wait for their receives.
     static constexpr std::chrono::seconds kLastCall{1};
     // How long suppressed requests go without anyone asking what became of them. A close flushes
     // those that are still in doubt.
@@ -52,6 +52,7 @@ private:
 
     void note_error(int error) noexcept;
     void note_peer_closed() noexcept;
+    void start_last_call() noexcept;
     void on_last_call() noexcept;
     void on_hold_over() noexcept;
     void on_doubt() noexcept;

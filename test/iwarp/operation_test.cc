@@ -55,6 +55,23 @@ TEST_CASE_FIXTURE(Host, "a send that comes before its receive waits, and lets a 
     CHECK(contents(buffer) == "early678");
 }
 
+TEST_CASE("the sends of a peer that wants no acks outlast its close, until DAPPLE_TCP_TIMEOUT") {
+    const Setting setting("DAPPLE_TCP_TIMEOUT", "3");
+    Host host;
+    const Link served = host.connect();
+    const Link ignored = host.connect();
+    for (const Link* link : {&served, &ignored}) {
+        link->peer.put_frame(rdmap::send(1, "late"));
+        link->peer.stop_writing();
+    }
+    pause_for(kSecond * 5 / 4);
+    const Region buffer = host.region(4);
+    ok(served.ep.receive(buffer, 1));
+    expect_success(served.ep.receives, 1);
+    CHECK(contents(buffer) == "late");
+    for (const Link* link : {&served, &ignored}) link->ep.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
 TEST_CASE_FIXTURE(Host, "atomics: a peer's are performed, masks included") {
     const Link link = accept();
     const Region word = region(8);
