@@ -203,7 +203,8 @@ public:
     virtual Load load() noexcept = 0;
 };
 
-// The longest that a post waits for suppressed requests to make room in a full queue.
+// No event tells a program that suppressed requests have made room in a full queue, so a post waits
+// this long for that.
 inline constexpr std::chrono::milliseconds kWaitForRoom{100};
 
 // Programs often connect just before their peer listens.

@@ -21,11 +21,15 @@ DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
     return DAT_SUCCESS;
 }
 
-// No event tells a program that suppressed requests have made room, so a post waits for that.
+// Once is enough while nothing moves, as when the peer is stopped.
 [[gnu::noinline]] bool ConnectedQueuePair::await_admission() noexcept {
+    if (stalled_at_ == requests_finished()) return false;
     const Deadline deadline = Clock::now() + adapter::kWaitForRoom;
-    Backoff backoff;
-    while (state_ == State::open && link_->awaits_silent_success() && Clock::now() < deadline) {
+    for (Backoff backoff; state_ == State::open && link_->awaits_silent_success();) {
+        if (Clock::now() >= deadline) {
+            stalled_at_ = requests_finished();
+            break;
+        }
         mutex_.unlock();
         backoff.pause();
         mutex_.lock();

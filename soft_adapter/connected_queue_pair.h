@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "soft_adapter/queue_pair.h"
@@ -47,6 +48,7 @@ private:
     std::unique_ptr<Link> link_;
     std::atomic<std::uint32_t>* receive_count_ = nullptr;
     std::uint32_t shortest_counted_ = 0;
+    std::optional<std::uint64_t> stalled_at_;  // requests_finished(), when a wait for room failed
 
     // A peer on this host may listen on TCP alone, so an attempt can move on to another transport.
     struct Attempt {

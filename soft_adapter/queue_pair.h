@@ -45,7 +45,10 @@ public:
         const Work& work = requests_.front();
         complete(work, work.owner, status);
         requests_.pop();
+        ++requests_finished_;
     }
+    // Of those that had to be queued.
+    std::uint64_t requests_finished() const noexcept { return requests_finished_; }
 
     // How many receives have ever been posted here. It wraps, and a shared queue's do not count.
     std::uint32_t receives_posted() const noexcept { return receives_posted_; }
@@ -144,6 +147,7 @@ private:
     std::shared_ptr<CompletionQueue::Reservation> receive_room_;
     std::uint32_t receives_posted_ = 0;
     std::uint64_t receives_finished_ = 0;
+    std::uint64_t requests_finished_ = 0;
 };
 
 }  // namespace dapple::soft

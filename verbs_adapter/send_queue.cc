@@ -18,9 +18,6 @@ using adapter::Operation;
 
 constexpr DAT_RETURN kQueueFull = failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
 
-// No event tells a program that suppressed requests have made room, so a post waits for that.
-constexpr std::chrono::milliseconds kWaitForRoom{100};
-
 // mlx5 counts its limit of 32,768 in blocks of 64 bytes, and a request can take up to 16 of them.
 constexpr std::uint32_t kMostEntries = 2048;
 
@@ -195,7 +192,8 @@ bool SendQueue::make_room() noexcept {
 
     // Once is enough while nothing moves, as when the peer has no receive posted.
     const std::uint32_t vacated = attachment_.vacancies().total();
-    const Deadline deadline = stalled_at_ == vacated ? Deadline{} : Clock::now() + kWaitForRoom;
+    const Deadline deadline =
+        stalled_at_ == vacated ? Deadline{} : Clock::now() + adapter::kWaitForRoom;
     for (Backoff backoff;; backoff.pause()) {
         const bool worth_waiting = phase_ == Phase::running && next_to_finish_is_suppressed();
         attachment_.gather();

@@ -242,6 +242,19 @@ TEST_CASE("completion: a waiting send holds up only its sender's later requests"
     });
 }
 
+// Were each refusal to wait for room, they would outlast the watchdog.
+TEST_CASE("completion: a queue of suppressed sends to a stopped peer refuses at once") {
+    if (is_weak("a stalled queue")) return;
+    Node node;
+    const Peer peer("idler");
+    const Endpoint ep = peer.accept(node);
+    const Region source = node.region(8);
+    peer.hear<DAT_RMR_TRIPLET>();
+    peer.stop();
+    while (ep.send(source, 0, kSuppress) == DAT_SUCCESS) continue;
+    for (int i = 0; i < 2000; ++i) fails(ep.send(source, 0, kSuppress), DAT_INSUFFICIENT_RESOURCES);
+}
+
 TEST_CASE_FIXTURE(Nodes, "completion: a burst of suppressed sends finds room for each") {
     if (is_weak("a burst of suppressed sends")) return;
     DAT_EP_ATTR shallow = endpoint_attributes();
@@ -255,8 +268,12 @@ TEST_CASE_FIXTURE(Nodes, "completion: a burst of suppressed sends finds room for
     // A post waits only so long for a peer, and a busy host may keep that from running.
     int refusals = 0;
     for (int i = 0; i < 60; ++i) {
-        while (client.send(source, i, kSuppress) != DAT_SUCCESS) REQUIRE(++refusals < 20);
+        const auto post = [&] { return client.send(source, i, kSuppress) == DAT_SUCCESS; };
+        if (post()) continue;
+        ++refusals;
+        REQUIRE(eventually(post));
     }
+    CHECK(refusals < 5);
     for (int i = 0; i < 60; ++i) expect_success(server.receives, i);
 }
 
