@@ -190,15 +190,8 @@ Conversation::State Conversation::advance() {
     return ep_freed_ ? State::busy : State::waiting;
 }
 
-// A worker that is stopped or starved can outlast what TCP allows for a handshake.
-bool Conversation::is_handshake_overdue() const {
-    constexpr std::chrono::seconds kAllowed{10};
-    return round_->number() == 0 && !round_->is_invited() && last_event_ - start_ >= kAllowed;
-}
-
 bool Conversation::anything_goes() const {
-    return is_orphaned() || is_handshake_overdue() ||
-           (script_.ending == Ending::withdrawn && side_ == 1) ||
+    return is_orphaned() || (script_.ending == Ending::withdrawn && side_ == 1) ||
            (script_.ending == Ending::revoked && is_in_last_round());
 }
 
@@ -314,8 +307,6 @@ void Conversation::audit() {
     if (side_ == 0 && established_) totals.connections.add();
     if (is_orphaned()) {
         (established_ ? totals.orphaned_connections : totals.orphaned_handshakes).add();
-    } else if (is_handshake_overdue()) {
-        totals.overdue_handshakes.add();
     }
 }
 

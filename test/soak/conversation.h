@@ -69,7 +69,6 @@ private:
     bool is_in_last_round() const { return round_->number() + 1 == script_.rounds; }
     bool is_round_complete() const;
     bool is_ender() const;
-    bool is_handshake_overdue() const;
     bool anything_goes() const;
     bool may_be_flushed(bool receive) const;
     bool expects(DAT_EVENT_NUMBER ending) const;

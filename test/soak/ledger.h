@@ -53,7 +53,7 @@ struct Ledger {
         Counter connections, operations, bytes, failed_operations, datagrams;
         Counter resizes, regions, revocations, software_events;
         Counter announcements, exits, execs;
-        Counter orphaned_handshakes, orphaned_connections, overdue_handshakes;
+        Counter orphaned_handshakes, orphaned_connections;
     };
 
     bool is_dead(Identity process) const { return workers[process.worker].life != process.life; }

@@ -217,7 +217,6 @@ void Supervisor::print_totals() const {
         {"kills", ledger_.deaths},
         {"handshakes cut by a kill", totals.orphaned_handshakes.get()},
         {"connections cut by a kill", totals.orphaned_connections.get()},
-        {"handshakes given up after 10 s", totals.overdue_handshakes.get()},
     };
     for (const auto& [name, count] : rows) std::printf("%16" PRIu64 " %s\n", count, name);
 }
