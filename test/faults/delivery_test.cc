@@ -47,7 +47,7 @@ void receive_after_a_stop(const Channel& parent, const Channel& sender) {
     for (std::uint64_t i = 0; i < kMessages; ++i) {
         ok(ep.receive(sink.part(i * kMessageBytes, kMessageBytes), i));
     }
-    sender.tell(true);
+    sender.tell(sink.remote());
     for (int i = 0; i < 2; ++i) expect_success(ep.receives, kMessages);
     parent.tell(true);
 
@@ -60,7 +60,7 @@ void send_and_end(const Channel& receiver, End end) {
     Node node;
     const Endpoint ep = connect_to(receiver, node);
     const Region source = node.region_with(1, kMessages * kMessageBytes);
-    receiver.hear<bool>();
+    const auto sink = receiver.hear<DAT_RMR_TRIPLET>();
     for (const std::size_t size : {std::size_t{1}, kMessageBytes}) {
         ok(ep.send(source.part(0, size)));
         expect_success(ep.requests, 0);
@@ -75,7 +75,8 @@ void send_and_end(const Channel& receiver, End end) {
     if (end == End::free_ep) ok(dat_ep_free(ep.handle));
     if (end == End::close_ia) ok(node.close(DAT_CLOSE_ABRUPT_FLAG));
     if (end == End::fail_a_request) {
-        ok(ep.write(source.part(0, 8), {0, 8, 1}));
+        ok(ep.write(source.part(0, 8),
+                    {sink.virtual_address + sink.segment_length, 8, sink.rmr_context}));
         ep.expect(DAT_CONNECTION_EVENT_BROKEN);
     }
     receiver.tell(true);

@@ -262,7 +262,10 @@ TEST_CASE_FIXTURE(Node, "delivery: a message in the ring is received, however it
     std::memcpy(impostor.out.next_payload(8), message.data, 8);
     impostor.out.publish({.type = FrameType::send, .size = 8, .length = 8}, 0);
 
-    SUBCASE("a request of its own fails") { ok(ep.write(source, {0, 8, 1})); }
+    SUBCASE("a request of its own fails") {
+        const RemoteKey key = impostor.keys.grant({0, 8, DAT_MEM_PRIV_ALL_FLAG, {}});
+        ok(ep.write(source, {8, 8, adapter::value_of(key)}));
+    }
     SUBCASE("it disconnects") { ok(dat_ep_disconnect(ep.handle, DAT_CLOSE_GRACEFUL_FLAG)); }
     SUBCASE("it does so abruptly") { ok(dat_ep_disconnect(ep.handle, DAT_CLOSE_ABRUPT_FLAG)); }
     SUBCASE("it frees the EP") { ok(dat_ep_free(ep.handle)); }
