@@ -20,13 +20,13 @@ void add_send(FrameWriter& writer, const Work& work) noexcept {
         invalidates ? Opcode::send_solicited_invalidate : Opcode::send_solicited;
     Outgoing& message = writer.add(is_solicited(work) ? solicited : plain, Role::request,
                                    Source::segments, work.length);
-    message.segments = work.segments;
+    message.request = &work;
     if (invalidates) message.first.key = work.remote_key;
 }
 
 void add_write(FrameWriter& writer, const Work& work) noexcept {
     Outgoing& message = writer.add(Opcode::write, Role::request, Source::segments, work.length);
-    message.segments = work.segments;
+    message.request = &work;
     message.first.key = work.remote_key;
     // An empty write's address means nothing, and must not make it look like an Ack.
     message.first.offset = work.length != 0 ? work.remote_address : 0;

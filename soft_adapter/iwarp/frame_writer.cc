@@ -10,6 +10,8 @@
 
 namespace dapple::soft::iwarp {
 
+static_assert(std::is_trivially_default_constructible_v<Outgoing>);
+
 // Frames laid out for one sendmsg. Headers and short payloads are copied together, since the kernel
 // spends more on a vector than on a few bytes.
 class FrameWriter::Batch : Pinned {
@@ -36,7 +38,7 @@ public:
                                        message.length};
         const adapter::Segments payload =
             message.source == Outgoing::Source::segments
-                ? message.segments
+                ? message.request->segments
                 : std::span(
                       message.source == Outgoing::Source::exposed ? &message.exposed : &control, 1);
 
@@ -150,7 +152,7 @@ Header FrameWriter::frame_at(const Outgoing& message, std::uint32_t offset) cons
 bool FrameWriter::is_readable(const Outgoing& message) const noexcept {
     if (message.source == Outgoing::Source::control) return true;
     return keys_.are_live(message.source == Outgoing::Source::segments
-                              ? message.segments
+                              ? message.request->segments
                               : std::span(&message.exposed, 1));
 }
 

@@ -11,7 +11,7 @@
 
 namespace dapple::soft::iwarp {
 
-// A message on its way out.
+// A message on its way out. It has no constructor, so a queue of them costs only the pages in use.
 struct Outgoing {
     enum class Role : std::uint8_t { request, response, signal, interjection };
 
@@ -21,7 +21,7 @@ struct Outgoing {
 
     // The payload is a request's segments, the bytes that a peer reads, or made up here.
     enum class Source : std::uint8_t { segments, exposed, control } source;
-    adapter::Segments segments;
+    const adapter::Request* request;
     adapter::Segment exposed;
     std::array<std::byte, AtomicRequest::kBytes> control;
 };

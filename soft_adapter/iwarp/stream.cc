@@ -229,13 +229,18 @@ void Stream::settle() noexcept {
 
 void Stream::note_activity() noexcept {
     was_active_ = true;
-    if (!std::exchange(holds_memory_, true)) idle_timer_.start(kIdleCheckPeriod);
+    if (!std::exchange(holds_memory_, true)) start_idle_check();
+}
+
+// All streams check at the same moments, so that one wake-up serves them.
+void Stream::start_idle_check() noexcept {
+    idle_timer_.start(kIdleCheckPeriod - Clock::now().time_since_epoch() % kIdleCheckPeriod);
 }
 
 void Stream::check_idleness() noexcept {
     holds_memory_ = std::exchange(was_active_, false);
     if (holds_memory_) {
-        idle_timer_.start(kIdleCheckPeriod);
+        start_idle_check();
         return;
     }
     writer_.shed_memory();

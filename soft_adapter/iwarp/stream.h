@@ -57,6 +57,7 @@ private:
     void on_hold_over() noexcept;
     void on_doubt() noexcept;
     void note_activity() noexcept;
+    void start_idle_check() noexcept;
     void check_idleness() noexcept;
     void check_peer() noexcept;
 
