@@ -39,6 +39,16 @@ cc_binary(
     deps = [":fixture"],
 )
 
+# The cases that are worth running on a slow link.
+cc_binary(
+    name = "completion_cases",
+    testonly = True,
+    srcs = ["completion_test.cc"],
+    data = [":peer_roles"],
+    visibility = ["//test/iwarp:__pkg__"],
+    deps = [":fixture"],
+)
+
 # Runs on the IA that DAT_TEST_IA names, or on dapple-shm.
 cc_test(
     name = "api_test",

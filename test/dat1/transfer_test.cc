@@ -54,6 +54,26 @@ void settle(Pair& pair) {
     expect_completion(pair.client.requests, 98);
 }
 
+TEST_CASE_FIXTURE(Pair, "a send succeeds only in its receive, and a refused write fails") {
+    const bool is_iwarp = std::string_view(ia_name()).find("siw") != std::string_view::npos;
+    if (skips_without(!is_iwarp, "acknowledgements")) return;
+    near.region.put("late");
+    client.send(near.region.local(4), 1);
+    DAT_EVENT event{};
+    DAT_COUNT more = 0;
+    CHECK(DAT_GET_TYPE(dat_evd_wait(client.requests, 20'000, 1, &event, &more)) ==
+          DAT_TIMEOUT_EXPIRED);
+    server.receive(far.region.local(4), 2);
+    expect_completion(client.requests, 1);
+    expect_completion(server.receives, 2);
+    CHECK(far.region.text(4) == "late");
+
+    DAT_LMR_TRIPLET source = near.region.local(4);
+    const DAT_RMR_TRIPLET beyond = far.region.remote(4, Node::kRegionSize);
+    ok(dat_ep_post_rdma_write(client.handle, 1, &source, cookie(3), &beyond, kNoFlags));
+    expect_completion(client.requests, 3, DAT_DTO_ERR_REMOTE_ACCESS);
+}
+
 TEST_CASE("a request and its answer carry their private data") {
     const Node near, far;
     const Listener listener = far.listen();

@@ -94,11 +94,8 @@ sh_test(
 sh_test(
     name = "completions_on_a_slow_link_test",
     srcs = ["two_hosts"],
-    args = [
-        "$(rootpath //test/api:api_test)",
-        "--test-case=completion:*",
-    ],
-    data = ["//test/api:api_test"],
+    args = ["$(rootpath //test/api:completion_cases)"],
+    data = ["//test/api:completion_cases"],
     env = dict(
         ON_TCP,
         WIRE_RATE = "100mbit",
