@@ -18,6 +18,12 @@ struct Work : adapter::Request {
     std::uint64_t end_mark;
 };
 
+// Whether a request on a connection uses up one of the peer's receives.
+constexpr bool needs_receive(adapter::Operation operation) noexcept {
+    using enum adapter::Operation;
+    return operation == send || operation == send_invalidate || operation == write_immediate;
+}
+
 // How a message ends its receive.
 struct Arrival {
     adapter::Operation operation;

@@ -7,11 +7,6 @@
 
 namespace dapple::soft::iwarp {
 
-constexpr bool needs_receive(adapter::Operation operation) noexcept {
-    using enum adapter::Operation;
-    return operation == send || operation == send_invalidate || operation == write_immediate;
-}
-
 // Keeps a sender from stopping its peer's stream. A send that finds no receive waits in the peer's
 // Backlog with every request behind it. So from the first send that the peer has given no credit
 // for, requests are *eager*, and only kMostEagerBytes of them may be under way.

@@ -195,12 +195,9 @@ void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
 
 bool Requester::awaits_silent_success() noexcept {
     if (requests_.empty() || !is_suppressed(requests_.front())) return false;
-    const Operation operation = requests_.front().operation;
-    const bool takes_a_receive = operation == Operation::send ||
-                                 operation == Operation::send_invalidate ||
-                                 operation == Operation::write_immediate;
     // If the next message has a receive, or the last one had, so has the oldest.
-    return !takes_a_receive || has_credit() || (sent_ != 0 && gets_credit_ && credit_ == messages_);
+    return !needs_receive(requests_.front().operation) || has_credit() ||
+           (sent_ != 0 && gets_credit_ && credit_ == messages_);
 }
 
 void Requester::settle() noexcept {
