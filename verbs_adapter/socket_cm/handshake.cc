@@ -97,6 +97,8 @@ void Callee::answer(Request& request, const Message& reply) noexcept {
 void Callee::on_message(const Message& message) noexcept {
     if (is_complete_ || message.kind != Kind::ready) return on_hangup(0);
     silence_.cancel();
+    // Programs count on a peer's other connections being established before this one ends.
+    line_->give_way();
     is_complete_ = true;
     on_complete();
 }

@@ -64,7 +64,11 @@ void Line::send(const Message& message) noexcept {
     ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
-void Line::on_ready() { greeting_ ? greet() : receive(); }
+void Line::on_ready() {
+    // epoll puts a socket that it has reported behind the others that are ready.
+    if (std::exchange(gives_way_, false)) return;
+    greeting_ ? greet() : receive();
+}
 
 void Line::greet() noexcept {
     socklen_t size = sizeof connect_error_;

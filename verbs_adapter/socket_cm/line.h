@@ -42,6 +42,9 @@ public:
 
     void hand_to(Handler& handler) noexcept { handler_ = &handler; }
 
+    // The next message is read only after other lines have had a turn for what came before it.
+    void give_way() noexcept { gives_way_ = true; }
+
     // A failure shows as a hangup.
     void send(const Message& message) noexcept;
 
@@ -57,6 +60,7 @@ private:
     Handler* handler_;
     std::optional<Message> greeting_;  // until the socket has connected
     int connect_error_ = 0;
+    bool gives_way_ = false;
     Parser parser_;
     Watch watch_;
 };

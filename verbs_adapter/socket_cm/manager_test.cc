@@ -3,12 +3,15 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -30,6 +33,9 @@ struct Seen {
 std::mutex seen_mutex;
 std::vector<Seen> seen;
 
+std::mutex interlude_mutex;
+std::function<void()> interlude;
+
 }  // namespace
 
 // DAT hides the queue pair, so this stands in front of libibverbs and asks the device about each
@@ -47,10 +53,18 @@ extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_a
     return error;
 }
 
+// Lets a test act while the service thread is between reading a message and looking for the next.
+extern "C" [[gnu::visibility("default")]] ssize_t recv(int fd, void* buf, size_t n, int flags) {
+    if (const std::lock_guard lock(interlude_mutex); interlude) std::exchange(interlude, {})();
+    return ::recvfrom(fd, buf, n, flags, nullptr, nullptr);
+}
+
 namespace dapple::test {
 namespace {
 
 using topology::SamplePort;
+using verbs::socket_cm::Kind;
+using verbs::socket_cm::Message;
 
 // As test/guest/init sets them up.
 constexpr const char* kGuestMarker = "/run/guest-command";
@@ -76,8 +90,14 @@ std::string cache_with(SamplePort port, unsigned mtu_bytes) {
     return file;
 }
 
+std::vector<Seen> take_seen() {
+    const std::lock_guard lock(seen_mutex);
+    return std::exchange(seen, {});
+}
+
 // Connects the two, moves a message of many packets, and returns both queue pairs' attributes.
 std::vector<Seen> connect(Node& near, Node& far) {
+    take_seen();
     const Endpoint client = near.endpoint();
     const Endpoint server = far.endpoint();
     const Listener listener = far.listen();
@@ -91,9 +111,9 @@ std::vector<Seen> connect(Node& near, Node& far) {
     expect_success(server.receives, 0);
     CHECK(sink.holds(1));
 
-    const std::lock_guard lock(seen_mutex);
-    REQUIRE(seen.size() == 2);
-    return std::exchange(seen, {});
+    std::vector<Seen> ends = take_seen();
+    REQUIRE(ends.size() == 2);
+    return ends;
 }
 
 std::vector<Seen> connect() {
@@ -240,14 +260,56 @@ TEST_CASE("dat.conf: a line may name the port by its GUID") {
     CHECK(private_bytes("libdapple.so.2", guid) == 56);
 }
 
-TEST_CASE_FIXTURE(Nodes, "listener: a stranger is hung up on, and the program hears nothing") {
-    const Listener listener = far.listen();
+Fd dial(const Listener& listener) {
     const SocketAddress address =
         SocketAddress::from(&listener.address)
             .value_or(SocketAddress())
             .with_port(listener.qualifier + verbs::socket_cm::kPortOffset);
-    const Fd stranger(::socket(AF_INET, SOCK_STREAM, 0));
-    REQUIRE(::connect(stranger.get(), address.get(), address.size()) == 0);
+    Fd socket(::socket(AF_INET, SOCK_STREAM, 0));
+    const int on = 1;
+    REQUIRE(::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
+    REQUIRE(::connect(socket.get(), address.get(), address.size()) == 0);
+    return socket;
+}
+
+void say(const Fd& socket, const Message& message) {
+    const std::vector<std::byte> bytes = encode(message, SocketAddress::loopback());
+    CHECK(::write(socket.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+}
+
+TEST_CASE_FIXTURE(Nodes, "listener: one connection's end does not overtake another's start") {
+    const Listener listener = far.listen();
+    const Endpoint first = far.endpoint();
+    Endpoint second = first;
+    ok(dat_ep_create(far.ia, far.pz, first.receives, first.requests, first.connections, nullptr,
+                     &second.handle));
+    std::array<std::uint8_t, 16> gid{0xfe, 0x80};
+    const std::uint64_t guid = htobe64(port_guid());
+    std::memcpy(&gid[sizeof guid], &guid, sizeof guid);
+    const auto call = [&](const Endpoint& callee) {
+        Fd socket = dial(listener);
+        say(socket, {Kind::request, {.queue = 1000, .gid = gid, .mtu = kPortMtu}});
+        ok(dat_cr_accept(listener.next_request(), callee.handle, 0, nullptr));
+        return socket;
+    };
+    const Fd first_caller = call(first);
+    const Fd second_caller = call(second);
+    {
+        const std::lock_guard lock(interlude_mutex);
+        interlude = [&] {
+            say(second_caller, {Kind::ready});
+            say(first_caller, {Kind::goodbye});
+        };
+    }
+    say(first_caller, {Kind::ready});
+    first.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    second.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    first.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+TEST_CASE_FIXTURE(Nodes, "listener: a stranger is hung up on, and the program hears nothing") {
+    const Listener listener = far.listen();
+    const Fd stranger = dial(listener);
     REQUIRE(::write(stranger.get(), "GET ", 4) == 4);
     pollfd hangup{stranger.get(), POLLRDHUP};
     CHECK(::poll(&hangup, 1, kPatience / 1000) == 1);
