@@ -35,11 +35,21 @@ cc_binary(
     deps = ["//include:dat2"],
 )
 
+cc_binary(
+    name = "hold_disconnect.so",
+    testonly = True,
+    srcs = ["hold_disconnect.c"],
+    linkshared = True,
+    tags = ["manual"],
+    deps = ["//include:dat2"],
+)
+
 filegroup(
     name = "own_programs",
     testonly = True,
     srcs = [
         ":exercise",
+        ":hold_disconnect.so",
         ":reject",
     ],
     tags = ["manual"],

@@ -14,7 +14,7 @@ import stacks
 import wire
 from process import Process
 from programs import BASIC, EXTENDED, FEW_CONNECTIONS, HOOKS, HOOKS_OVER_OFA, REJECT
-from programs import Command, Program, dtestcm, limits
+from programs import FEW_CONNECTIONS_IN_STEP, Command, Program, dtestcm, limits
 from stacks import Build, Stack
 
 LOOPBACK = "127.0.0.1"
@@ -62,6 +62,7 @@ DTEST = {"dtest": BASIC["dtest"]}
 WITH_OFA = BASIC | {"reject": REJECT, "dtestx": EXTENDED["dtestx"]}
 WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "reject")}
 WITH_OFA_SCM["dtestcm"] = FEW_CONNECTIONS
+WITH_SCM_SERVER = WITH_OFA_SCM | {"dtestcm": FEW_CONNECTIONS_IN_STEP}
 ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
 # rxe cannot register 1 GiB.
 ON_RXE = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 29)}
@@ -98,7 +99,7 @@ CASES = [
     # dtest's client opens the IA that its server names, so both sides get the same dat.conf.
     *group("rxe-ofa-server", WITH_OFA, stacks.OFA, stacks.OLD_OFA_LINE, GUEST_ADDRESS),
     *group("rxe-ofa-client", WITH_OFA, stacks.OLD_OFA_LINE, stacks.OFA, GUEST_ADDRESS),
-    *group("rxe-scm-server", WITH_OFA_SCM, stacks.OFA_SCM, stacks.OLD_SCM_LINE, GUEST_ADDRESS),
+    *group("rxe-scm-server", WITH_SCM_SERVER, stacks.OFA_SCM, stacks.OLD_SCM_LINE, GUEST_ADDRESS),
     *group("rxe-scm-client", WITH_OFA_SCM, stacks.OLD_SCM_LINE, stacks.OFA_SCM, GUEST_ADDRESS),
     *group(
         "rxe-third-party",
@@ -143,7 +144,12 @@ class Run:
         if role == "client" and self._case.place == "veth":
             arguments = ["nsenter", f"--net={os.environ['DAT_TEST_OTHER_HOST']}", *arguments]
         env = stack.environment(self._build, folder) | command.settings
+        is_held = role == "client" and self._case.program.connected
+        if is_held:
+            env["LD_PRELOAD"] = str(results / "test/programs/hold_disconnect.so")
         process = Process(arguments, env, folder / "loader")
+        if not is_held:
+            process.end_input()
         self._started.append((role, command, stack, process))
         return process
 
@@ -172,6 +178,9 @@ class Run:
                 return ["server: never became ready"]
         for command in program.clients:
             client = self._start("client", command, self._case.client)
+            if program.connected:
+                self._wait(lambda: program.connected in server.output())
+                client.end_input()
             if not self._wait(lambda: not client.running()) or client.failed():
                 break
         self._wait(lambda: not any(process.running() for *_, process in self._started))

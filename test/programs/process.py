@@ -20,7 +20,7 @@ class Process:
             self._child = subprocess.Popen(
                 arguments,
                 env=env | {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(loader_log)},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=writer,
                 stderr=writer,
             )
@@ -39,6 +39,10 @@ class Process:
         finally:
             os.close(reader)
 
+    def end_input(self) -> None:
+        if self._child.stdin:
+            self._child.stdin.close()
+
     def output(self) -> str:
         return b"".join(self._chunks).decode(errors="replace")
 
@@ -54,6 +58,7 @@ class Process:
     def stop(self) -> list[str]:
         """Ends the process if need be, and returns the faults in how it ended."""
         status = self._child.poll()
+        self.end_input()
         self._child.kill()
         self._child.wait()
         self._thread.join(timeout=5)

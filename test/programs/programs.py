@@ -4,7 +4,7 @@ They exit 0 after most failures, so only their output tells.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Optional
 
 COMPLAINT = (
@@ -36,6 +36,8 @@ class Program:
     # What the server prints once clients may start. None: it listens on the programs' TCP port.
     ready: Optional[str] = None
     seconds: int = 60
+    # What the server must have printed before a client's dat_ep_disconnect goes ahead.
+    connected: str = ""
 
 
 def pair(line: str, *expect: str, ready: Optional[str] = None) -> Program:
@@ -156,6 +158,9 @@ BASIC = {
 
 # For OFA DAPL's socket connection manager, which polls all its sockets at every step.
 FEW_CONNECTIONS = dtestcm(100, "-c 100 -b 50")
+# dtestcm's server takes its first events for ESTABLISHED unseen. When that manager is behind, it
+# reports one connection's end before another's start, whichever library the client uses.
+FEW_CONNECTIONS_IN_STEP = replace(FEW_CONNECTIONS, connected="ALL 100 CONNECTED")
 
 # Our own, in reject.c.
 REJECT = Program(
