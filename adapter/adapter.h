@@ -80,13 +80,13 @@ protected:
 };
 
 // Its requests outlive it.
-class Listener : Pinned {
+class Listener : NonMovable {
 public:
     virtual ~Listener() = default;
     virtual std::uint16_t port() const noexcept = 0;
 };
 
-class Adapter : Pinned {
+class Adapter : NonMovable {
 public:
     virtual ~Adapter() = default;
 

@@ -5,12 +5,12 @@
 
 #include "adapter/keys.h"
 #include "adapter/work.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple::adapter {
 
 // Something that a peer reaches with a key.
-class Exposed : Pinned {
+class Exposed : NonMovable {
 public:
     virtual ~Exposed() = default;
 
@@ -31,7 +31,7 @@ class Window : public Exposed {};
 // Who may use a window's key: every queue pair of its domain, or only the one that bound it.
 enum class WindowScope : bool { domain, queue_pair };
 
-class ProtectionDomain : Pinned {
+class ProtectionDomain : NonMovable {
 public:
     virtual ~ProtectionDomain() = default;
 

@@ -8,7 +8,7 @@
 #include "adapter/memory.h"
 #include "adapter/work.h"
 #include "base/clock.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "base/socket_address.h"
 
 namespace dapple::adapter {
@@ -26,7 +26,7 @@ protected:
 // Completions in the order they came. It never overflows, whatever its nominal size: work keeps
 // its place in its own queue until its completion is taken, and the adapter keeps room for all the
 // queues that report here. Completions outlive their queue pair.
-class CompletionQueue : Pinned {
+class CompletionQueue : NonMovable {
 public:
     virtual ~CompletionQueue() = default;
 
@@ -68,7 +68,7 @@ struct QueueShape {
 };
 
 // Receives that several queue pairs draw from.
-class SharedReceiveQueue : Pinned {
+class SharedReceiveQueue : NonMovable {
 public:
     struct Load {
         std::uint32_t available;    // not yet drawn
@@ -88,13 +88,13 @@ public:
 };
 
 // The way to a peer's datagram queue pairs, good for every datagram queue pair of the domain.
-class AddressHandle : Pinned {
+class AddressHandle : NonMovable {
 public:
     virtual ~AddressHandle() = default;
 };
 
 // A peer that asks to connect. Destroying it unanswered refuses the peer as if nobody listened.
-class ConnectionRequest : Pinned {
+class ConnectionRequest : NonMovable {
 public:
     virtual ~ConnectionRequest() = default;
 
@@ -169,7 +169,7 @@ struct Bind {
 // All accepted work ends exactly once and in order. Work posted after the close is flushed at once.
 // Any failed completion closes the connection as broken. The destructor disconnects abruptly and
 // flushes, without telling the observer.
-class QueuePair : Pinned {
+class QueuePair : NonMovable {
 public:
     struct Load {
         std::uint32_t requests;  // posted and not finished

@@ -9,7 +9,7 @@ namespace dapple {
 
 // Hands each connection to a listening socket to a handler, on the service thread. The new sockets
 // do not block. While the process is out of descriptors, callers wait in the backlog.
-class Acceptor : Pinned {
+class Acceptor : NonMovable {
 public:
     Acceptor(Reactor& reactor, Fd listener, std::function<void(Fd)> handler);
 

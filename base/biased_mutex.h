@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -16,7 +16,7 @@ namespace dapple {
 // bias, and then enters with plain loads and stores. Any other thread takes an ordinary mutex,
 // withdraws the bias, and runs the fence on the holder's behalf with membarrier(2). Where that call
 // is missing, nobody gets the bias. Not recursive.
-class BiasedMutex : Pinned {
+class BiasedMutex : NonMovable {
 public:
     class Shortcut;
     class Visit;
@@ -86,7 +86,7 @@ private:
 
 // A lock that succeeds only for the thread with the bias. It calls nothing, so a function that
 // leaves every other case to a second one need not save any register.
-class BiasedMutex::Shortcut : dapple::Pinned {
+class BiasedMutex::Shortcut : dapple::NonMovable {
 public:
     [[gnu::always_inline]] explicit Shortcut(BiasedMutex& mutex) noexcept
         : seat_(mutex.enter_by_bias()) {}
@@ -101,7 +101,7 @@ private:
 };
 
 // A lock for a thread that only looks in now and then. The bias goes back to whoever had it.
-class BiasedMutex::Visit : dapple::Pinned {
+class BiasedMutex::Visit : dapple::NonMovable {
 public:
     explicit Visit(BiasedMutex& mutex) noexcept;
     ~Visit();

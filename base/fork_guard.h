@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -9,7 +9,7 @@ namespace dapple {
 // for those of libibverbs and librdmacm too. Guards may nest, and do not exclude each other.
 //
 // Never hold one while waiting for the program's code, which may itself fork.
-class ForkGuard : Pinned {
+class ForkGuard : NonMovable {
 public:
     ForkGuard() noexcept { enter(); }
     ~ForkGuard() { leave(); }

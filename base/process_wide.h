@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "base/fork_guard.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -32,9 +32,9 @@ private:
 // State that all of a process's IAs share, for a constinit variable. It is made on first use and
 // never destroyed, since threads and exit handlers call DAT while the process exits.
 template <typename T>
-class ProcessWide : Pinned {
+class ProcessWide : NonMovable {
 public:
-    class Access : dapple::Pinned {
+    class Access : dapple::NonMovable {
     public:
         explicit Access(ProcessWide& state) : lock_(state.mutex_), value_(state.value()) {}
 

@@ -17,7 +17,7 @@ namespace dapple {
 namespace {
 
 // A new thread inherits its creator's mask, which leaves no moment when it could take a signal.
-class SignalsBlocked : Pinned {
+class SignalsBlocked : NonMovable {
 public:
     SignalsBlocked() noexcept {
         sigset_t all;
@@ -32,7 +32,7 @@ private:
 
 // A thread's stack is as large as ulimit -s, which batch jobs set high, and counts against ulimit
 // -v.
-class ModestStack : Pinned {
+class ModestStack : NonMovable {
 public:
     ModestStack() noexcept {
         constexpr rlim_t kUsual = 8 << 20;

@@ -14,7 +14,7 @@
 #include "base/biased_mutex.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -36,7 +36,7 @@ private:
 // Calls a handler on the service thread for as long as a descriptor is readable or hung up.
 // Create and destroy it under the reactor's mutex, and destroy it before the descriptor closes.
 // A handler may destroy its own watch.
-class Watch : Pinned {
+class Watch : NonMovable {
 public:
     // An unlocked handler runs without the mutex, so its watch must last until Reactor::stop().
     enum class Locking : bool { locked, unlocked };
@@ -63,7 +63,7 @@ private:
 
 // Calls a handler once on the service thread, under the reactor's mutex, which also guards the
 // timer. A handler may restart or destroy its own timer.
-class Timer : Pinned {
+class Timer : NonMovable {
 public:
     Timer(Reactor& reactor, std::function<void()> handler);
     ~Timer() { cancel(); }
@@ -84,7 +84,7 @@ private:
 
 // A service thread, and the mutex that its handlers run under. The thread blocks all signals and
 // uses no CPU while nothing happens. An exception from a handler is reported and goes no further.
-class Reactor : Pinned {
+class Reactor : NonMovable {
 public:
     Reactor();
     ~Reactor() { stop(); }

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -16,7 +16,7 @@ class Cno;
 
 // The calls to CNO agents that one IA has under way, so that whoever takes an agent away can wait
 // for them. An agent may free its CNO or close the IA, so each call shares ownership of this.
-class AgentCalls : public std::enable_shared_from_this<AgentCalls>, Pinned {
+class AgentCalls : public std::enable_shared_from_this<AgentCalls>, NonMovable {
 public:
     using Agent = DAT_OS_WAIT_PROXY_AGENT;
 
@@ -41,7 +41,7 @@ public:
     void await_all() noexcept;
 
 private:
-    struct Call : boost::intrusive::list_base_hook<>, dapple::Pinned {
+    struct Call : boost::intrusive::list_base_hook<>, dapple::NonMovable {
         Call(AgentCalls& calls, const Cno& notifier, Agent callee) noexcept;
         ~Call();
 

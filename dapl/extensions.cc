@@ -9,7 +9,7 @@
 namespace dapple {
 namespace {
 
-class Arguments : Pinned {
+class Arguments : NonMovable {
 public:
     explicit Arguments(va_list list) noexcept { va_copy(list_, list); }
     ~Arguments() { va_end(list_); }

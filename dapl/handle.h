@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "base/fifo.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "base/process_wide.h"
 
 namespace dapple {
@@ -50,7 +50,7 @@ inline Kind kind_of(DAT_HANDLE handle) noexcept {
 // Memory for the objects of one type, each behind a HandleHeader. It is never returned to the
 // system, and a freed slot waits behind many others before it is used again. In a forked child, all
 // the handles that it inherited are invalid.
-class SlotPool : Pinned {
+class SlotPool : NonMovable {
 public:
     constexpr SlotPool(std::size_t size, std::size_t alignment) noexcept
         : size_(size), alignment_(alignment) {}

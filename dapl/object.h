@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "adapter/error.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "dapl/handle.h"
 
 namespace dapple {
@@ -13,7 +13,7 @@ namespace dapple {
 class Ia;
 
 // Anything that a program holds a handle to. Its IA's mutex guards it, except where noted.
-class Object : Pinned {
+class Object : NonMovable {
 public:
     virtual ~Object() { retire(); }
 

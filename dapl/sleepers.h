@@ -7,7 +7,7 @@
 
 #include "base/backoff.h"
 #include "base/futex.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -18,7 +18,7 @@ public:
     // Counts a thread as a waiter, asleep or not, while it lives. MPIs end a waiting thread with
     // pthread_cancel, so that is held off until the thread sleeps, when it holds nothing else. It
     // then unwinds, and no caller may be noexcept.
-    class Visit : Pinned {
+    class Visit : NonMovable {
     public:
         // Sequentially consistent: a waiter and whoever interrupts it must not miss each other.
         explicit Visit(Sleepers& sleepers) : sleepers_(sleepers) {

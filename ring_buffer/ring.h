@@ -12,7 +12,7 @@
 
 #include "base/cpu.h"
 #include "base/mapping.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple::ring_buffer {
 
@@ -28,7 +28,7 @@ namespace dapple::ring_buffer {
 // unique a consumer finds an item wherever it was put. Drained buffers lose their pages but keep
 // their addresses, so a thread that reads one late sees zeros and tries again.
 template <typename T>
-class Ring : Pinned {
+class Ring : NonMovable {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(std::uint64_t) == 0);
     static_assert(sizeof(T) + 2 * sizeof(std::uint64_t) <= kCacheLine);
 

@@ -26,7 +26,7 @@ class CompletionQueue final : public adapter::CompletionQueue {
 
 public:
     // Keeps room in a completion queue, or in none, for all that a quota allows.
-    class Reservation : dapple::Pinned {
+    class Reservation : dapple::NonMovable {
     public:
         Reservation(adapter::CompletionQueue* queue, Quota& quota);
         ~Reservation();

@@ -6,7 +6,7 @@
 namespace dapple::soft {
 
 // Owns at most one key of an engine's table.
-class OwnedKey : Pinned {
+class OwnedKey : NonMovable {
 public:
     explicit OwnedKey(Engine& engine, RemoteKey key = {}) noexcept : engine_(engine), key_(key) {}
     ~OwnedKey();

@@ -14,7 +14,7 @@ namespace dapple::soft {
 // may stop at any moment, so it holds only a lease, which it renews by putting off an alarm. If the
 // alarm goes off, the service thread takes over. Leases grow as the polling goes on, so that a
 // short burst of polls delays a message only briefly and a long one is seldom interrupted.
-class Progress : Pinned {
+class Progress : NonMovable {
 public:
     using Transports = std::vector<std::unique_ptr<Transport>>;
 

@@ -12,7 +12,7 @@ class ConnectedQueuePair;
 
 // One connection, or the attempt to make one. It reports to its queue pair, and is destroyed only
 // with it, so it may close that queue pair as the last thing that one of its calls does.
-class Link : Pinned {
+class Link : NonMovable {
 public:
     virtual ~Link() = default;
 
@@ -43,7 +43,7 @@ public:
                                          adapter::PrivateData data) = 0;
 };
 
-class Transport : Pinned {
+class Transport : NonMovable {
 public:
     virtual ~Transport() = default;
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "base/log.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "base/random.h"
 #include "topology/cache.h"
 #include "topology/cache_format.h"
@@ -20,7 +20,7 @@ void append(std::string& bytes, const Record& record) {
 format::PortKey key_of(const Port& port) { return {port.guid, port.number}; }
 
 // A file in the folder of its target, which takes the target's name only when it is whole.
-class Draft : Pinned {
+class Draft : NonMovable {
 public:
     explicit Draft(const std::string& target)
         : target_(target),

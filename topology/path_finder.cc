@@ -117,7 +117,7 @@ private:
     }
 
     // Holds a line in place of the mutex, so that other lookups go on meanwhile.
-    class Turn : Pinned {
+    class Turn : NonMovable {
     public:
         Turn(Line& line, std::unique_lock<std::mutex>& lock, std::condition_variable& freed)
             : line_(line), lock_(lock), freed_(freed) {

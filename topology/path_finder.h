@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "topology/path.h"
 #include "topology/sa_query.h"
 
@@ -14,7 +14,7 @@ namespace dapple::topology {
 
 // Paths for connections: from a discovery cache, and from the SA where the cache has none.
 // Any thread may make any call.
-class PathFinder : Pinned {
+class PathFinder : NonMovable {
 public:
     enum class OnMiss : bool { give_up, ask_sa };
     using OpenChannel = std::function<std::unique_ptr<SaChannel>(Guid port)>;

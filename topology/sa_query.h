@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "topology/path.h"
 
 // PathRecord queries to the subnet administrator (SA).
@@ -25,7 +25,7 @@ struct SaPatience {
 using Mad = std::array<std::uint8_t, 256>;
 
 // Carries datagrams to and from the SA, and may lose them. Throws if the port cannot be used.
-class SaChannel : Pinned {
+class SaChannel : NonMovable {
 public:
     virtual ~SaChannel() = default;
 

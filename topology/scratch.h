@@ -8,12 +8,12 @@
 #include <string>
 
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 // Throw-away files for the tests and the benchmark.
 namespace dapple::topology {
 
-class ScratchFolder : Pinned {
+class ScratchFolder : NonMovable {
 public:
     ScratchFolder() {
         if (::mkdtemp(path_.data()) == nullptr) throw_errno("mkdtemp");

@@ -29,7 +29,7 @@ int milliseconds_until(Deadline deadline) {
 }
 
 // Closing it also ends its agents.
-class UmadFile : Pinned {
+class UmadFile : NonMovable {
 public:
     explicit UmadFile(const LocalPort& port)
         : id_(checked_umad(::umad_open_port(port.device.c_str(), port.number),

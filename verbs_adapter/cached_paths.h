@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "topology/path_finder.h"
 
 namespace dapple::verbs {
@@ -17,7 +17,7 @@ struct PathEnds {
 
 // One IA's use of DAPPLE_FABRIC_CACHE. Whenever it gives no path, the connection goes on as it
 // would with no cache.
-class CachedPaths : Pinned {
+class CachedPaths : NonMovable {
 public:
     explicit CachedPaths(bool print_counters);
     ~CachedPaths();

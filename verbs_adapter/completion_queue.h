@@ -121,7 +121,7 @@ private:
 };
 
 // A work queue's claim to room in a completion queue, and its way in.
-class CompletionQueue::Attachment : dapple::Pinned {
+class CompletionQueue::Attachment : dapple::NonMovable {
 public:
     Attachment(CompletionQueue& queue, std::size_t depth);
     ~Attachment();

@@ -14,7 +14,7 @@ namespace dapple::verbs {
 
 // One connection, or one exchange of datagram addresses. Destroying it ends that and tells the
 // peer.
-class Connection : Pinned {
+class Connection : NonMovable {
 public:
     virtual ~Connection() = default;
 };
@@ -71,7 +71,7 @@ struct PrivateDataLimits {
 };
 
 // Its calls throw only for a local failure, and then leave the request as it was.
-class ConnectionManager : Pinned {
+class ConnectionManager : NonMovable {
 public:
     virtual ~ConnectionManager() = default;
 

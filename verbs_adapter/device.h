@@ -37,7 +37,7 @@ protected:
 // Each IA opens the device for itself and does not use librdmacm's context, which the whole process
 // shares. So every IA hears of the port, and none reads another's events. An event is acknowledged
 // before it is delivered, so that destroying an object never waits for one.
-class Device : Pinned {
+class Device : NonMovable {
 public:
     Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer);
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "base/reactor.h"
 
 namespace dapple::verbs {
@@ -14,7 +14,7 @@ class ErrandQueue;
 
 // How the data path, which may neither take the reactor's mutex nor allocate, gets something done
 // under that mutex. Create and destroy it under the mutex.
-class Errand : public boost::intrusive::list_base_hook<>, Pinned {
+class Errand : public boost::intrusive::list_base_hook<>, NonMovable {
 public:
     Errand(ErrandQueue& queue, std::function<void()> handler);
     ~Errand();
@@ -29,7 +29,7 @@ private:
     std::function<void()> handler_;
 };
 
-class ErrandQueue : Pinned {
+class ErrandQueue : NonMovable {
 public:
     explicit ErrandQueue(Reactor& reactor);
 

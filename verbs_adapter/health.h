@@ -7,7 +7,7 @@
 namespace dapple::verbs {
 
 // What a queue pair's work queues have learned about it, on whichever thread learned it.
-class Health : Pinned {
+class Health : NonMovable {
 public:
     // `review` runs on the service thread after each report.
     Health(ErrandQueue& errands, std::function<void()> review)

@@ -18,7 +18,7 @@ namespace dapple::verbs {
 // to one hardware queue pair after another. For the same reason the device's flushes are only
 // counted: the completions come from flush(). A queue that is deeper than the device's window keeps
 // the segments for good, and gives the device more receives as it makes room.
-class ReceiveQueue final : Source, Pinned {
+class ReceiveQueue final : Source, NonMovable {
 public:
     ReceiveQueue(CompletionQueue& completions, const adapter::QueuePairConfig& config,
                  std::uint32_t widest_window, Health& health);

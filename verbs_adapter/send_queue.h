@@ -23,7 +23,7 @@ namespace dapple::verbs {
 //
 // The queue may be deeper than the device's. Requests beyond that window are held in software.
 // So are reads that a fence applies to, on a device that would mishandle them.
-class SendQueue final : Source, Pinned {
+class SendQueue final : Source, NonMovable {
     static constexpr std::uint32_t kMostUnsignalled = 15;
     static constexpr std::uint32_t kMostProbes = 2;
 

@@ -100,7 +100,7 @@ private:
 };
 
 // A queue pair's share in the queue. All its calls need the reactor's mutex.
-class SharedQueue::Member : dapple::Pinned {
+class SharedQueue::Member : dapple::NonMovable {
 public:
     Member(SharedQueue& queue, const adapter::QueuePairConfig& config, Health& health);
     ~Member();

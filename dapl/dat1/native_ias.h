@@ -4,14 +4,14 @@
 
 #include <atomic>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple::dat1 {
 
 // An open IA of a third party's provider that is written for DAT 1.2. Calls on its handles go
 // straight to that provider's table, untranslated. Records are reused and never freed, so that
 // readers need no lock.
-class NativeIa : Pinned {
+class NativeIa : NonMovable {
 public:
     // False if there is no memory.
     static bool remember(DAT_IA_HANDLE ia) noexcept;

@@ -22,7 +22,7 @@ std::string address_text(const void* pointer) {
 }  // namespace
 
 // Braces around the fields that are written during its life.
-class Describer::Structure : Pinned {
+class Describer::Structure : NonMovable {
 public:
     explicit Structure(Describer& owner, std::uint64_t mask = ~std::uint64_t{0})
         : owner_(owner), mask_(mask) {

@@ -29,7 +29,7 @@ struct Delays {
 Delays* delays = nullptr;
 
 // Stands before one EVD that takes completions.
-class Gate : Pinned {
+class Gate : NonMovable {
 public:
     Gate(DAT_IA_HANDLE owner, DAT_EVD_HANDLE evd, bool has_cno)
         : ia(owner), evd_(evd), has_cno_(has_cno) {}
@@ -90,7 +90,7 @@ private:
     };
 
     // Marks the EVD as waited on, until the wait ends in whatever way.
-    class Waiter : Pinned {
+    class Waiter : NonMovable {
     public:
         Waiter(Gate& gate, std::unique_lock<std::mutex>& lock) : gate_(gate), lock_(lock) {
             gate_.has_waiter_ = true;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "base/process_wide.h"
 #include "dapl/hooks/call.h"
 
 namespace dapple::hooks {
 
 // The part of a built-in hook that sees every call. It lasts as long as the process.
-class Layer : Pinned {
+class Layer : NonMovable {
 public:
     // Not noexcept: a thread that is cancelled inside a provider unwinds through it.
     virtual DAT_RETURN on_call(const Call& call) = 0;

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "dapl/registry/dispatch.h"
 #include "dapl/registry/hooking.h"
 
@@ -22,7 +22,7 @@ DAT_RETURN pack(DAT_HANDLE handle, Arguments... arguments) {
     return call_with_list(to_provider, handle, kOp, arguments...);
 }
 
-class List : Pinned {
+class List : NonMovable {
 public:
     explicit List(va_list arguments) noexcept { va_copy(list_, arguments); }
     ~List() { va_end(list_); }

@@ -29,7 +29,7 @@ constinit ProcessWide<Registrations> registrations;
 
 // Held across a library's init and fini, so that no lease is taken halfway through either.
 // Recursive, since a provider that is layered on another opens an IA from there.
-class LifecycleLock : Pinned {
+class LifecycleLock : NonMovable {
     static constinit inline std::recursive_mutex mutex_;
 
     ForkGuard no_fork_;

@@ -10,7 +10,7 @@
 
 #include "adapter/error.h"
 #include "base/log.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "dapl/calls.h"
 #include "dapl/registry/boundary.h"
 #include "dapl/registry/catalog.h"
@@ -45,7 +45,7 @@ struct Dat1Caller {
 thread_local Dat1Caller* dat1_caller = nullptr;
 
 // Sets that for as long as it lives.
-class CalledBy : Pinned {
+class CalledBy : NonMovable {
 public:
     explicit CalledBy(Dat1Caller* caller) noexcept : outer_(std::exchange(dat1_caller, caller)) {}
     ~CalledBy() { dat1_caller = outer_; }
@@ -154,7 +154,7 @@ DAT_RETURN list_providers(DAT_COUNT capacity, DAT_COUNT* count, DAT_PROVIDER_INF
 }
 
 // An IA that is open just long enough to be asked about another.
-class Witness : Pinned {
+class Witness : NonMovable {
 public:
     explicit Witness(std::string_view name) : route_(find_route(name)) {
         DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;

@@ -10,7 +10,7 @@ namespace dapple::soft::iwarp {
 
 // Sees sockets out. Closing one with unread input would reset it, and throw away output that the
 // program was told had been sent. So each is read dry until the peer closes too, or for a while.
-class Closer : Pinned {
+class Closer : NonMovable {
 public:
     Closer(Reactor& reactor, Clock::duration patience) noexcept
         : reactor_(reactor), patience_(patience) {}

@@ -14,7 +14,7 @@ static_assert(std::is_trivially_default_constructible_v<Outgoing>);
 
 // Frames laid out for one sendmsg. Headers and short payloads are copied together, since the kernel
 // spends more on a vector than on a few bytes.
-class FrameWriter::Batch : Pinned {
+class FrameWriter::Batch : NonMovable {
 public:
     explicit Batch(bool crc) noexcept : crc_(crc) {}
 

@@ -26,7 +26,7 @@ protected:
 };
 
 // One attempt to connect.
-class Dialer : Pinned {
+class Dialer : NonMovable {
 public:
     Dialer(Context& context, const SocketAddress& peer, std::uint32_t reads_out,
            adapter::PrivateData data, DialerObserver& observer);

@@ -31,7 +31,7 @@ private:
 // is unattended. A poll reads the socket that was last busy directly, which saves a system call on
 // each message, and asks epoll about the rest every few polls. If it stays busy it is muted
 // in the set, since marking it ready there is part of each message's way.
-class Poller : Pinned {
+class Poller : NonMovable {
 public:
     // With `shares_polls`, another transport is quicker, and idle sockets must not slow it.
     Poller(Reactor& reactor, bool shares_polls);

@@ -9,7 +9,7 @@ namespace dapple::soft::iwarp {
 
 // A connection once its handshake is done: moves bytes between the socket and the two halves, and
 // decides when it is over. A call that ends it closes the queue pair, which destroys the stream.
-class Stream final : Polled, WriterObserver, Pinned {
+class Stream final : Polled, WriterObserver, NonMovable {
 public:
     Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, const Terms& terms);
     ~Stream() override;

@@ -34,7 +34,7 @@ protected:
 };
 
 // A ring each way to one peer, and the means to get that peer's attention.
-class Channel : Pinned {
+class Channel : NonMovable {
 public:
     Channel(Hub& hub, ChannelNumber number, Wiring wiring, Protocol& protocol);
     ~Channel();

@@ -16,7 +16,7 @@ namespace dapple::soft::shm {
 class DatagramQueuePair;
 
 // An IA's datagram channels and queue pairs.
-class DatagramRouter : Pinned {
+class DatagramRouter : NonMovable {
 public:
     explicit DatagramRouter(Hub& hub);
     ~DatagramRouter();

@@ -16,7 +16,7 @@ void set_base(iovec& vector, std::uint64_t address) noexcept {
     std::atomic_ref(vector.iov_base).store(bytes_at(address), std::memory_order_relaxed);
 }
 
-class Announcement : Pinned {
+class Announcement : NonMovable {
 public:
     Announcement(Channel& channel, const adapter::Segment& remote, std::uint32_t tail) noexcept
         : guard_(channel.own().guard), board_(channel.peer().board()) {

@@ -14,7 +14,7 @@
 namespace dapple::soft::shm {
 
 // One attempt to connect. It ends by calling one of its two handlers, which may destroy it.
-class Dialer : Pinned {
+class Dialer : NonMovable {
 public:
     struct Handlers {
         // If this throws, `refused` follows.

@@ -42,7 +42,7 @@ private:
 //
 // A channel that is not active gives back its ring's pages once it has sent nothing through them
 // for kRestTime. A busy channel is not looked at for that, and nor is one that has none to give.
-class Hub : Pinned {
+class Hub : NonMovable {
 public:
     // Far longer than a store can stay in a core's buffer.
     static constexpr std::chrono::microseconds kCoolingTime{100};

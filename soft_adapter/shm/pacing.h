@@ -20,10 +20,10 @@ using Line = boost::intrusive::list<T, boost::intrusive::constant_time_size<fals
 
 // Lets handshakes exchange their descriptors one at a time. One whose peer is slow or stopped holds
 // up that peer's others for as long as it lasts, and the rest only briefly.
-class Turnstile : Pinned {
+class Turnstile : NonMovable {
 public:
     // A place in the line, and then the turn itself, until it is destroyed.
-    class Turn : public LineHook, Pinned {
+    class Turn : public LineHook, NonMovable {
     public:
         // Unless the turn has come at once, `handler` is called when it does, and may destroy it.
         Turn(Turnstile& turnstile, std::uint64_t peer, std::function<void()> handler);
@@ -61,9 +61,9 @@ private:
 };
 
 // Sends that the kernel has refused for now. Only the first in line is tried, ever less often.
-class RetryLine : Pinned {
+class RetryLine : NonMovable {
 public:
-    class Place : public LineHook, Pinned {
+    class Place : public LineHook, NonMovable {
     public:
         // `retry` may wait again, or destroy the place.
         Place(RetryLine& line, std::function<void()> retry)

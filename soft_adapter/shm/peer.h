@@ -14,7 +14,7 @@
 namespace dapple::soft::shm {
 
 // Another IA on this host. All connections to it share one.
-class Peer : Pinned {
+class Peer : NonMovable {
 public:
     Peer(pid_t pid, const Fd& board, const Fd& keys, bool try_direct_copy);
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple::bench {
 
@@ -66,7 +66,7 @@ private:
 };
 
 // A child process that runs `body`. Start it before any thread and any DAT call.
-class LocalPeer : Pinned {
+class LocalPeer : NonMovable {
 public:
     explicit LocalPeer(const std::function<void(const Control&)>& body);
     // Hangs up, and waits for the child.

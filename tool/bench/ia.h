@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 // The little that the benchmarks put around the DAT API. Failures throw std::runtime_error.
 namespace dapple::bench {
@@ -36,7 +36,7 @@ struct Region {
 };
 
 // An open IA with one protection zone. Closing it frees whatever was made from it.
-class Ia : Pinned {
+class Ia : NonMovable {
 public:
     explicit Ia(const std::string& name);
 

@@ -19,7 +19,7 @@ namespace dapple::bench {
 //
 // Messages are numbered. Each has a slot in the outbox and in the inbox; unless payloads are
 // checked, all share one, as in other libraries' benchmarks.
-class Link : Pinned {
+class Link : NonMovable {
 public:
     Link(const std::string& ia_name, const Job& job, Side side);
 

@@ -16,7 +16,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 namespace {
@@ -47,7 +47,7 @@ struct Pipe {
 };
 
 // A child leaves no status behind if whoever started this process had it ignore SIGCHLD.
-class KeepExitStatuses : Pinned {
+class KeepExitStatuses : NonMovable {
 public:
     KeepExitStatuses() : before_(std::signal(SIGCHLD, SIG_DFL)) {}
     ~KeepExitStatuses() { std::signal(SIGCHLD, before_); }

@@ -35,7 +35,7 @@ inline Id handled_by(Handler& handler, Id id) noexcept {
 adapter::PrivateData private_data_of(const rdma_cm_event& event) noexcept;
 
 // One IA's connection events.
-class Channel : Pinned {
+class Channel : NonMovable {
 public:
     explicit Channel(Device& device);
     ~Channel();

@@ -22,7 +22,7 @@ Fd open_socket(sa_family_t family);
 SocketAddress local_address(const Fd& socket) noexcept;
 
 // A TCP connection that carries messages.
-class Line : Pinned {
+class Line : NonMovable {
 public:
     // Either call may destroy the line.
     class Handler {

@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "base/fd.h"
-#include "base/pinned.h"
+#include "base/non_movable.h"
 #include "test/api/fixture.h"
 #include "topology/inventory.h"
 #include "topology/sample_fabrics.h"

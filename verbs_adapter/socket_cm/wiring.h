@@ -19,7 +19,7 @@ struct Route {
 
 // Works out a queue pair's attributes from the two ends, the site's settings and the fabric cache.
 // This is the work that rdma_cm leaves to the kernel and the subnet administrator.
-class Wiring : Pinned {
+class Wiring : NonMovable {
 public:
     explicit Wiring(Device& device);
 
