@@ -4,7 +4,7 @@
 #include <limits>
 #include <sstream>
 
-#include "verbs_adapter/queue_pair.h"
+#include "verbs_adapter/queues/queue_pair.h"
 
 namespace dapple::verbs {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "adapter/adapter.h"
 #include "verbs_adapter/connection_manager.h"
-#include "verbs_adapter/device.h"
+#include "verbs_adapter/device/device.h"
 
 namespace dapple::verbs {
 

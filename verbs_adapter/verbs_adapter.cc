@@ -1,14 +1,14 @@
 #include "verbs_adapter/verbs_adapter.h"
 
 #include "verbs_adapter/capabilities.h"
-#include "verbs_adapter/completion_queue.h"
-#include "verbs_adapter/connected_queue_pair.h"
-#include "verbs_adapter/datagram_queue_pair.h"
-#include "verbs_adapter/device.h"
-#include "verbs_adapter/memory.h"
-#include "verbs_adapter/ports.h"
+#include "verbs_adapter/device/device.h"
+#include "verbs_adapter/device/memory.h"
+#include "verbs_adapter/device/ports.h"
+#include "verbs_adapter/queues/completion_queue.h"
+#include "verbs_adapter/queues/connected_queue_pair.h"
+#include "verbs_adapter/queues/datagram_queue_pair.h"
+#include "verbs_adapter/queues/shared_queue.h"
 #include "verbs_adapter/rdma_cm/manager.h"
-#include "verbs_adapter/shared_queue.h"
 #include "verbs_adapter/socket_cm/manager.h"
 
 namespace dapple::verbs {

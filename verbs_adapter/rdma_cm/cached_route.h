@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "verbs_adapter/device.h"
+#include "verbs_adapter/device/device.h"
 
 // A path from the fabric cache, in place of the kernel's query to the subnet administrator.
 namespace dapple::verbs::rdma_cm {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "adapter/queues.h"
-#include "verbs_adapter/device.h"
+#include "verbs_adapter/device/device.h"
 
 namespace dapple::verbs::rdma_cm {
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/byte_order.h"
-#include "verbs_adapter/datagram_key.h"
+#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/rdma_cm/dialer.h"
 #include "verbs_adapter/rdma_cm/messages.h"
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/acceptor.h"
-#include "verbs_adapter/datagram_key.h"
+#include "verbs_adapter/device/datagram_key.h"
 
 namespace dapple::verbs::socket_cm {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "adapter/adapter.h"
-#include "verbs_adapter/device.h"
+#include "verbs_adapter/device/device.h"
 #include "verbs_adapter/socket_cm/line.h"
 
 namespace dapple::verbs::socket_cm {

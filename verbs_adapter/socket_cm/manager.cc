@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "verbs_adapter/datagram_key.h"
+#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/socket_cm/handshake.h"
 #include "verbs_adapter/socket_cm/listener.h"
 #include "verbs_adapter/socket_cm/wiring.h"

@@ -7,7 +7,7 @@
 #include "base/byte_order.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "verbs_adapter/datagram_key.h"
+#include "verbs_adapter/device/datagram_key.h"
 
 namespace dapple::verbs::socket_cm {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "verbs_adapter/connection_manager.h"
-#include "verbs_adapter/device.h"
+#include "verbs_adapter/device/device.h"
 #include "verbs_adapter/socket_cm/messages.h"
 
 namespace dapple::verbs::socket_cm {

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <optional>
+
+#include "adapter/adapter.h"
+#include "verbs_adapter/device/cached_paths.h"
+#include "verbs_adapter/device/errand.h"
+#include "verbs_adapter/device/handles.h"
+#include "verbs_adapter/device/ports.h"
+#include "verbs_adapter/device/site_settings.h"
+
+namespace dapple::verbs {
+
+// The context of a hardware queue pair or shared queue, which may also be null.
+class AsyncTarget {
+public:
+    // May come from inside any close, so it only takes note and raises an errand.
+    virtual void on_async_event(ibv_event_type event) noexcept = 0;
+
+protected:
+    ~AsyncTarget() = default;
+};
+
+// The context of a hardware completion queue, which may also be null.
+class NotificationTarget {
+public:
+    virtual void on_notification(const ibv_cq& queue) noexcept = 0;
+
+protected:
+    ~NotificationTarget() = default;
+};
+
+// An open port, and the delivery of its events.
+//
+// Each IA opens the device for itself and does not use librdmacm's context, which the whole process
+// shares. So every IA hears of the port, and none reads another's events. An event is acknowledged
+// before it is delivered, so that destroying an object never waits for one.
+class Device : NonMovable {
+public:
+    Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer);
+
+    const Port& port() const noexcept { return port_; }
+    const ibv_device_attr& limits() const noexcept { return limits_; }
+    bool is_iwarp() const noexcept {
+        return context_->device->transport_type == IBV_TRANSPORT_IWARP;
+    }
+
+    const SiteSettings& site() const noexcept { return site_; }
+    CachedPaths& paths() noexcept { return paths_; }
+
+    ibv_port_attr query_port() const;
+    // The port's MTU, or the site's if that is smaller, as an ibv_mtu.
+    std::uint8_t usable_mtu(const ibv_port_attr& port) const noexcept;
+
+    // siw accepts a request to notify of solicited messages alone, and then notifies of none.
+    bool tells_solicited() const noexcept { return limits_.vendor_id != kSiwVendor; }
+    // It also fails a read that has a fence. rxe, when it resends a fenced request, waits for ever
+    // for the reads at and behind it.
+    bool mixes_fences_and_reads() const noexcept {
+        return limits_.vendor_id != kSiwVendor && limits_.vendor_id != kRxeVendor;
+    }
+
+    ibv_context* context() const noexcept { return context_.get(); }
+    ibv_comp_channel* channel() const noexcept { return channel_.get(); }
+    Reactor& reactor() const noexcept { return reactor_; }
+    ErrandQueue& errands() noexcept { return errands_; }
+
+    // Creates a queue pair that takes as much inline data as is useful and the device allows.
+    Owned<ibv_qp> create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attributes);
+
+    // For a caller that must know of faults now, ahead of the service thread.
+    void deliver_async_events() noexcept;
+
+private:
+    static constexpr std::uint32_t kSiwVendor = 0x626D74;
+    static constexpr std::uint32_t kRxeVendor = 0xFFFFFF;
+    // Inlining more would widen every entry of every send queue.
+    static constexpr std::uint32_t kWantedInlineBytes = 128;
+
+    void disclaim_missing_windows();
+    void deliver_notification() noexcept;
+
+    const Port port_;
+    const SiteSettings site_ = SiteSettings::from_environment();
+    CachedPaths paths_{site_.print_counters};
+    Reactor& reactor_;
+    adapter::AdapterObserver& observer_;
+    Owned<ibv_context> context_;
+    Owned<ibv_comp_channel> channel_;
+    ibv_device_attr limits_{};
+    std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(kWantedInlineBytes);
+    ErrandQueue errands_;
+    // Dropped when the device goes away, since the descriptors then stay readable.
+    std::optional<Watch> async_watch_;
+    std::optional<Watch> channel_watch_;
+};
+
+// Makes reads of a library's event descriptor fail with EAGAIN, and returns it.
+int without_blocking(int fd);
+
+}  // namespace dapple::verbs

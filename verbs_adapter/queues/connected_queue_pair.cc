@@ -1,0 +1,145 @@
+#include "verbs_adapter/queues/connected_queue_pair.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace dapple::verbs {
+namespace {
+
+// On iWARP the active side must send the first frame, and DAT has no such rule. So that side opens
+// with a probe, which is enough for a device that holds the passive side's frames back. siw does
+// not, and drops a connection whose first frame comes close behind the reply. As a probe leaves no
+// trace, the passive side keeps its requests until a message has come or this time has passed.
+constexpr std::chrono::milliseconds kFirstFrameWait{50};
+
+// An iWARP queue pair halts a moment before the connection manager says that the peer has closed.
+constexpr std::chrono::milliseconds kReasonWait{500};
+
+// Programs read from endpoints that ask for no reads, and OFA DAPL's passive side lets them.
+std::uint8_t at_least_one(std::uint32_t reads) noexcept { return std::max(reads, 1U); }
+
+}  // namespace
+
+ConnectedQueuePair::ConnectedQueuePair(Device& device, ConnectionManager& manager,
+                                       const adapter::QueuePairConfig& config)
+    : QueuePair(device, config),
+      manager_(manager),
+      first_frame_timer_(device.reactor(), [this] { release_requests(); }),
+      reason_timer_(device.reactor(), [this] { close(DAT_CONNECTION_EVENT_BROKEN); }) {}
+
+ConnectedQueuePair::~ConnectedQueuePair() {
+    if (state_ != State::closed) shut_down();
+}
+
+void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+                                 Deadline /*deadline*/) {
+    try {
+        connection_ = manager_.connect(
+            *this, peer, data, {at_least_one(config_.reads_in), at_least_one(config_.reads_out)});
+    } catch (...) {
+        discard_hardware();
+        throw;
+    }
+    state_ = State::connecting;
+}
+
+void ConnectedQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
+    try {
+        connection_ = manager_.accept(*this, request, data);
+    } catch (...) {
+        discard_hardware();
+        throw;
+    }
+    state_ = State::accepting;
+}
+
+std::shared_ptr<ibv_qp> ConnectedQueuePair::renew_hardware() {
+    discard_hardware();
+    create_hardware();
+    return hardware_;
+}
+
+void ConnectedQueuePair::start_receiving() noexcept { receives_.start(*hardware_); }
+
+void ConnectedQueuePair::on_established(std::uint16_t local_port,
+                                        adapter::PrivateData data) noexcept {
+    receives_.commit();
+    if (device_.is_iwarp() && state_ == State::accepting) {
+        awaits_first_frame_ = true;
+        first_frame_timer_.start(kFirstFrameWait);
+    } else {
+        requests_.start();
+        if (device_.is_iwarp()) requests_.probe();
+    }
+    state_ = State::connected;
+    config_.observer->on_established(local_port, data);
+    open_receives();
+    if (awaits_first_frame_ || health_.failed() || health_.halted()) health_.report_progress();
+}
+
+void ConnectedQueuePair::on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+    if (event == DAT_CONNECTION_EVENT_DISCONNECTED && has_broken()) {
+        event = DAT_CONNECTION_EVENT_BROKEN;
+    }
+    close(event, data);
+}
+
+// After a fault both sides disconnect, and the peer's notice can overtake our own device's.
+bool ConnectedQueuePair::has_broken() noexcept {
+    device_.deliver_async_events();
+    config_.request_completions->gather();
+    config_.receive_completions->gather();
+    return health_.failed() || (!device_.is_iwarp() && state_of(*hardware_) == IBV_QPS_ERR);
+}
+
+void ConnectedQueuePair::disconnect(bool graceful) noexcept {
+    if (state_ == State::idle || state_ == State::closed) return;
+    if (!graceful || state_ == State::connecting || state_ == State::accepting) {
+        close(DAT_CONNECTION_EVENT_DISCONNECTED);
+        return;
+    }
+    state_ = State::draining;
+    requests_.report_progress();
+    review();
+}
+
+// While an attempt is under way, it is for the connection manager to say how that ends.
+void ConnectedQueuePair::review() noexcept {
+    if (state_ != State::connected && state_ != State::draining) return;
+
+    const Load now = load();
+    if (health_.failed() || (health_.halted() && !device_.is_iwarp())) {
+        close(DAT_CONNECTION_EVENT_BROKEN);
+    } else if (state_ == State::draining && now.requests == 0) {
+        close(DAT_CONNECTION_EVENT_DISCONNECTED);
+    } else if (health_.halted()) {
+        if (!std::exchange(awaits_reason_, true)) reason_timer_.start(kReasonWait);
+    } else if (awaits_first_frame_ && now.receives_finished != 0) {
+        release_requests();
+    }
+}
+
+void ConnectedQueuePair::release_requests() noexcept {
+    awaits_first_frame_ = false;
+    first_frame_timer_.cancel();
+    requests_.start();
+    if (state_ == State::draining) health_.report_progress();  // they may all be unsignalled
+}
+
+void ConnectedQueuePair::shut_down() noexcept {
+    state_ = State::closed;
+    first_frame_timer_.cancel();
+    reason_timer_.cancel();
+    stop_posting();
+    connection_.reset();
+    finish_work();
+}
+
+void ConnectedQueuePair::close(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+    if (faulted_) config_.observer->on_fault();
+    shut_down();
+    config_.observer->on_closed(event, data);
+}
+
+}  // namespace dapple::verbs

@@ -1,0 +1,75 @@
+#include "verbs_adapter/queues/datagram_queue_pair.h"
+
+#include <utility>
+
+namespace dapple::verbs {
+
+DatagramQueuePair::DatagramQueuePair(Device& device, ConnectionManager& manager,
+                                     const adapter::QueuePairConfig& config)
+    : QueuePair(device, config), manager_(manager) {
+    create_hardware();
+    number_ = hardware_->qp_num;
+    manager.activate(*hardware_);
+    receives_.start(*hardware_);
+    receives_.commit();
+    open_receives();
+    requests_.start();
+}
+
+DatagramQueuePair::~DatagramQueuePair() { shut_down(); }
+
+void DatagramQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+                                Deadline deadline) {
+    keep(manager_.ask(*this, peer, data, deadline));
+}
+
+void DatagramQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
+    keep(manager_.answer(*this, request, data));
+}
+
+void DatagramQueuePair::keep(std::unique_ptr<Connection> exchange) {
+    const Connection* key = exchange.get();
+    exchanges_.emplace(key, std::move(exchange));
+}
+
+// There is no connection to end, only exchanges that are still under way.
+void DatagramQueuePair::disconnect(bool /*graceful*/) noexcept {
+    while (!exchanges_.empty()) {
+        on_refused(*exchanges_.begin()->second, DAT_CONNECTION_EVENT_DISCONNECTED, {});
+    }
+}
+
+void DatagramQueuePair::on_found(Connection& exchange, const DatagramRoute& route,
+                                 adapter::PrivateData data) noexcept {
+    const auto finished = exchanges_.extract(&exchange);  // keeps the arguments alive
+    std::unique_ptr<AddressHandle> handle;
+    try {
+        const auto& domain = static_cast<const Domain&>(*config_.domain);
+        handle = std::make_unique<AddressHandle>(domain.hardware(), route.path);
+    } catch (const std::exception&) {
+        config_.observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
+        return;
+    }
+    config_.observer->on_peer_found(
+        {std::move(handle), route.queue, route.address, route.accepted_here}, data);
+}
+
+void DatagramQueuePair::on_refused(Connection& exchange, DAT_EVENT_NUMBER event,
+                                   adapter::PrivateData data) noexcept {
+    const auto finished = exchanges_.extract(&exchange);
+    config_.observer->on_peer_refused(event, data);
+}
+
+// A datagram that is too long fails only its own receive. Other failures halt the queue pair.
+void DatagramQueuePair::review() noexcept {
+    if (!hardware_ || (!health_.halted() && state_of(*hardware_) == IBV_QPS_RTS)) return;
+    shut_down();
+    config_.observer->on_fault();
+}
+
+void DatagramQueuePair::shut_down() noexcept {
+    stop_posting();
+    finish_work();
+}
+
+}  // namespace dapple::verbs
