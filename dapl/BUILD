@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
+load("//bazel:units.bzl", "cc_library")
 
 cc_library(
     name = "adapter_choice",
@@ -23,23 +23,23 @@ cc_library(
         ],
         exclude = [
             "adapter_choice.*",
-            "calls.h",
             "provider.h",
             "provider_info.h",
         ],
     ),
     hdrs = [
-        "calls.h",
         "provider.h",
         "provider_info.h",
     ],
-    copts = INLINE_FREELY,
     visibility = ["//dapl:__subpackages__"],
     deps = [
         ":adapter_choice",
         "//adapter",
         "//base",
+        "//dapl/core",
+        "//dapl/data_path",
+        "//dapl/events",
+        "//dapl/objects",
         "//include:dat2",
-        "//ring_buffer",
     ],
 )

@@ -1,11 +1,12 @@
-#include <cstdarg>
+#include "dapl/extensions.h"
 
-#include "dapl/calls.h"
-#include "dapl/datagram_route.h"
-#include "dapl/ia.h"
-#include "dapl/post.h"
+#include "dapl/core/calls.h"
+#include "dapl/core/ia.h"
+#include "dapl/counter_calls.h"
+#include "dapl/data_path/post.h"
+#include "dapl/objects/datagram_route.h"
+#include "dapl/objects/ep.h"
 
-// dat_extension_op: unpacks the arguments of each operation of dat_ib_extensions.h.
 namespace dapple {
 namespace {
 
@@ -51,31 +52,6 @@ DAT_RETURN datagram(DAT_EP_HANDLE ep, Arguments& arguments) noexcept {
     return post_datagram(post, address);
 }
 
-// The registry passes the IA's name in place of a handle.
-DAT_RETURN open_query(const char* name, Arguments& arguments) noexcept {
-    auto* out = arguments.next<DAT_IA_HANDLE*>();
-    const auto ia_mask = arguments.next<DAT_IA_ATTR_MASK>();
-    auto* ia_attributes = arguments.next<DAT_IA_ATTR*>();
-    const auto provider_mask = arguments.next<DAT_PROVIDER_ATTR_MASK>();
-    auto* provider_attributes = arguments.next<DAT_PROVIDER_ATTR*>();
-    const Provider* provider = Provider::latest_named(name);
-    if (provider == nullptr) return bad_argument(1);
-    if (out == nullptr) return bad_argument(2);
-
-    DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
-    DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
-    DAT_RETURN status = provider->open_ia(1, &async_evd, &ia);
-    if (status != DAT_SUCCESS) return status;
-    status = provider->table.ia_query_func(ia, nullptr, ia_mask, ia_attributes, provider_mask,
-                                           provider_attributes);
-    if (status == DAT_SUCCESS) {
-        *out = ia;
-    } else {
-        provider->table.ia_close_func(ia, DAT_CLOSE_ABRUPT_FLAG);
-    }
-    return status;
-}
-
 DAT_RETURN close_query(DAT_IA_HANDLE handle) noexcept {
     const Ia* ia = Ia::find(handle);
     if (ia == nullptr) return Ia::kInvalidHandle;
@@ -89,6 +65,16 @@ void switch_counters(DAT_IA_HANDLE handle, int type) {
     require_support(type == DCNT_IA_CM);
 }
 
+void free_address(DAT_EP_HANDLE ep, const DAT_IB_ADDR_HANDLE* address) {
+    DatagramRoute::free_address(Locked<Ep>(ep)->ia(), address);
+}
+
+void free_context(DAT_EP_HANDLE ep, DAT_CONTEXT context) {
+    DatagramRoute::free_context(Locked<Ep>(ep)->ia(), context);
+}
+
+}  // namespace
+
 DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list list) noexcept {
     Arguments arguments(list);
     switch (operation) {
@@ -100,10 +86,9 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list li
         case DAT_IB_UD_SEND_OP:
             return datagram(handle, arguments);
         case DAT_IB_UD_CM_FREE_OP:
-            return kGuarded<DatagramRoute::free_context>(handle, arguments.next<DAT_CONTEXT>());
+            return kGuarded<free_context>(handle, arguments.next<DAT_CONTEXT>());
         case DAT_IB_UD_AH_FREE_OP:
-            return kGuarded<DatagramRoute::free_address>(handle,
-                                                         arguments.next<DAT_IB_ADDR_HANDLE*>());
+            return kGuarded<free_address>(handle, arguments.next<DAT_IB_ADDR_HANDLE*>());
         case DAT_IB_QUERY_COUNTERS_OP: {
             const auto counter = arguments.next<int>();
             auto* values = arguments.next<DAT_UINT64*>();
@@ -116,8 +101,6 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list li
         case DAT_IB_START_COUNTERS_OP:
         case DAT_IB_STOP_COUNTERS_OP:
             return kGuarded<switch_counters>(handle, arguments.next<int>());
-        case DAT_IB_OPEN_QUERY_OP:
-            return open_query(static_cast<const char*>(handle), arguments);
         case DAT_IB_CLOSE_QUERY_OP:
             return close_query(handle);
         default:  // the collectives
@@ -126,8 +109,29 @@ DAT_RETURN extension_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list li
     }
 }
 
-}  // namespace
+DAT_RETURN open_query_op(const ProviderEntry* provider, va_list list) noexcept {
+    Arguments arguments(list);
+    auto* out = arguments.next<DAT_IA_HANDLE*>();
+    const auto ia_mask = arguments.next<DAT_IA_ATTR_MASK>();
+    auto* ia_attributes = arguments.next<DAT_IA_ATTR*>();
+    const auto provider_mask = arguments.next<DAT_PROVIDER_ATTR_MASK>();
+    auto* provider_attributes = arguments.next<DAT_PROVIDER_ATTR*>();
+    if (provider == nullptr) return bad_argument(1);
+    if (out == nullptr) return bad_argument(2);
 
-void install_extension_calls(DAT_PROVIDER& table) { table.handle_extendedop_func = extension_op; }
+    DAT_EVD_HANDLE async_evd = DAT_HANDLE_NULL;
+    DAT_IA_HANDLE ia = DAT_HANDLE_NULL;
+    DAT_RETURN status =
+        provider->table.ia_open_func(const_cast<char*>(provider->info.ia_name), 1, &async_evd, &ia);
+    if (status != DAT_SUCCESS) return status;
+    status = provider->table.ia_query_func(ia, nullptr, ia_mask, ia_attributes, provider_mask,
+                                           provider_attributes);
+    if (status == DAT_SUCCESS) {
+        *out = ia;
+    } else {
+        provider->table.ia_close_func(ia, DAT_CLOSE_ABRUPT_FLAG);
+    }
+    return status;
+}
 
 }  // namespace dapple

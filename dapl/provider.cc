@@ -5,9 +5,14 @@
 
 #include "base/log.h"
 #include "base/process_wide.h"
-#include "dapl/calls.h"
-#include "dapl/evd.h"
-#include "dapl/ia.h"
+#include "dapl/core/calls.h"
+#include "dapl/core/ia.h"
+#include "dapl/data_path/install.h"
+#include "dapl/events/evd.h"
+#include "dapl/events/install.h"
+#include "dapl/extensions.h"
+#include "dapl/ia_lifetime.h"
+#include "dapl/objects/install.h"
 #include "dapl/provider_info.h"
 
 namespace dapple {
@@ -29,19 +34,26 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
     require_argument(ia_handle != nullptr, 4);
     const ForkGuard no_fork;
     read_log_level();  // for when the registry is not Dapple's
-    // Its handle owns it until dat_ia_close.
-    const Ia* ia = std::make_unique<Ia>(*provider, async_evd_length, *async_evd).release();
-    *async_evd = ia->async_evd_handle();
-    *ia_handle = ia->handle();
+    const Ia& ia = open_ia_on(*provider, provider->choice, async_evd_length, *async_evd);
+    *async_evd = ia.async_evd_handle();
+    *ia_handle = ia.handle();
+}
+
+// The registry passes the IA's name in place of a handle to the operation that opens one.
+DAT_RETURN handle_extended_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list list) noexcept {
+    if (operation != DAT_IB_OPEN_QUERY_OP) return extension_op(handle, operation, list);
+    return open_query_op(Provider::latest_named(static_cast<const char*>(handle)), list);
 }
 
 void fill_table(Provider& provider) {
     DAT_PROVIDER& table = provider.table;
     table.device_name = provider.info.ia_name;
     table.ia_open_func = ia_open;
+    table.ia_close_func = kGuarded<close_ia>;
+    table.handle_extendedop_func = handle_extended_op;
     for (const auto install :
-         {install_cno_calls, install_cr_calls, install_ep_calls, install_evd_calls,
-          install_extension_calls, install_ia_calls, install_ia_query_call, install_lmr_calls,
+         {install_cno_calls, install_cr_calls, install_dequeue_calls, install_ep_calls,
+          install_evd_calls, install_handle_calls, install_ia_query_call, install_lmr_calls,
           install_post_calls, install_pz_calls, install_rmr_calls, install_sp_calls,
           install_srq_calls}) {
         install(table);
@@ -61,7 +73,7 @@ const Provider& Provider::get(const DAT_PROVIDER_INFO& info, const AdapterChoice
     if (known != all.end()) {
         all.splice(all.begin(), all, known);
     } else {
-        all.push_front({.info = info, .choice = choice, .public_handle = public_handle});
+        all.push_front({{.info = info, .public_handle = public_handle}, choice});
         fill_table(all.front());
     }
     return all.front();

@@ -8,14 +8,12 @@
 #include <string>
 
 #include "dapl/adapter_choice.h"
+#include "dapl/core/provider_entry.h"
 
 namespace dapple {
 
 // The DAT layer under one IA name, as a registry sees it.
-struct Provider {
-    // Gives the handle that the program knows an IA by. Some registries put their own in its place.
-    using PublicHandle = DAT_IA_HANDLE (*)(DAT_IA_HANDLE);
-
+struct Provider : ProviderEntry {
     // Providers are never destroyed, since freed handles still point at their tables. Asking again
     // with the same arguments gives the same one. `public_handle` may be null.
     static const Provider& get(const DAT_PROVIDER_INFO& info, const AdapterChoice& choice,
@@ -31,10 +29,7 @@ struct Provider {
     DAT_RETURN open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
                        DAT_IA_HANDLE* ia) const noexcept;
 
-    DAT_PROVIDER table;
-    DAT_PROVIDER_INFO info;
     AdapterChoice choice;
-    PublicHandle public_handle;
 };
 
 }  // namespace dapple

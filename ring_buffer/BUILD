@@ -2,7 +2,7 @@ cc_library(
     name = "ring_buffer",
     hdrs = ["ring.h"],
     visibility = [
-        "//dapl:__pkg__",
+        "//dapl/events:__pkg__",
         "//tool:__subpackages__",
     ],
     deps = ["//base"],

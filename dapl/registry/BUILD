@@ -69,6 +69,7 @@ cc_library(
         "//adapter",
         "//base",
         "//dapl:provider",
+        "//dapl/core",
     ],
 )
 

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "dapl/calls.h"
+#include "dapl/core/calls.h"
 
 namespace dapple::registry {
 

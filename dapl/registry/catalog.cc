@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/spelling.h"
-#include "dapl/calls.h"
+#include "dapl/core/calls.h"
 #include "dapl/registry/built_in_choice.h"
 #include "dapl/registry/conf_file.h"
 #include "dapl/registry/report.h"

@@ -11,7 +11,7 @@
 #include "adapter/error.h"
 #include "base/log.h"
 #include "base/non_movable.h"
-#include "dapl/calls.h"
+#include "dapl/core/calls.h"
 #include "dapl/registry/boundary.h"
 #include "dapl/registry/catalog.h"
 #include "dapl/registry/dat1_entry.h"
