@@ -1,25 +1,15 @@
 #include "base/biased_mutex.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/backoff.h"
+#include "base/membarrier.h"
 
 namespace dapple {
 namespace {
 
 // A withdrawal costs about as much as this many turns through the ordinary mutex.
 constexpr std::uint32_t kLongestStreak = 512;
-
-bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
-
-bool can_fence_other_threads() noexcept {
-    static const bool registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-    return registered;
-}
 
 }  // namespace
 
@@ -43,9 +33,8 @@ void BiasedMutex::withdraw_bias() noexcept {
     if (seat == &nobody_) return;
     bias_.store(&nobody_, std::memory_order_relaxed);
 
-    // After the barrier, either the holder sees that the bias is gone or we see it inside. A filter
-    // installed since registration can forbid the call; a sleep far outlasts any store buffer.
-    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) ::usleep(1000);
+    // After the barrier, either the holder sees that the bias is gone or we see it inside.
+    fence_other_threads();
     // Acquire pairs with the release in leave().
     for (Backoff backoff; seat->inside.load(std::memory_order_acquire);) backoff.pause();
 
