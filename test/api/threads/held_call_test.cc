@@ -1,0 +1,144 @@
+// A thread that is held inside a call on one connection holds up no connection that shares no EVD
+// with it. A page fault does the holding, so no test here depends on a speed.
+
+#include <unistd.h>
+
+#include <new>
+
+#include "test/api/threads/hold.h"
+#include "test/api/threads/neighbours.h"
+#include "test/faults/child.h"
+
+namespace dapple::test {
+namespace {
+
+// A device uses the pages that it pinned, so no thread would touch the new one.
+bool copies_in_hardware() {
+    const bool is_software = device().unlisted || (device().reaches_by_tcp && !device().iwarp);
+    return skips(!is_software, "the device does the copying");
+}
+
+struct HeldCall {
+    // All that the other connection's owner might do, and then the held thread is let go.
+    void expect_no_hold_up() {
+        other.expect_traffic();
+        other.expect_time_outs();
+        const Waiter waiter(other.server.receives);
+        ok(other.server.receive(other.sink));
+        ok(other.client.send(other.source.part(0, 8)));
+        ok(waiter.task.result());
+        expect_success(other.client.requests, 0);
+        const Connection fresh(nodes);
+        fresh.expect_traffic();
+        const bool was_held_throughout = page.release();
+        REQUIRE(was_held_throughout);
+    }
+
+    PageHold page;  // outlives the IAs
+    Nodes nodes;
+    Connection held{nodes};
+    Connection other{nodes};
+};
+
+DAT_RETURN poll_for_event(DAT_EVD_HANDLE evd, DAT_EVENT* event) {
+    DAT_RETURN status = DAT_QUEUE_EMPTY;
+    for (const auto end = now_us() + 2 * kPatience; status == DAT_QUEUE_EMPTY && now_us() < end;) {
+        status = dat_evd_dequeue(evd, event);
+    }
+    return status;
+}
+
+TEST_CASE("held call: a post that is reading its segments") {
+    if (PageHold::is_unavailable()) return;
+    HeldCall test;
+    const Connection& held = test.held;
+    auto* segment = new (test.page.bytes().data) DAT_LMR_TRIPLET(held.source.part(0, 32).local());
+    ok(held.server.receive(held.sink, 1));
+    test.page.arm();
+    const Task post(
+        [&] { return dat_ep_post_send(held.client.handle, 1, segment, cookie(2), kNoFlags); });
+    test.page.await();
+    test.expect_no_hold_up();
+    ok(post.result());
+    CHECK(expect_success(held.server.receives, 1).transfered_length == 32);
+    expect_success(held.client.requests, 2);
+}
+
+TEST_CASE("held call: a poll that is storing its event") {
+    if (PageHold::is_unavailable()) return;
+    HeldCall test;
+    const Connection& held = test.held;
+    auto* event = new (test.page.bytes().data) DAT_EVENT{};
+    ok(held.server.receive(held.sink, 1));
+    ok(held.client.send(held.source.part(0, 32), 2));
+    expect_success(held.client.requests, 2);
+    test.page.arm();
+    const Task poll([&] { return poll_for_event(held.server.receives, event); });
+    test.page.await();
+    test.expect_no_hold_up();
+    ok(poll.result());
+    CHECK(event->event_data.dto_completion_event_data.user_cookie.as_64 == 1);
+}
+
+// The service thread may be the one to copy, and nothing is promised while that is held. So
+// `attempt` says whether it held the thread that it meant to, and is repeated until it has.
+void until_the_caller_copies(const std::function<bool(HeldCall&)>& attempt) {
+    if (copies_in_hardware() || PageHold::is_unavailable()) return;
+    REQUIRE(eventually([&] {
+        HeldCall test;
+        return attempt(test);
+    }));
+}
+
+TEST_CASE("held call: a post that is copying its message") {
+    until_the_caller_copies([](HeldCall& test) {
+        const Connection& held = test.held;
+        const Region message = test.nodes.near.enrol(test.page.bytes()).part(0, 1000);
+        message.fill(7);
+        ok(held.server.receive(held.sink, 1));
+        test.page.arm();
+        std::atomic<int> caller = 0;
+        const Task post([&] {
+            caller = gettid();
+            return held.client.send(message, 2);
+        });
+        const bool holds_caller = test.page.await() == caller;
+        if (holds_caller) test.expect_no_hold_up();
+        test.page.release();
+        ok(post.result());
+        expect_success(held.server.receives, 1);
+        expect_success(held.client.requests, 2);
+        CHECK(held.sink.part(0, message.size).holds(7));
+        return holds_caller;
+    });
+}
+
+TEST_CASE("held call: a poll that is placing a message") {
+    until_the_caller_copies([](HeldCall& test) {
+        const Connection& held = test.held;
+        const Region sink = test.nodes.far.enrol(test.page.bytes()).part(0, 1000);
+        ok(held.server.receive(sink, 1));
+        test.page.arm();
+        std::atomic<int> caller = 0;
+        const Task poll([&] {
+            caller = gettid();
+            // While a thread polls, the work is left to it.
+            for (int polls = 0; polls < 1000; ++polls) {
+                if (const DAT_RETURN status = poll_empty(held.server.receives)) return status;
+            }
+            const DAT_RETURN status = held.client.send(held.source.part(0, sink.size), 2);
+            DAT_EVENT event{};
+            return status != DAT_SUCCESS ? status : poll_for_event(held.server.receives, &event);
+        });
+        const bool holds_caller = test.page.await() == caller;
+        if (holds_caller) test.expect_no_hold_up();
+        test.page.release();
+        ok(poll.result());
+        expect_success(held.client.requests, 2);
+        CHECK(sink.holds(1));
+        return holds_caller;
+    });
+}
+
+}  // namespace
+}  // namespace dapple::test
