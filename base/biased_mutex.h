@@ -15,7 +15,7 @@ namespace dapple {
 // go to lines that another core or a device holds. So a thread that keeps coming back is given the
 // bias, and then enters with plain loads and stores. Any other thread takes an ordinary mutex,
 // withdraws the bias, and runs the fence on the holder's behalf with membarrier(2). Where that call
-// is missing, nobody gets the bias. Not recursive.
+// is missing, nobody gets the bias. Not recursive. A thread that has waited long goes next.
 class BiasedMutex : NonMovable {
 public:
     class Shortcut;
@@ -31,11 +31,23 @@ public:
         }
     }
 
+    // Never waits for another thread.
+    bool try_lock() noexcept {
+        Seat* seat = enter_by_bias();
+        if (seat == nullptr) return try_lock_unbiased();
+        holder_ = seat;
+        return true;
+    }
+
+    // For a thread that only looks in now and then: the bias goes back to whoever had it.
+    void lock_as_guest() noexcept;
+    bool try_lock_as_guest() noexcept;
+
     void unlock() noexcept {
         if (holder_ != nullptr) [[likely]] {
             leave(*holder_);
         } else {
-            mutex_.unlock();
+            unlock_unbiased();
         }
     }
 
@@ -56,7 +68,7 @@ private:
         // Relaxed: the barrier in withdraw_bias() orders this store before the load below.
         seat->inside.store(true, std::memory_order_relaxed);
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        // Acquire pairs with the release in ~Visit(), which may have come and gone meanwhile.
+        // Acquire pairs with the release in unlock_unbiased(), for a guest that came and went.
         if (bias_.load(std::memory_order_acquire) == seat) [[likely]] {
             return seat;
         }
@@ -70,7 +82,12 @@ private:
     }
 
     void lock_unbiased() noexcept;
-    void withdraw_bias() noexcept;
+    bool try_lock_unbiased() noexcept;
+    void unlock_unbiased() noexcept;
+    void wait_for_mutex() noexcept;
+    bool try_take_over() noexcept;
+    Seat* withdraw_bias() noexcept;
+    void count_turn() noexcept;
     void grant_bias(const void* thread) noexcept;
 
     std::atomic<Seat*> bias_ = &nobody_;
@@ -78,7 +95,9 @@ private:
     std::array<Seat, 8> seats_;
     Seat nobody_;
 
-    std::mutex mutex_;  // also guards what follows
+    std::atomic<std::uint32_t> starved_ = 0;  // threads that have waited long for `mutex_`
+    std::timed_mutex mutex_;                  // also guards what follows
+    Seat* displaced_ = &nobody_;              // had the bias until the holder came
     const void* last_thread_ = nullptr;
     std::uint32_t streak_ = 0;
     std::uint32_t streak_for_bias_ = 2;
@@ -100,15 +119,13 @@ private:
     Seat* seat_;
 };
 
-// A lock for a thread that only looks in now and then. The bias goes back to whoever had it.
 class BiasedMutex::Visit : dapple::NonMovable {
 public:
-    explicit Visit(BiasedMutex& mutex) noexcept;
-    ~Visit();
+    explicit Visit(BiasedMutex& mutex) noexcept : host_(mutex) { host_.lock_as_guest(); }
+    ~Visit() { host_.unlock(); }
 
 private:
     BiasedMutex& host_;
-    Seat* seat_;
 };
 
 }  // namespace dapple

@@ -7,6 +7,8 @@
 #include <span>
 #include <type_traits>
 
+#include "base/cache_aligned.h"
+
 namespace dapple {
 
 // A queue for one thread at a time that allocates only in reserve(). Unlike
@@ -23,7 +25,7 @@ public:
     void reserve(std::size_t capacity) {
         if (items_ && capacity <= mask_ + 1) return;
         const std::size_t slots = std::bit_ceil(std::max<std::size_t>(capacity, 1));
-        auto larger = std::make_unique_for_overwrite<T[]>(slots);
+        auto larger = make_cache_aligned<T>(slots);
         for (std::size_t i = head_; i != tail_; ++i) larger[i & (slots - 1)] = items_[i & mask_];
         items_ = std::move(larger);
         mask_ = slots - 1;
@@ -50,7 +52,7 @@ public:
     std::span<T> storage() noexcept { return {items_.get(), items_ ? mask_ + 1 : 0}; }
 
 private:
-    std::unique_ptr<T[]> items_;
+    CacheAligned<T> items_;
     std::size_t mask_ = 0;
     std::size_t head_ = 0;
     std::size_t tail_ = 0;

@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/backoff.h"
 #include "base/fork_guard.h"
 #include "base/log.h"
 
@@ -81,7 +82,7 @@ Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking lo
     : reactor_(reactor), fd_(fd) {
     const std::lock_guard lock(reactor.tables_mutex_);
     id_ = ++reactor.last_watch_id_;
-    reactor.watches_.emplace(id_, std::make_shared<Entry>(Entry{std::move(handler), locking}));
+    reactor.watches_.emplace(id_, std::make_shared<Entry>(std::move(handler), locking));
     epoll_event interest{.events = EPOLLIN, .data = {.u64 = id_}};
     if (::epoll_ctl(reactor.epoll_.get(), EPOLL_CTL_ADD, fd, &interest) != 0) {
         reactor.watches_.erase(id_);
@@ -91,8 +92,11 @@ Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking lo
 
 Watch::~Watch() {
     ::epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
-    const std::lock_guard lock(reactor_.tables_mutex_);
-    reactor_.watches_.extract(id_).mapped()->cancelled = true;
+    std::unique_lock tables_lock(reactor_.tables_mutex_);
+    const std::shared_ptr<Entry> entry = reactor_.watches_.extract(id_).mapped();
+    tables_lock.unlock();
+    const std::lock_guard lock(entry->own_mutex);
+    entry->cancelled = true;
 }
 
 void Watch::set_interest(std::uint32_t events) const noexcept {
@@ -121,6 +125,18 @@ void Timer::cancel() noexcept {
     if (idle_node_.empty()) idle_node_ = reactor_.timers_.extract(position_);
 }
 
+DeferredWork::~DeferredWork() {
+    const std::lock_guard lock(reactor_.tables_mutex_);
+    if (is_linked()) reactor_.raised_.erase(reactor_.raised_.iterator_to(*this));
+}
+
+void DeferredWork::raise() noexcept {
+    const std::lock_guard lock(reactor_.tables_mutex_);
+    if (is_linked()) return;
+    reactor_.raised_.push_back(*this);
+    reactor_.wake();
+}
+
 Reactor::Reactor()
     : epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
       wakeup_(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
@@ -147,6 +163,13 @@ void Reactor::defer(std::function<void()> task) {
     wake();
 }
 
+void Reactor::await_unlocked_sections() noexcept {
+    for (Backoff backoff; unlocked_sections_ != 0; mutex_.lock()) {
+        mutex_.unlock();
+        backoff.pause();
+    }
+}
+
 void Reactor::stop() noexcept {
     if (!thread_) return;
     {
@@ -163,8 +186,8 @@ void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }
 void Reactor::run() noexcept {
     ::pthread_setname_np(::pthread_self(), "dapple");
     std::array<epoll_event, 64> ready{};
-    while (running_) {
-        const int count = ::epoll_wait(epoll_.get(), ready.data(), ready.size(), -1);
+    for (bool busy = false; running_; busy = background_ && background_()) {
+        const int count = ::epoll_wait(epoll_.get(), ready.data(), ready.size(), busy ? 0 : -1);
         if (count < 0 && errno != EINTR) return;  // the program closed our descriptors
         for (int i = 0; i < count; ++i) dispatch(ready[i].data.u64);
     }
@@ -180,6 +203,11 @@ void Reactor::dispatch(std::uint64_t watch_id) {
     }
     if (entry->locking == Watch::Locking::unlocked) {
         run_reporting_failure(entry->handler);
+        return;
+    }
+    if (entry->locking == Watch::Locking::own) {
+        const std::lock_guard lock(entry->own_mutex);
+        if (!entry->cancelled) run_reporting_failure(entry->handler);
         return;
     }
     const ForkGuard no_fork;
@@ -204,12 +232,29 @@ void Reactor::run_deferred() {
     eventfd_t wakeups = 0;
     ::eventfd_read(wakeup_.get(), &wakeups);
     std::vector<std::function<void()>> tasks;
+    std::size_t raised = 0;
     {
         const std::lock_guard lock(tables_mutex_);
         tasks.swap(deferred_);
+        raised = raised_.size();
         running_ = !stop_requested_;
     }
+    run_raised(raised);
     for (const auto& task : tasks) run_reporting_failure(task);
+}
+
+// One for each hold of the mutex. What is raised meanwhile waits for the next round.
+void Reactor::run_raised(std::size_t count) {
+    for (; count != 0; --count) {
+        const ForkGuard no_fork;
+        const std::lock_guard lock(mutex_);
+        std::unique_lock tables_lock(tables_mutex_);
+        if (raised_.empty()) return;
+        const DeferredWork& work = raised_.front();
+        raised_.pop_front();
+        tables_lock.unlock();
+        run_reporting_failure(work.handler_);
+    }
 }
 
 }  // namespace dapple

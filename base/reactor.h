@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <boost/intrusive/list.hpp>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -34,12 +35,19 @@ private:
 };
 
 // Calls a handler on the service thread for as long as a descriptor is readable or hung up.
-// Create and destroy it under the reactor's mutex, and destroy it before the descriptor closes.
-// A handler may destroy its own watch.
+// Destroy it before the descriptor closes.
 class Watch : NonMovable {
 public:
-    // An unlocked handler runs without the mutex, so its watch must last until Reactor::stop().
-    enum class Locking : bool { locked, unlocked };
+    enum class Locking : std::uint8_t {
+        // The handler runs under the reactor's mutex, which also guards the watch. It may destroy
+        // its own watch.
+        locked,
+        // It runs under no lock, so the watch must last until Reactor::stop().
+        unlocked,
+        // It runs under a lock of the watch's own, and takes only leaf locks. Any thread may
+        // destroy the watch while it holds none of those.
+        own,
+    };
 
     Watch(Reactor& reactor, int fd, std::function<void()> handler,
           Locking locking = Locking::locked);
@@ -54,6 +62,7 @@ private:
         std::function<void()> handler;
         Locking locking;
         bool cancelled = false;
+        std::mutex own_mutex;
     };
 
     Reactor& reactor_;
@@ -82,10 +91,30 @@ private:
     Queue::iterator position_;    // valid while `idle_node_` is empty
 };
 
+// How the data path, which may neither take the reactor's mutex nor allocate, gets something done
+// under that mutex. Create and destroy it under the mutex.
+class DeferredWork : public boost::intrusive::list_base_hook<>, NonMovable {
+public:
+    DeferredWork(Reactor& reactor, std::function<void()> handler)
+        : reactor_(reactor), handler_(std::move(handler)) {}
+    ~DeferredWork();
+
+    // Runs the handler soon on the service thread. Any thread may call this, under any lock.
+    void raise() noexcept;
+
+private:
+    friend class Reactor;
+
+    Reactor& reactor_;
+    std::function<void()> handler_;
+};
+
 // A service thread, and the mutex that its handlers run under. The thread blocks all signals and
 // uses no CPU while nothing happens. An exception from a handler is reported and goes no further.
 class Reactor : NonMovable {
 public:
+    class Unlocked;
+
     Reactor();
     ~Reactor() { stop(); }
 
@@ -98,6 +127,15 @@ public:
         return thread_ && ::pthread_equal(::pthread_self(), *thread_) != 0;
     }
 
+    // Sets work that follows each round of handlers, without the mutex. While it returns true the
+    // thread does not sleep. Call this while the thread is not running.
+    void set_background_work(std::function<bool()> work) noexcept { background_ = std::move(work); }
+    // Brings on a round. Any thread may call this.
+    void wake() const noexcept;
+
+    // Waits, with the mutex given up, until no other thread is in an Unlocked section.
+    void await_unlocked_sections() noexcept;
+
     // No handler runs before this.
     void start();
     // Ends the thread; no handler runs afterwards. Call it without the mutex.
@@ -106,30 +144,50 @@ public:
 private:
     friend class Watch;
     friend class Timer;
+    friend class DeferredWork;
 
     void run() noexcept;
     void dispatch(std::uint64_t watch_id);
     void run_due_timers();
     void run_deferred();
-    void wake() const noexcept;
+    void run_raised(std::size_t count);
 
     BiasedMutex mutex_;
+    std::uint32_t unlocked_sections_ = 0;
+    std::function<bool()> background_;
     Timer::Queue timers_;
     Deadline alarm_time_ = kNever;
     Alarm alarm_;
     Fd epoll_;
     Fd wakeup_;
 
-    std::mutex tables_mutex_;  // guards the next four; taken last
+    std::mutex tables_mutex_;  // guards the next five; taken last
     std::unordered_map<std::uint64_t, std::shared_ptr<Watch::Entry>> watches_;
     std::uint64_t last_watch_id_ = 0;
     std::vector<std::function<void()>> deferred_;
+    boost::intrusive::list<DeferredWork> raised_;
     bool stop_requested_ = false;
 
     bool running_ = true;  // the service thread's own
     Watch alarm_watch_;
     Watch wakeup_watch_;
     std::optional<pthread_t> thread_;
+};
+
+// Gives up the reactor's mutex for slow work, in a call that holds it and no other lock.
+class Reactor::Unlocked : dapple::NonMovable {
+public:
+    explicit Unlocked(Reactor& reactor) noexcept : reactor_(reactor) {
+        ++reactor_.unlocked_sections_;
+        reactor_.mutex_.unlock();
+    }
+    ~Unlocked() {
+        reactor_.mutex_.lock();
+        --reactor_.unlocked_sections_;
+    }
+
+private:
+    Reactor& reactor_;
 };
 
 }  // namespace dapple
