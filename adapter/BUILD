@@ -2,6 +2,7 @@ cc_library(
     name = "adapter",
     hdrs = glob(["*.h"]),
     visibility = [
+        "//adapter:__subpackages__",
         "//dapl:__subpackages__",
         "//soft_adapter:__subpackages__",
         "//verbs_adapter:__subpackages__",

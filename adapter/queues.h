@@ -17,7 +17,8 @@ using PrivateData = std::span<const std::byte>;
 
 class CompletionObserver {
 public:
-    virtual void on_completion() noexcept = 0;
+    // Under the domain's lock. True if the queue is to stay armed.
+    virtual bool on_completion() noexcept = 0;
 
 protected:
     ~CompletionObserver() = default;
@@ -35,10 +36,13 @@ public:
     virtual std::size_t poll(Completion& out) noexcept = 0;
 
     // Data path. Brings in all that has finished and returns how many wait, taking none.
-    virtual std::size_t gather() noexcept = 0;
+    virtual std::size_t pending() noexcept = 0;
 
-    // Asks for one on_completion(), when the next completion comes that is not quiet, whether or
-    // not anyone polls. Failures and markers are never quiet. If a poll takes that completion at
+    // Data path. Counts the polls that did long work, after which a waiter looks at its clock.
+    virtual std::uint32_t long_polls() const noexcept { return 0; }
+
+    // Data path. Asks for on_completion() when the next completion comes that notifies, whether or
+    // not anyone polls. Failures and markers always notify. If a poll takes that completion at
     // once, the request may stay in force instead.
     virtual void arm() noexcept = 0;
 
@@ -53,7 +57,7 @@ public:
 
 class SharedReceiveObserver {
 public:
-    virtual void on_low_watermark() noexcept = 0;
+    virtual void on_low_watermark() noexcept = 0;  // under the domain's lock
     virtual void on_failure() noexcept = 0;
 
 protected:
@@ -81,7 +85,7 @@ public:
     virtual DAT_RETURN post(const Receive& receive) noexcept = 0;
 
     virtual Load load() noexcept = 0;
-    // `depth` is at least the outstanding count. A failure changes nothing.
+    // DAT_INVALID_STATE if more than `depth` are outstanding. A failure changes nothing.
     virtual void resize(std::uint32_t depth) = 0;
     // Asks for one on_low_watermark(), when a draw leaves fewer available. 0 withdraws it.
     virtual void set_low_watermark(std::uint32_t level) = 0;
@@ -130,6 +134,9 @@ public:
     // The device reported a fault of this queue pair, outside any one operation.
     virtual void on_fault() noexcept = 0;
 
+    // Under the domain's lock. It holds that many receives. Returns the next watermark.
+    virtual std::uint32_t on_high_watermark(std::uint32_t receives) noexcept = 0;
+
 protected:
     ~QueuePairObserver() = default;
 };
@@ -138,13 +145,14 @@ struct QueuePairConfig {
     ProtectionDomain* domain;
     CompletionQueue* request_completions;  // null only with a depth of 0
     CompletionQueue* receive_completions;  // likewise, and with no shared queue
+    CompletionQueue* connection_markers;   // where the observer appends them, if anywhere
     SharedReceiveQueue* shared_receives;   // replaces `receives` if set
     QueueShape requests;
     QueueShape receives;
     std::uint32_t reads_in;
     std::uint32_t reads_out;
     bool datagram;
-    bool unsolicited_is_quiet;
+    bool notifies_only_if_solicited;
     DAT_HANDLE owner;
     QueuePairObserver* observer;
 
@@ -201,7 +209,12 @@ public:
     virtual void adopt_receives(QueuePair& other) = 0;
 
     virtual Load load() noexcept = 0;
+    // Asks for on_high_watermark() when it holds more receives than that, which may be at once. It
+    // holds one of a shared queue's while a message is placed, however briefly.
+    virtual void set_high_watermark(std::uint32_t /*level*/) noexcept {}
 };
+
+inline constexpr std::uint32_t kNoWatermark = UINT32_MAX;
 
 // No event tells a program that suppressed requests have made room in a full queue, so a post waits
 // this long for that.

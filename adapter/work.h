@@ -51,9 +51,9 @@ class AddressHandle;
 // An entry for a send queue. The DAT layer has checked the segments and the capabilities.
 struct Request {
     Operation operation;
-    // DAT_COMPLETION_* bits. SUPPRESS: a success leaves no completion. UNSIGNALLED: a success is
-    // quiet. SOLICITED_WAIT: the peer's receive is never quiet. BARRIER_FENCE: earlier reads and
-    // atomics finish before this starts.
+    // DAT_COMPLETION_* bits. SUPPRESS: a success leaves no completion. UNSIGNALLED: a success
+    // notifies nobody. SOLICITED_WAIT: the peer's receive notifies. BARRIER_FENCE: earlier reads
+    // and atomics finish before this starts.
     std::uint8_t flags;
     std::uint32_t length;  // of all the segments
     Segments segments;
@@ -73,7 +73,7 @@ struct Receive {
     Segments segments;
     std::uint64_t cookie;
     std::uint32_t length;  // of all the segments
-    bool quiet;
+    bool unsignalled;  // a success notifies nobody
 };
 
 struct Completion {

@@ -63,7 +63,7 @@ std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
     return 0;
 }
 
-std::size_t CompletionQueue::gather() noexcept {
+std::size_t CompletionQueue::pending() noexcept {
     const std::lock_guard lock(mutex_);
     progress_.poll();
     return entries_.size();
@@ -82,7 +82,7 @@ void CompletionQueue::append_marker() noexcept {
 
 void CompletionQueue::notify() noexcept {
     armed_ = false;
-    observer_.on_completion();
+    if (observer_.on_completion()) arm();
 }
 
 }  // namespace dapple::soft

@@ -50,7 +50,7 @@ public:
         : mutex_(engine.mutex()), progress_(engine.progress()), observer_(observer) {}
 
     std::size_t poll(adapter::Completion& out) noexcept override;
-    std::size_t gather() noexcept override;
+    std::size_t pending() noexcept override;
     void arm() noexcept override { armed_ = true; }
     void reserve_markers(std::size_t count) override;
     void append_marker() noexcept override;

@@ -85,7 +85,7 @@ public:
 
     [[gnu::always_inline]] void finish_receive(const Arrival& arrival) noexcept {
         const adapter::Receive& receive = receives_.front();
-        const bool quiet = receive.quiet || (config_.unsolicited_is_quiet && !arrival.solicited);
+        const bool quiet = receive.unsignalled || (config_.notifies_only_if_solicited && !arrival.solicited);
         const adapter::Completion completion{config_.owner,  receive.cookie,  arrival.length,
                                              arrival.detail, DAT_DTO_SUCCESS, arrival.operation};
         receives_.pop();

@@ -15,7 +15,7 @@ inline void copy_posted(adapter::Request& to, const adapter::Request& from) noex
 inline void copy_posted(adapter::Receive& to, const adapter::Receive& from) noexcept {
     to.cookie = from.cookie;
     to.length = from.length;
-    to.quiet = from.quiet;
+    to.unsignalled = from.unsignalled;
 }
 
 // Posted work, each item with its own copy of its segments. The owner keeps it from overflowing.

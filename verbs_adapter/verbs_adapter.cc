@@ -47,7 +47,7 @@ public:
         adapter::QueuePairConfig config = wanted;
         if (config.request_completions == nullptr) config.request_completions = &spare_completions_;
         if (config.receive_completions == nullptr) config.receive_completions = &spare_completions_;
-        if (!device_.tells_solicited()) config.unsolicited_is_quiet = false;
+        if (!device_.tells_solicited()) config.notifies_only_if_solicited = false;
         if (config.datagram) return std::make_unique<DatagramQueuePair>(device_, *manager_, config);
         return std::make_unique<ConnectedQueuePair>(device_, *manager_, config);
     }

@@ -186,7 +186,7 @@ void Evd::expand_provider_event(Event event, DAT_EVENT& out) noexcept {
 
 std::size_t Evd::pending() noexcept {
     return ring_.size() +
-           (completions_ ? completions_->gather() : spilled_.load(std::memory_order_relaxed));
+           (completions_ ? completions_->pending() : spilled_.load(std::memory_order_relaxed));
 }
 
 [[gnu::always_inline]] inline DAT_RETURN Evd::post_software_event(const DAT_EVENT& event) noexcept {

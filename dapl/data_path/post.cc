@@ -166,11 +166,6 @@ DAT_RETURN ep_post_rdma_read_to_rmr(DAT_EP_HANDLE handle, const DAT_RMR_TRIPLET*
     return ep_post_rdma_read(handle, 1, &segment, cookie, remote, flags);
 }
 
-[[gnu::cold, gnu::noinline]] void check_watermarks(Ep& ep) noexcept {
-    const std::lock_guard lock(ep.ia().mutex());
-    ep.check_watermarks();
-}
-
 DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
                         DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags) noexcept {
     Ep* ep = Ep::find(handle);
@@ -186,14 +181,13 @@ DAT_RETURN ep_post_recv(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* 
 
     adapter::Receive receive;
     receive.cookie = cookie.as_64;
-    receive.quiet = ep->is_unsignalled_receive(flags);
+    receive.unsignalled = ep->is_unsignalled_receive(flags);
     DAT_RETURN status = ep->receive_rules().admit(ep->ia(), count, segments, kLocalWrite, receive);
     if (status == DAT_SUCCESS) status = ep->queue_pair().post(receive);
     if (status != DAT_SUCCESS) [[unlikely]] {
         return status;
     }
     ep->counters.add_transfer(DCNT_EP_POST_RECV, receive.length);
-    if (ep->is_watermarked()) check_watermarks(*ep);
     return DAT_SUCCESS;
 }
 

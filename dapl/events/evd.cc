@@ -173,10 +173,11 @@ void Evd::announce() noexcept {
     if (notify()) cno_->call_agent(lock);
 }
 
-void Evd::on_completion() noexcept {
+bool Evd::on_completion() noexcept {
     counters.add(DCNT_EVD_DTO_CALLBACK);
     std::erase_if(watching_, [](ArrivalWatcher* ep) { return !ep->check_watermarks(); });
     notify_later();
+    return false;
 }
 
 void Evd::clear_trigger() noexcept {
@@ -256,7 +257,7 @@ void evd_query(DAT_EVD_HANDLE handle, DAT_EVD_PARAM_MASK mask, DAT_EVD_PARAM* ou
 void evd_resize(DAT_EVD_HANDLE handle, DAT_COUNT length) {
     adapter::CompletionQueue* completions = Evd::require(handle).completions();
     Evd::require_length(length);
-    const std::size_t finished = completions != nullptr ? completions->gather() : 0;
+    const std::size_t finished = completions != nullptr ? completions->pending() : 0;
     Locked<Evd>(handle)->resize(length, finished);
 }
 

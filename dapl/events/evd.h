@@ -120,7 +120,7 @@ private:
     void move_held_to_ring() noexcept;
     bool wants_cno_trigger() const noexcept;
     void report_overflow() noexcept;
-    void on_completion() noexcept override;
+    bool on_completion() noexcept override;
 
     // Read by the data path, and seldom written.
     alignas(kCacheLinePair) const DAT_EVD_FLAGS flags_;

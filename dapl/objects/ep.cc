@@ -18,7 +18,6 @@ Ep::Ep(Ia& owner, const EpSettings& settings)
 }
 
 Ep::~Ep() {
-    if (settings_.receive_evd) settings_.receive_evd->unwatch(*this);
     queue_pair_.reset();
     if (is_datagram()) DatagramRoute::free_all_of(ia(), handle());
 }
@@ -76,13 +75,14 @@ std::optional<adapter::QueuePairConfig> Ep::queue_config(const EpSettings& setti
         .domain = &settings.zone->domain(),
         .request_completions = completions(settings.request_evd),
         .receive_completions = completions(settings.receive_evd),
+        .connection_markers = completions(settings.connect_evd),
         .shared_receives = settings.srq ? &settings.srq->queue() : nullptr,
         .requests = settings.request_shape(),
         .receives = settings.receive_shape(),
         .reads_in = static_cast<std::uint32_t>(attributes.max_rdma_read_in),
         .reads_out = static_cast<std::uint32_t>(attributes.max_rdma_read_out),
         .datagram = settings.is_datagram(),
-        .unsolicited_is_quiet =
+        .notifies_only_if_solicited =
             (attributes.recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0,
         .owner = handle(),
         .observer = this,
@@ -106,8 +106,8 @@ void Ep::modify(const EpSettings& settings) {
         if (receives != 0) replacement->adopt_receives(*queue_pair_);
         queue_pair_ = std::move(replacement);
     }
-    if (settings_.receive_evd) settings_.receive_evd->unwatch(*this);
     apply(settings);
+    watch_receives();
 }
 
 void Ep::apply(const EpSettings& settings) noexcept {
@@ -135,7 +135,6 @@ template <typename Start>
 void Ep::begin_connection(DAT_EP_STATE pending, const Start& start) {
     require_ready_to_connect();
     settings_.connect_evd->make_room();
-    if (trips_on_arrival(soft_watermark_, hard_watermark_)) settings_.receive_evd->watch(*this);
     const DAT_EP_STATE before = state();
     const std::pair earlier_peer(peer_, peer_qualifier_);
     if (!is_datagram()) {
@@ -236,42 +235,45 @@ void Ep::reset() {
     peer_ = {};
     local_qualifier_ = peer_qualifier_ = 0;
     active_side_ = started_ = false;
-    receives_checked_ = 0;
     enter(DAT_EP_STATE_UNCONNECTED);
+    watch_receives();
 }
 
 void Ep::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
-    if (trips_on_arrival(soft, hard)) settings_.receive_evd->watch(*this);
-    settings_.attributes.srq_soft_hw = soft_watermark_ = soft;
-    hard_watermark_ = hard;
-    receives_checked_ = load().receives_finished;
-    check_watermarks();
+    const auto level = [](DAT_COUNT watermark) -> std::uint32_t {
+        return watermark == DAT_WATERMARK_INFINITE ? adapter::kNoWatermark : watermark;
+    };
+    settings_.attributes.srq_soft_hw = soft;
+    soft_watermark_.store(level(soft), std::memory_order_relaxed);
+    hard_watermark_.store(level(hard), std::memory_order_relaxed);
+    watch_receives();
 }
 
-bool Ep::check_watermarks() noexcept {
-    const auto now = load();
-    // Messages arrive in order, so an EP holds one of an SRQ's buffers at a time, if only briefly.
-    const bool held_one = settings_.srq && now.receives_finished != receives_checked_;
-    receives_checked_ = now.receives_finished;
-    const auto held = static_cast<DAT_COUNT>(std::max<std::uint32_t>(now.receives, held_one));
-    const auto trips = [held](DAT_COUNT& watermark) {
-        if (watermark == DAT_WATERMARK_INFINITE || held <= watermark) return false;
-        watermark = DAT_WATERMARK_INFINITE;
-        return true;
-    };
+// The hard one breaks a connection, so it counts only while there is one.
+std::uint32_t Ep::lowest_watermark() const noexcept {
+    const std::uint32_t soft = soft_watermark_.load(std::memory_order_relaxed);
+    if (state() != DAT_EP_STATE_CONNECTED || is_datagram()) return soft;
+    return std::min(soft, hard_watermark_.load(std::memory_order_relaxed));
+}
 
+void Ep::watch_receives() noexcept {
+    if (queue_pair_) queue_pair_->set_high_watermark(lowest_watermark());
+}
+
+std::uint32_t Ep::on_high_watermark(std::uint32_t receives) noexcept {
+    const auto trips = [receives](std::atomic<std::uint32_t>& watermark) {
+        std::uint32_t level = watermark.load(std::memory_order_relaxed);
+        return receives > level && watermark.compare_exchange_strong(level, adapter::kNoWatermark,
+                                                                     std::memory_order_relaxed);
+    };
     if (trips(soft_watermark_)) {
         ia().report(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, handle(),
                     DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
     }
-    // The adapter may be calling us, so the break waits for the service thread.
     if (state() == DAT_EP_STATE_CONNECTED && !is_datagram() && trips(hard_watermark_)) {
-        hard_break_.start({});
+        hard_break_.raise();
     }
-    const bool watching =
-        soft_watermark_ != DAT_WATERMARK_INFINITE || hard_watermark_ != DAT_WATERMARK_INFINITE;
-    watermarked_.store(watching, std::memory_order_relaxed);
-    return trips_on_arrival(soft_watermark_, hard_watermark_);
+    return lowest_watermark();
 }
 
 void Ep::announce(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
@@ -293,12 +295,11 @@ void Ep::on_established(std::uint16_t local_port, adapter::PrivateData data) noe
     deadline_.cancel();
     enter(DAT_EP_STATE_CONNECTED);
     announce(DAT_CONNECTION_EVENT_ESTABLISHED, data);
-    if (is_watermarked()) check_watermarks();
+    watch_receives();
 }
 
 void Ep::on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
     deadline_.cancel();
-    hard_break_.cancel();
     enter(DAT_EP_STATE_DISCONNECTED);
     announce(std::exchange(ending_, std::nullopt).value_or(event), data);
     // Devices call this the last-WQE event: the EP will draw no more from the SRQ.

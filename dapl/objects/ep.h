@@ -16,9 +16,7 @@ namespace dapple {
 
 // An endpoint: DAT's connection states around one queue pair at a time. It has none until it has a
 // protection zone, and gets a new one when it is reset or its queues are changed.
-class Ep final : public Pooled<Ep, Kind::ep, DAT_INVALID_HANDLE_EP>,
-                 adapter::QueuePairObserver,
-                 ArrivalWatcher {  // INTERIM
+class Ep final : public Pooled<Ep, Kind::ep, DAT_INVALID_HANDLE_EP>, adapter::QueuePairObserver {
 public:
     Ep(Ia& owner, const EpSettings& settings);
     ~Ep() override;
@@ -46,9 +44,6 @@ public:
     const SegmentRules& request_rules() const noexcept { return request_rules_; }
     const SegmentRules& receive_rules() const noexcept { return receive_rules_; }
     bool takes_receives() const noexcept { return takes_receives_; }
-    bool is_watermarked() const noexcept {
-        return watermarked_.load(std::memory_order_relaxed);  // a hint; the mutex settles it
-    }
     adapter::QueuePair& queue_pair() const noexcept { return *queue_pair_; }
     DAT_RETURN wrong_state() const noexcept { return failure(DAT_INVALID_STATE, state_subtype()); }
 
@@ -74,8 +69,6 @@ public:
     void enter(DAT_EP_STATE state) noexcept { state_.store(state, std::memory_order_release); }
 
     void set_watermarks(DAT_COUNT soft, DAT_COUNT hard);
-    // Acts on a watermark that is exceeded. True if an arrival could still trip one.
-    bool check_watermarks() noexcept override;
 
     EpCounters counters;
 
@@ -89,10 +82,8 @@ private:
     void end_as(DAT_EVENT_NUMBER event) noexcept;
     void on_deadline() noexcept;
     void on_hard_break() noexcept;
-    // An EP holds at most one of an SRQ's buffers, and gains any other by a post.
-    bool trips_on_arrival(DAT_COUNT soft, DAT_COUNT hard) const noexcept {
-        return settings_.srq && (soft == 0 || hard == 0);
-    }
+    std::uint32_t lowest_watermark() const noexcept;
+    void watch_receives() noexcept;
     void announce(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept;
     void announce_route(DAT_IB_EVENT_NUMBER event, DAT_IB_EXT_TYPE outcome,
                         adapter::DatagramPeer peer, adapter::PrivateData data) noexcept;
@@ -102,9 +93,9 @@ private:
     void on_peer_found(adapter::DatagramPeer peer, adapter::PrivateData data) noexcept override;
     void on_peer_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
     void on_fault() noexcept override;
+    std::uint32_t on_high_watermark(std::uint32_t receives) noexcept override;
 
     std::atomic<DAT_EP_STATE> state_ = DAT_EP_STATE_UNCONNECTED;
-    std::atomic<bool> watermarked_ = false;
     std::uint8_t request_flag_mask_ = 0;
     bool takes_receives_ = false;
     SegmentRules request_rules_{};
@@ -118,13 +109,13 @@ private:
     bool started_ = false;  // the queue pair has begun to connect
     PrivateDataCopy peer_data_;
 
-    DAT_COUNT soft_watermark_ = DAT_WATERMARK_INFINITE;
-    DAT_COUNT hard_watermark_ = DAT_WATERMARK_INFINITE;
-    std::uint64_t receives_checked_ = 0;
+    // Each trips once, on the data path. Relaxed: they guard nothing else.
+    std::atomic<std::uint32_t> soft_watermark_ = adapter::kNoWatermark;
+    std::atomic<std::uint32_t> hard_watermark_ = adapter::kNoWatermark;
 
     std::optional<DAT_EVENT_NUMBER> ending_;  // why we are closing it, if not at the program's wish
     Timer deadline_;                          // of the attempt to connect
-    Timer hard_break_;
+    DeferredWork hard_break_;
     std::unique_ptr<adapter::QueuePair> queue_pair_;
 };
 

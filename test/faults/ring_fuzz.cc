@@ -243,7 +243,10 @@ private:
     void on_peer_found(adapter::DatagramPeer, adapter::PrivateData) noexcept override {}
     void on_peer_refused(DAT_EVENT_NUMBER, adapter::PrivateData) noexcept override {}
     void on_fault() noexcept override {}
-    void on_completion() noexcept override {}
+    bool on_completion() noexcept override { return false; }
+    std::uint32_t on_high_watermark(std::uint32_t /*receives*/) noexcept override {
+        return adapter::kNoWatermark;
+    }
 
     static constexpr Mapping::Mode kReadWrite = Mapping::Mode::read_write;
 

@@ -71,7 +71,7 @@ std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
     return backlog_.empty() ? 0 : take(out);
 }
 
-std::size_t CompletionQueue::gather() noexcept {
+std::size_t CompletionQueue::pending() noexcept {
     const std::lock_guard lock(mutex_);
     reap();
     return backlog_.size();
@@ -124,7 +124,7 @@ void CompletionQueue::announce() noexcept {
         if (!loud_) return;
         armed_ = false;
     }
-    observer_->on_completion();
+    if (observer_->on_completion()) arm();
 }
 
 void CompletionQueue::patrol() noexcept {

@@ -67,7 +67,7 @@ public:
     ~CompletionQueue() override;
 
     std::size_t poll(adapter::Completion& out) noexcept override;
-    std::size_t gather() noexcept override;
+    std::size_t pending() noexcept override;
     void arm() noexcept override;
     void reserve_markers(std::size_t count) override;
     void append_marker() noexcept override;
@@ -134,7 +134,7 @@ public:
     const std::shared_ptr<ibv_cq>& lane(Wakes wakes, std::size_t entries);
 
     BiasedMutex& mutex() const noexcept { return queue_.mutex_; }
-    std::size_t gather() const noexcept { return queue_.gather(); }
+    std::size_t pending() const noexcept { return queue_.pending(); }
     Vacancies& vacancies() const noexcept { return *vacancies_; }
 
     // The next two need mutex(). Queues a completion, for the caller to fill.

@@ -88,8 +88,8 @@ void ConnectedQueuePair::on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData d
 // After a fault both sides disconnect, and the peer's notice can overtake our own device's.
 bool ConnectedQueuePair::has_broken() noexcept {
     device_.deliver_async_events();
-    config_.request_completions->gather();
-    config_.receive_completions->gather();
+    config_.request_completions->pending();
+    config_.receive_completions->pending();
     return health_.failed() || (!device_.is_iwarp() && state_of(*hardware_) == IBV_QPS_ERR);
 }
 

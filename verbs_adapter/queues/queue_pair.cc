@@ -137,8 +137,8 @@ void QueuePair::await_flush() noexcept {
 // then.
 void QueuePair::release_hardware() noexcept {
     const auto gather = [this] {
-        config_.request_completions->gather();
-        config_.receive_completions->gather();
+        config_.request_completions->pending();
+        config_.receive_completions->pending();
     };
     gather();
     hardware_->qp_context = nullptr;

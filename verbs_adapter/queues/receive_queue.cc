@@ -30,7 +30,7 @@ ReceiveQueue::ReceiveQueue(CompletionQueue& completions, const adapter::QueuePai
     Slot& slot = slot_at(posted_++);
     slot.source = this;
     slot.cookie = receive.cookie;
-    slot.quiet = receive.quiet || wakes_ == Wakes::if_solicited;
+    slot.quiet = receive.unsignalled || wakes_ == Wakes::if_solicited;
     return slot;
 }
 
@@ -113,7 +113,7 @@ void ReceiveQueue::adopt(ReceiveQueue& other) noexcept {
     const std::lock_guard lock(other.mutex_);
     for (std::uint32_t position = 0; position != other.posted_; ++position) {
         const Slot& slot = other.slot_at(position);
-        post({.segments = other.kept_segments(slot), .cookie = slot.cookie, .quiet = slot.quiet});
+        post({.segments = other.kept_segments(slot), .cookie = slot.cookie, .unsignalled = slot.quiet});
     }
     other.posted_ = 0;
 }
@@ -182,7 +182,7 @@ void ReceiveQueue::open() noexcept {
 
 ReceiveQueue::Counts ReceiveQueue::counts() noexcept {
     const std::lock_guard lock(mutex_);
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard completions_lock(attachment_.mutex());
     return {posted_ - static_cast<std::uint32_t>(finished_), finished_};
 }
@@ -206,7 +206,7 @@ bool ReceiveQueue::is_settled() noexcept {
 }
 
 bool ReceiveQueue::device_owes_nothing() noexcept {
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard lock(attachment_.mutex());
     return static_cast<std::uint32_t>(finished_) + flushed_by_device_ == given_;
 }
@@ -219,7 +219,7 @@ void ReceiveQueue::flush() noexcept {
 }
 
 void ReceiveQueue::flush_recorded() noexcept {
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard lock(attachment_.mutex());
     while (static_cast<std::uint32_t>(finished_) != posted_) fail_next(DAT_DTO_ERR_FLUSHED);
     attachment_.notify();

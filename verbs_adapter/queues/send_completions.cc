@@ -75,7 +75,7 @@ void SendQueue::retire_next(DAT_DTO_COMPLETION_STATUS status) noexcept {
 std::uint32_t SendQueue::unfinished() noexcept {
     const std::lock_guard lock(mutex_);
     if (unsignalled_ != 0) post_probe();
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard completions_lock(attachment_.mutex());
     return posted_ - finished_ - probes_;
 }
@@ -101,7 +101,7 @@ void SendQueue::destroy_tied_windows() noexcept {
 
 bool SendQueue::is_settled() noexcept {
     const std::lock_guard lock(mutex_);
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard completions_lock(attachment_.mutex());
     for (std::uint32_t position = finished_; position != posted_ && !failed_; ++position) {
         if (slot_at(position).debt == Debt::completion) return false;
@@ -117,7 +117,7 @@ void SendQueue::flush() noexcept {
 }
 
 void SendQueue::flush_recorded() noexcept {
-    attachment_.gather();
+    attachment_.pending();
     const std::lock_guard lock(attachment_.mutex());
     // The device has flushed all that it had not done, so silence means success.
     while (finished_ != posted_) {

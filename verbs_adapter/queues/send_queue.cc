@@ -196,7 +196,7 @@ bool SendQueue::make_room() noexcept {
         stalled_at_ == vacated ? Deadline{} : Clock::now() + adapter::kWaitForRoom;
     for (Backoff backoff;; backoff.pause()) {
         const bool worth_waiting = phase_ == Phase::running && next_to_finish_is_suppressed();
-        attachment_.gather();
+        attachment_.pending();
         send_held();
         if (occupied() < limit) return true;
         if (!worth_waiting) return false;
@@ -249,7 +249,7 @@ void SendQueue::post_probe() noexcept {
 
 adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
     const std::lock_guard lock(mutex_);
-    attachment_.gather();  // lets go of the windows of binds that have finished
+    attachment_.pending();  // lets go of the windows of binds that have finished
     // A bind cannot be held, since its key comes from the device. So nothing before it can be.
     if (phase_ == Phase::holding) phase_ = Phase::running;
     send_held(/*heed_fences=*/false);

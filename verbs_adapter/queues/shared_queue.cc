@@ -50,7 +50,7 @@ DAT_RETURN SharedQueue::post(const adapter::Receive& receive) noexcept {
     Slot& slot = *free_.back();
     free_.pop_back();
     slot.cookie = receive.cookie;
-    slot.quiet = receive.quiet;
+    slot.quiet = receive.unsignalled;
     if (!waiting_.empty() || available_ >= hardware_depth_ || !submit(slot, receive.segments))
         [[unlikely]] {
         slot.segment_count = receive.segments.size();
@@ -136,7 +136,7 @@ std::uint32_t SharedQueue::outstanding() const noexcept {
 }
 
 SharedQueue::Load SharedQueue::load() noexcept {
-    for (const Outlet& outlet : outlets_) outlet.attachment.gather();
+    for (const Outlet& outlet : outlets_) outlet.attachment.pending();
     const std::lock_guard lock(mutex_);
     return {available_, outstanding()};
 }
@@ -164,7 +164,7 @@ void SharedQueue::add_slots(std::uint32_t count) {
 }
 
 void SharedQueue::set_low_watermark(std::uint32_t level) {
-    for (const Outlet& outlet : outlets_) outlet.attachment.gather();  // earlier draws do not count
+    for (const Outlet& outlet : outlets_) outlet.attachment.pending();  // earlier draws do not count
     const std::lock_guard lock(mutex_);
     watermark_ = level;
 }
@@ -255,7 +255,7 @@ void SharedQueue::Member::open() noexcept {
 }
 
 std::uint64_t SharedQueue::Member::finished() noexcept {
-    outlet_->attachment.gather();
+    outlet_->attachment.pending();
     const std::lock_guard lock(queue_.mutex_);
     return finished_;
 }

@@ -21,7 +21,7 @@ inline adapter::Operation plain_receive(const adapter::QueuePairConfig& config) 
 }
 
 inline Wakes wakes_for_receives(const adapter::QueuePairConfig& config) noexcept {
-    return config.unsolicited_is_quiet ? Wakes::if_solicited : Wakes::always;
+    return config.notifies_only_if_solicited ? Wakes::if_solicited : Wakes::always;
 }
 
 // Fills in what a receive that succeeded has brought. `plain` is its operation if that is only

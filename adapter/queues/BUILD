@@ -1,0 +1,18 @@
+load("//bazel:units.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "queues",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//soft_adapter:__subpackages__",
+        "//verbs_adapter:__subpackages__",
+    ],
+    deps = [
+        "//adapter",
+        "//base",
+    ],
+)
