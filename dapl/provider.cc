@@ -52,10 +52,10 @@ void fill_table(Provider& provider) {
     table.ia_close_func = kGuarded<close_ia>;
     table.handle_extendedop_func = handle_extended_op;
     for (const auto install :
-         {install_cno_calls, install_cr_calls, install_dequeue_calls, install_ep_calls,
-          install_evd_calls, install_handle_calls, install_ia_query_call, install_lmr_calls,
-          install_post_calls, install_pz_calls, install_rmr_calls, install_sp_calls,
-          install_srq_calls}) {
+         {install_cno_calls, install_cr_calls, install_dequeue_call, install_post_se_call,
+          install_wait_call, install_ep_calls, install_evd_calls, install_handle_calls,
+          install_ia_query_call, install_lmr_calls, install_post_calls, install_pz_calls,
+          install_rmr_calls, install_sp_calls, install_srq_calls}) {
         install(table);
     }
 }
@@ -91,7 +91,7 @@ const Provider* Provider::latest_named(const char* name) noexcept {
 std::optional<std::size_t> Provider::events_waiting(DAT_EVD_HANDLE evd) noexcept {
     Evd* own = DAT_HANDLE_TO_PROVIDER(evd)->ia_open_func == ia_open ? Evd::find(evd) : nullptr;
     if (own == nullptr) return std::nullopt;
-    return own->pending();
+    return own->queue().pending();
 }
 
 DAT_RETURN Provider::open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,

@@ -20,6 +20,7 @@ AgentCalls::Call::Call(AgentCalls& calls, const Object& notifier, Agent callee) 
     : owner(calls.shared_from_this()), cno(&notifier), agent(callee) {
     const std::lock_guard lock(owner->mutex_);
     owner->calls_.push_back(*this);
+    too_late = owner->closed_;
 }
 
 AgentCalls::Call::~Call() {
@@ -44,6 +45,11 @@ bool AgentCalls::is_dismissed(const Object& cno, Agent agent) noexcept {
         return call.dismissed && call.cno == &cno && is_this_thread(call.thread) &&
                same_agent(call.agent, agent);
     });
+}
+
+void AgentCalls::close() noexcept {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
 }
 
 // Returns whether this thread is in any call.

@@ -19,23 +19,22 @@ class AgentCalls : public std::enable_shared_from_this<AgentCalls>, NonMovable {
 public:
     using Agent = DAT_OS_WAIT_PROXY_AGENT;
 
-    // Releases the IA's mutex and calls the agent, unless the IA is closing.
-    template <typename Lock>
-    void run(const Object& cno, Agent agent, DAT_EVD_HANDLE evd, Lock& ia_lock) {
-        if (closed_) return;
+    // Records the call, lets the caller release what it holds, and then calls the agent, unless the
+    // IA is closing.
+    template <typename Release>
+    void run(const Object& cno, Agent agent, DAT_EVD_HANDLE evd, const Release& release) {
         const Call call(*this, cno, agent);
-        ia_lock.unlock();
-        agent.proxy_agent_func(agent.instance_data, evd);
+        release();
+        if (!call.too_late) agent.proxy_agent_func(agent.instance_data, evd);
     }
 
-    // These need the IA's mutex.
     // Dismisses the CNO's calls that other threads are making to any agent but `successor`.
     void dismiss(const Object& cno, Agent successor) noexcept;
     // Whether this thread is in a call to that agent which has been dismissed.
     bool is_dismissed(const Object& cno, Agent agent) noexcept;
-    void close() noexcept { closed_ = true; }
+    void close() noexcept;
 
-    // These wait for other threads' calls, without the IA's mutex. `cno` may have been freed.
+    // These wait for other threads' calls, without the control lock. `cno` may have been freed.
     void await_dismissed(const Object* cno) noexcept;
     void await_all() noexcept;
 
@@ -48,6 +47,7 @@ private:
         const Object* const cno;
         const Agent agent;
         const std::thread::id thread = std::this_thread::get_id();
+        bool too_late = false;
         bool dismissed = false;
         bool awaits_others = false;
     };
@@ -56,8 +56,8 @@ private:
     void await(const Matters& matters) noexcept;
     bool set_awaits_others(bool awaits) noexcept;
 
-    bool closed_ = false;  // guarded by the IA's mutex
-    std::mutex mutex_;     // guards the calls; taken last
+    std::mutex mutex_;  // a leaf lock
+    bool closed_ = false;
     std::condition_variable changed_;
     boost::intrusive::list<Call> calls_;
 };

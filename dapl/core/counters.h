@@ -15,9 +15,14 @@ template <typename Name, Name kCount>
 class Counters {
 public:
     void add(Name name, std::uint64_t amount = 1) noexcept {
-        // Relaxed: a statistic, which orders nothing.
         auto& value = values_[name];
+#if defined(__x86_64__)
+        // The compiler will not fold an atomic load and store into one unlocked instruction.
+        asm("addq %1, %0" : "+m"(value) : "er"(amount) : "cc");
+#else
+        // Relaxed: a statistic, which orders nothing.
         value.store(value.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+#endif
     }
 
     // The counter of an operation's bytes follows the counter of the operation.

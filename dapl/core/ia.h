@@ -58,6 +58,16 @@ public:
     DAT_EVD_HANDLE async_evd_handle() const noexcept;
     DAT_IA_HANDLE public_handle() const noexcept;
 
+    // These two are for a thread that holds no lock.
+    void arm(adapter::CompletionQueue& completions) noexcept {
+        const std::lock_guard lock(mutex());  // INTERIM
+        completions.arm();
+    }
+    void hand_over() noexcept {
+        const std::lock_guard lock(mutex());  // INTERIM
+        adapter_->hand_over();
+    }
+
     template <typename T, typename... Arguments>
     T& create(Arguments&&... arguments) {
         return static_cast<T&>(
@@ -114,5 +124,14 @@ private:
     ForkGuard no_fork_;
     std::lock_guard<BiasedMutex> lock_;
 };
+
+// Frees an object that the data path borrows. Its handle has been retired, and the caller does not
+// hold the control lock.
+inline void destroy_when_returned(Object& object) noexcept {
+    object.await_no_borrowers();
+    const ForkGuard no_fork;
+    const std::lock_guard lock(object.ia().mutex());
+    object.ia().destroy(object);
+}
 
 }  // namespace dapple

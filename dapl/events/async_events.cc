@@ -42,7 +42,7 @@ public:
     explicit OwnEvd(Evd& evd) noexcept : evd_(&evd) {}
 
     DAT_EVD_HANDLE handle() const noexcept override { return evd_.handle(); }
-    bool has_room() const noexcept override { return !evd_->is_full(); }
+    bool has_room() const noexcept override { return !evd_->queue().is_full(); }
     void report(DAT_EVENT_NUMBER event, DAT_HANDLE subject, DAT_COUNT reason) noexcept override {
         evd_->deliver({.number = event, .count = reason, .subject = subject});
     }

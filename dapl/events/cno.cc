@@ -2,187 +2,180 @@
 
 #include <sys/eventfd.h>
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
-#include "dapl/events/evd.h"
-#include "dapl/events/install.h"
 
 namespace dapple {
 
-Cno::Cno(Ia& owner, DAT_OS_WAIT_PROXY_AGENT agent, Fd descriptor)
-    : Pooled(owner), agent_(agent), descriptor_(std::move(descriptor)) {}
+// Counts a thread as a waiter, asleep or not. The CNO may be freed as soon as this ends.
+class Cno::Visit : dapple::NonMovable {
+public:
+    explicit Visit(Cno& cno) noexcept : cno_(cno) { cno.waiters_.fetch_add(1); }
+    ~Visit() { cno_.waiters_.fetch_sub(1); }
 
-DAT_CNO_PARAM Cno::parameters() const noexcept {
+private:
+    Cno& cno_;
+};
+
+Cno::Cno(Ia& owner, DAT_OS_WAIT_PROXY_AGENT agent, Fd descriptor)
+    : Pooled(owner),
+      descriptor_(std::move(descriptor)),
+      agent_state_(agent.proxy_agent_func != nullptr ? this : nullptr),
+      agent_(agent) {}
+
+DAT_CNO_PARAM Cno::parameters() noexcept {
     DAT_CNO_PARAM result{.ia_handle = ia().public_handle(), .proxy_type = DAT_PROXY_TYPE_NONE};
+    const std::lock_guard lock(agent_mutex_);
     if (descriptor_) {
         result.proxy_type = DAT_PROXY_TYPE_FD;
         result.proxy.fd = descriptor_.get();
-    } else if (has_agent()) {
+    } else if (has_idle_agent()) {
         result.proxy_type = DAT_PROXY_TYPE_AGENT;
         result.proxy.agent = agent_;
     }
     return result;
 }
 
-void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) noexcept {
-    // An agent that is being taken away may be setting itself again, as agents do.
-    if (ia().agent_calls()->is_dismissed(*this, agent)) return;
-    ia().agent_calls()->dismiss(*this, agent);
-    agent_ = agent;
-    if (agent.proxy_agent_func == nullptr) agent_due_for_ = nullptr;
-    for (Evd* evd : triggered_) evd->update_listening();
-}
-
-bool Cno::make_agent_due(Evd& evd) noexcept {
-    if (!has_agent()) return false;
-    agent_due_for_ = &evd;
-    return true;
-}
-
-void Cno::call_agent(std::unique_lock<BiasedMutex>& lock) {
-    const Evd* evd = std::exchange(agent_due_for_, nullptr);
-    if (evd == nullptr) return;
-    ia().agent_calls()->run(*this, std::exchange(agent_, {}), evd->handle(), lock);
-}
-
-void Cno::call_agent_later() noexcept try {
-    ia().reactor().defer([&owner = ia(), self = this] {
-        std::unique_lock lock(owner.mutex());
-        if (owner.objects(Kind::cno).contains(self)) self->call_agent(lock);
-    });
-} catch (const std::exception& error) {
-    agent_due_for_ = nullptr;  // the next arrival tries again
-    log_problem("a CNO's agent was not called: %s", error.what());
-}
-
-void Cno::attach() {
-    triggered_.reserve(std::bit_ceil(attached_ + 1));
-    ++attached_;
-}
-
-void Cno::detach(const Evd& evd) noexcept {
-    if (agent_due_for_ == &evd) agent_due_for_ = triggered_.empty() ? nullptr : triggered_.front();
-    if (--attached_ != 0) return;
+void Cno::detach(TriggerList::Slot& slot) noexcept {
+    triggers_.release(slot);
+    update_descriptor();
+    settle_due_call();
+    if (triggers_.has_claims()) return;
     // With no EVD left, nothing could wake a waiter.
-    ++desertions_;
-    sleepers_.wake();
+    desertions_.fetch_add(1);
+    wake_waiters();
 }
 
-void Cno::add_trigger(Evd& evd) noexcept {
-    triggered_.push_back(&evd);
-    if (descriptor_) ::eventfd_write(descriptor_.get(), 1);
-    sleepers_.wake();
+void Cno::abort_waiters() noexcept {
+    aborted_.store(true);
+    wake_waiters();
 }
 
-void Cno::remove_trigger(Evd& evd) noexcept {
-    std::erase(triggered_, &evd);
-    eventfd_t count = 0;
-    if (descriptor_ && triggered_.empty()) ::eventfd_read(descriptor_.get(), &count);
+void Cno::await_no_waiters() const noexcept {
+    for (Backoff backoff; has_waiters();) backoff.pause();
+}
+
+// A thread that is not yet counted has yet to look for what its caller changed.
+void Cno::wake_waiters() noexcept {
+    if (has_waiters()) wakeups_.wake_all();
+}
+
+void Cno::announce() noexcept {
+    update_descriptor();
+    wake_waiters();
+}
+
+// Threads do this at once, so each looks again afterwards. The last to act leaves it right.
+void Cno::update_descriptor() const noexcept {
+    if (!descriptor_) return;
+    for (bool readable = triggers_.any_stands();; readable = !readable) {
+        eventfd_t count = 0;
+        readable ? ::eventfd_write(descriptor_.get(), 1)
+                 : ::eventfd_read(descriptor_.get(), &count);
+        if (triggers_.any_stands() == readable) return;
+    }
 }
 
 DAT_EVD_HANDLE Cno::take_trigger() noexcept {
-    if (triggered_.empty()) return DAT_HANDLE_NULL;
-    Evd& evd = *triggered_.front();
-    evd.clear_trigger();
-    return evd.handle();
+    for (;;) {
+        const auto [slot, trigger] = triggers_.oldest();
+        if (trigger == nullptr) return DAT_HANDLE_NULL;
+        const Borrow evd(trigger->evd());
+        // An EVD that leaves empties its slot and then resets its trigger, so one test fails.
+        Trigger::State state = trigger->state();
+        if (!state.stands() || slot->trigger.load() != trigger ||
+            !trigger->advance(state, Trigger::Phase::idle)) {
+            continue;
+        }
+        update_descriptor();
+        if (!evd.is_live()) continue;
+        if (trigger->completions() != nullptr) ia().arm(*trigger->completions());
+        return trigger->evd();
+    }
 }
 
 DAT_RETURN Cno::wait(DAT_TIMEOUT timeout, DAT_EVD_HANDLE& evd) {
-    const Sleepers::Visit visit(sleepers_);
+    const CancelOnlyAsleep cancellation;
+    const std::uint32_t desertions = desertions_.load();
+    const Visit visit(*this);
     const Deadline deadline = deadline_after(timeout);
     evd = DAT_HANDLE_NULL;
-    std::unique_lock lock(ia().mutex());
-    for (const std::uint32_t desertions = desertions_;; lock.lock()) {
-        if (sleepers_.aborted() || desertions_ != desertions) return failure(DAT_ABORT);
-        if (triggered_.empty()) ia().transport().hand_over();
+    for (;;) {
+        const std::uint32_t epoch = wakeups_.epoch();
+        if (aborted_.load() || desertions_.load() != desertions) return failure(DAT_ABORT);
         evd = take_trigger();
+        if (evd == DAT_HANDLE_NULL) {
+            ia().hand_over();  // which may itself bring a completion
+            evd = take_trigger();
+        }
         if (evd != DAT_HANDLE_NULL) return DAT_SUCCESS;
         if (Clock::now() >= deadline) return DAT_QUEUE_EMPTY;
-        const std::uint32_t ticket = sleepers_.ticket();
-        lock.unlock();
-        visit.sleep(ticket, deadline);
+        wakeups_.sleep(epoch, deadline, cancellation);
     }
 }
 
-namespace {
-
-void cno_create(DAT_IA_HANDLE ia_handle, DAT_OS_WAIT_PROXY_AGENT agent, DAT_CNO_HANDLE* out) {
-    const Locked<Ia> ia(ia_handle);
-    require_argument(out != nullptr, 3);
-    *out = ia->create<Cno>(agent, Fd{}).handle();
-}
-
-void cno_fd_create(DAT_IA_HANDLE ia_handle, DAT_FD* fd, DAT_CNO_HANDLE* out) {
-    const Locked<Ia> ia(ia_handle);
-    require_argument(fd != nullptr, 2);
-    require_argument(out != nullptr, 3);
-    Fd descriptor(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"));
-    const Cno& cno = ia->create<Cno>(DAT_OS_WAIT_PROXY_AGENT{}, std::move(descriptor));
-    *fd = cno.parameters().proxy.fd;
-    *out = cno.handle();
-}
-
-// Makes a change under the mutex, and then waits for the calls to an agent that it dismissed.
-template <typename Change>
-void change_agent(DAT_CNO_HANDLE handle, const Change& change) {
-    const Cno* changed = nullptr;
-    std::shared_ptr<AgentCalls> calls;
+void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) noexcept {
     {
-        const Locked<Cno> cno(handle);
-        changed = &*cno;
-        calls = cno->ia().agent_calls();
-        change(*cno);
+        const std::lock_guard lock(agent_mutex_);
+        // An agent that is being taken away may be setting itself again, as agents do.
+        if (ia().agent_calls()->is_dismissed(*this, agent)) return;
+        ia().agent_calls()->dismiss(*this, agent);
+        agent_ = agent;
+        if (agent.proxy_agent_func == nullptr) return agent_state_.store(nullptr);
+        void* none = nullptr;
+        agent_state_.compare_exchange_strong(none, this);
     }
-    calls->await_dismissed(changed);
+    arm_triggered();
 }
 
-void cno_modify_agent(DAT_CNO_HANDLE handle, DAT_OS_WAIT_PROXY_AGENT agent) {
-    change_agent(handle, [&](Cno& cno) {
-        require_argument(!cno.has_descriptor() || agent.proxy_agent_func == nullptr, 2);
-        cno.set_agent(agent);
+// An agent hears of arrivals on EVDs that are triggered already. The others are armed anyway.
+void Cno::arm_triggered() noexcept {
+    triggers_.any_of([](const TriggerList::Slot&, const Trigger& trigger) {
+        if (trigger.completions() != nullptr && trigger.state().stands())
+            trigger.completions()->arm();
+        return false;
     });
 }
 
-void cno_query(DAT_CNO_HANDLE handle, DAT_CNO_PARAM_MASK mask, DAT_CNO_PARAM* out) {
-    const Locked<Cno> cno(handle);
-    // DAT_CNO_FIELD_ALL is a bit of its own, not the union of the others.
-    require_query(mask, DAT_CNO_FIELD_ALL | DAT_CNO_FIELD_PROXY, out);
-    *out = cno->parameters();
+bool Cno::make_agent_due(DAT_EVD_HANDLE evd) noexcept {
+    void* idle = this;
+    return has_idle_agent() && agent_state_.compare_exchange_strong(idle, evd);
 }
 
-DAT_RETURN cno_wait(DAT_CNO_HANDLE handle, DAT_TIMEOUT timeout, DAT_EVD_HANDLE* evd) {
-    Cno* cno = Cno::find(handle);
-    if (cno == nullptr) return Cno::kInvalidHandle;
-    return evd != nullptr ? cno->wait(timeout, *evd) : bad_argument(3);
+// The EVD that a call is due for, or null. One that has left gives way to another that is
+// triggered, and failing that the agent stays for the next arrival.
+DAT_EVD_HANDLE Cno::settle_due_call() noexcept {
+    for (void* state = agent_state_.load();; state = agent_state_.load()) {
+        if (state == nullptr || state == this) return DAT_HANDLE_NULL;
+        if (triggers_.contains(state)) return state;
+        const Trigger* other = triggers_.oldest().trigger;
+        agent_state_.compare_exchange_strong(state, other != nullptr ? other->evd() : this);
+    }
 }
 
-void cno_trigger(DAT_CNO_HANDLE handle, DAT_EVD_HANDLE* evd) {
-    const Locked<Cno> cno(handle);
-    require_argument(evd != nullptr, 2);
-    *evd = cno->take_trigger();
-}
-
-void cno_free(DAT_CNO_HANDLE handle) {
-    change_agent(handle, [](Cno& cno) {
-        if (cno.in_use() || cno.has_waiters()) {
-            throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_CNO_IN_USE);
-        }
-        cno.set_agent({});
-        cno.ia().destroy(cno);
+void Cno::call_agent(Borrow& borrow) {
+    std::unique_lock lock(agent_mutex_);
+    const DAT_EVD_HANDLE evd = settle_due_call();
+    if (evd == DAT_HANDLE_NULL) return;
+    agent_state_.store(nullptr);
+    ia().agent_calls()->run(*this, std::exchange(agent_, {}), evd, [&] {
+        lock.unlock();
+        borrow.end();
     });
 }
 
-}  // namespace
-
-void install_cno_calls(DAT_PROVIDER& table) {
-    table.cno_create_func = kGuarded<cno_create>;
-    table.cno_fd_create_func = kGuarded<cno_fd_create>;
-    table.cno_modify_agent_func = kGuarded<cno_modify_agent>;
-    table.cno_query_func = kGuarded<cno_query>;
-    table.cno_wait_func = cno_wait;
-    table.cno_trigger_func = kGuarded<cno_trigger>;
-    table.cno_free_func = kGuarded<cno_free>;
+void Cno::call_agent_later() noexcept try {
+    ia().reactor().defer([&owner = ia(), self = handle()] {
+        Borrow borrow(self);
+        Cno* cno = borrow.is_live() ? find(self) : nullptr;
+        if (cno != nullptr && &cno->ia() == &owner) cno->call_agent(borrow);
+    });
+} catch (const std::exception& error) {
+    const std::lock_guard lock(agent_mutex_);
+    if (agent_state_.load() != nullptr) agent_state_.store(this);  // the next arrival tries again
+    log_problem("a CNO's agent was not called: %s", error.what());
 }
 
 }  // namespace dapple

@@ -17,6 +17,8 @@ struct Event {
     DAT_CONN_QUAL qualifier;
 };
 
+inline bool is_software(const Event& event) noexcept { return event.number == DAT_SOFTWARE_EVENT; }
+
 inline bool is_request(const Event& event) noexcept {
     return event.number == DAT_CONNECTION_REQUEST_EVENT ||
            event.number == DAT_IB_UD_CONNECTION_REQUEST_EVENT;

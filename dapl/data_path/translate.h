@@ -1,0 +1,56 @@
+#pragma once
+
+#include "adapter/work.h"
+#include "dapl/events/evd.h"
+#include "dapl/objects/ep.h"
+
+// How a completion, or an event from the ring, becomes a DAT_EVENT.
+namespace dapple {
+
+[[gnu::cold]] void translate_provider_event(const Evd& evd, Event event, DAT_EVENT& out) noexcept;
+// Amends what translate() has filled in.
+[[gnu::noinline]] void translate_uncommon(Evd& evd, const adapter::Completion& completion,
+                                          DAT_EVENT& out) noexcept;
+
+[[gnu::always_inline]] inline void translate_software_event(const Evd& evd, const Event& event,
+                                                            DAT_EVENT& out) noexcept {
+    out.event_number = DAT_SOFTWARE_EVENT;
+    out.evd_handle = evd.handle();
+    out.event_data.software_event_data.pointer = event.subject;
+}
+
+[[gnu::always_inline]] inline void count_arrival(const adapter::Completion& completion,
+                                                 DAT_EP_COUNTERS counter) noexcept {
+    Ep* ep = Ep::find(completion.owner);
+    if (ep != nullptr && completion.status == DAT_DTO_SUCCESS) {
+        ep->counters.add_transfer(counter, completion.length);
+    }
+}
+
+[[gnu::always_inline]] inline void translate(Evd& evd, const adapter::Completion& completion,
+                                             DAT_EVENT& out) noexcept {
+    using adapter::Operation;
+    out.event_number = DAT_DTO_COMPLETION_EVENT;
+    out.evd_handle = evd.handle();
+    DAT_DTO_COMPLETION_EVENT_DATA& dto = out.event_data.dto_completion_event_data;
+    dto = {.ep_handle = completion.owner,
+           .user_cookie = {.as_64 = completion.cookie},
+           .status = completion.status,
+           .transfered_length = completion.length,
+           .operation = DAT_DTO_SEND};
+
+    const Operation operation = completion.operation;
+    if (operation == Operation::send) return;
+    if (operation == Operation::receive) {
+        dto.operation = DAT_DTO_RECEIVE;
+        count_arrival(completion, DCNT_EP_RECV);
+    } else if (operation == Operation::write) {
+        dto.operation = DAT_DTO_RDMA_WRITE;
+    } else if (operation == Operation::read) {
+        dto.operation = DAT_DTO_RDMA_READ;
+    } else {
+        translate_uncommon(evd, completion, out);
+    }
+}
+
+}  // namespace dapple
