@@ -1,6 +1,11 @@
 cc_library(
     name = "ring_buffer",
-    hdrs = ["ring.h"],
+    hdrs = [
+        "biased_cursor.h",
+        "buffer.h",
+        "cursor.h",
+        "ring.h",
+    ],
     visibility = [
         "//dapl/events:__pkg__",
         "//tool:__subpackages__",
@@ -11,7 +16,12 @@ cc_library(
 cc_test(
     name = "ring_test",
     size = "small",
-    srcs = ["ring_test.cc"],
+    srcs = [
+        "ring_test.cc",
+        "stepper.h",
+        "stopped_test.cc",
+        "test_item.h",
+    ],
     deps = [
         ":ring_buffer",
         "//test:doctest_main",

@@ -6,283 +6,353 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <limits>
-#include <type_traits>
+#include <optional>
 
 #include "base/cpu.h"
 #include "base/mapping.h"
 #include "base/non_movable.h"
+#include "ring_buffer/biased_cursor.h"
+#include "ring_buffer/buffer.h"
+#include "ring_buffer/cursor.h"
 
 namespace dapple::ring_buffer {
 
 // A bounded queue for any number of producers and consumers, which can be resized while they run.
-// Pushing and popping never lock, allocate, or wait for a resize.
+// It is lock-free: a thread stopped at any instruction holds up no other. Pushing and popping never
+// allocate, and enter the kernel only to withdraw another thread's bias (see biased_cursor.h).
 //
 // Items are numbered for the life of the ring. A producer claims the next number by advancing
-// `tail_`, fills a cell and stamps it with that number. A consumer copies the cell that bears
-// `head_`'s number, and owns the copy if it is the one to advance `head_`.
+// `tail_`, fills that number's cell, and publishes it by exchanging the cell's stamp. A consumer
+// copies the item that bears `head_`'s number, and owns the copy if it is the one to advance
+// `head_`.
+//
+// No number is claimed until the one before it is published, so there are never gaps. A producer
+// that finds the last claim unpublished for long overtakes it: it writes its own item in a spare
+// cell, and publishes that under the claimed number. The late producer's exchange then fails, and
+// it starts again. Until it has noticed it may still write to its cell, so everyone uses spares.
 //
 // There is one buffer for each power of two in use, and a cursor names a buffer along with its
 // number. A resize only points `tail_` at another buffer: nothing moves, and since numbers are
 // unique a consumer finds an item wherever it was put. Drained buffers lose their pages but keep
 // their addresses, so a thread that reads one late sees zeros and tries again.
-template <typename T>
+//
+// Provided that `listening` is sequentially consistent, these two lose no wake-up. A pop is no such
+// fence.
+//
+//     push(item);                     listening = true;
+//     if (listening) wake();          if (size() == 0) sleep();
+//
+// A signal handler must not use a ring whose push or pop it may have interrupted. Accesses are
+// sequentially consistent unless a comment says why not. Tests give an `Atomic` that can stop a
+// thread at each of them.
+template <typename T, template <typename> class Atomic = std::atomic>
 class Ring : NonMovable {
-    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(std::uint64_t) == 0);
-    static_assert(sizeof(T) + 2 * sizeof(std::uint64_t) <= kCacheLine);
-
 public:
     static constexpr std::size_t kMaxCapacity = std::size_t{1} << 24;
 
     // From 1 to kMaxCapacity.
-    explicit Ring(std::size_t capacity) {
-        const unsigned order = prepare(capacity);
-        buffers_[order].capacity.store(capacity, std::memory_order_relaxed);  // not shared yet
-        head_ = tail_ = Cursor(kFirst, order).word;
+    explicit Ring(std::size_t capacity)
+        : tail_(Cursor(kFirst, order_for(capacity))), head_(tail_.load()), capacity_(capacity) {
+        prepare(capacity);
     }
 
     // False if the ring is full.
     [[gnu::always_inline]] bool push(const T& item) noexcept {
-        // Acquire pairs with the exchange in resize(), for the buffer that the cursor names.
-        std::uint64_t claimed = tail_.load(std::memory_order_acquire);
-        Cursor tail{claimed};
-        for (;; tail = Cursor{claimed}) {
-            if (!has_room(tail)) [[unlikely]] {
-                return false;
-            }
-            // Sequentially consistent, so that a producer's next load and a sleeper's size() cannot
-            // both miss the other's store.
-            if (tail_.compare_exchange_weak(claimed, tail.next().word)) break;
-        }
-
-        const Cells cells = cells_of(tail);
-        Cell& cell = cells[tail.number()];
-#pragma GCC unroll 8
-        for (std::size_t i = 0; i < kWords; ++i) {
-            std::uint64_t word = 0;
-            std::memcpy(&word, reinterpret_cast<const std::byte*>(&item) + i * sizeof word,
-                        sizeof word);
-            cell.words[i].store(word, std::memory_order_relaxed);  // published by the stamp
-        }
-        // Release pairs with the acquire in bears().
-        cell.stamp.store(tail.number(), std::memory_order_release);
-        // The next exchange waits for these stores, so have the lines to come on their way.
-        prefetch_for_write(&cells[tail.number() + kPrefetchDistance]);
-        return true;
+        return try_push(item) || push_slowly(item);
     }
 
-    // False if the oldest item is absent or still being written.
+    // False if the ring is empty.
     [[gnu::always_inline]] bool pop(T& item) noexcept {
-        // Acquire pairs with the exchange in try_take(), for the buffer that the cursor names.
-        Cursor head{head_.load(std::memory_order_acquire)};
-        for (;;) {
-            Cursor found = head;
-            if (holds(found) || find_after_resize(found)) [[likely]] {
-                copy(cell_at(found), item);
-                if (try_take(head, found)) return true;
-                continue;
-            }
-            const Cursor now{head_.load(std::memory_order_acquire)};
-            if (now.word == head.word) return false;
-            head = now;
-        }
+        return try_pop(item, [](const T&) { return true; }) || pop_slowly(item);
     }
 
-    // One turn of pop(), which calls nothing, and takes only an item that is `wanted`. That may be
-    // shown a torn copy. False does not mean that the ring is empty.
+    // The usual case of push(), for the thread with the tail's bias. It calls nothing. False does
+    // not mean that the ring is full.
+    [[gnu::always_inline]] bool try_push(const T& item) noexcept {
+        Seat& seat = tail_.shortcut();
+        if (!seat.is_mine()) [[unlikely]] {
+            return false;
+        }
+        const Cursor tail = seat.cursor();
+        if (tail.word >= seat.limit()) [[unlikely]] {
+            return false;
+        }
+        Cell* cell = reinterpret_cast<Cell*>(seat.base() + tail.word);
+        if (!tail_.try_replace(seat, tail.next())) [[unlikely]] {
+            return false;
+        }
+        return fill(*cell, tail, item);
+    }
+
+    // The usual case of pop(), for the thread with the head's bias. It calls nothing, and takes
+    // only an item that is `wanted`, which may be shown a torn copy. False does not mean that the
+    // ring is empty.
     template <typename Predicate>
     [[gnu::always_inline]] bool try_pop(T& item, Predicate wanted) noexcept {
-        Cursor head{head_.load(std::memory_order_acquire)};  // as in pop()
-        Cell& cell = cell_at(head);
-        if (!bears(cell, head)) return false;
-        copy(cell, item);
-        return wanted(item) && try_take(head, head);
+        Seat& seat = head_.shortcut();
+        if (!seat.is_mine()) [[unlikely]] {
+            return false;
+        }
+        const Cursor head = seat.cursor();
+        // This needs no limit: past the lap's last cell is a spare one, whose stamp cannot match.
+        Cell* cell = reinterpret_cast<Cell*>(seat.base() + head.word);
+        // Acquire pairs with the exchange in Cell::publish().
+        if (cell->stamp.load(std::memory_order_acquire) != head.word) [[unlikely]] {
+            return false;
+        }
+        copy(*cell, item);
+        if (!wanted(item)) [[unlikely]] {
+            return false;
+        }
+        return head_.try_replace(seat, head.next());
     }
 
-    // Counts items that are still being written. Exact only while nobody pops.
+    // Counts only items that are published, which a pop can take. Exact only while nobody pops.
     std::size_t size() const noexcept {
-        const std::uint64_t head = popped();
-        return Cursor{tail_.load()}.number() - kFirst - head;  // see push() for the ordering
+        const std::uint64_t head = head_.load().number();
+        const Cursor tail = tail_.load();
+        if (tail.number() == head) return 0;
+        return tail.number() - head - (open_claim(tail) ? 1 : 0);
     }
 
     // How many items have ever been taken.
-    std::uint64_t popped() const noexcept {
-        // Acquire pairs with the exchange in try_take(), so a tail read next is not behind it.
-        return Cursor{head_.load(std::memory_order_acquire)}.number() - kFirst;
-    }
+    std::uint64_t popped() const noexcept { return head_.load().number() - kFirst; }
 
-    std::size_t capacity() const noexcept {
-        return capacity_at(Cursor{tail_.load(std::memory_order_acquire)});  // as in push()
-    }
+    std::size_t capacity() const noexcept { return capacity_.load(); }
 
-    // False if more than `capacity` items are queued. That, or an exception, changes nothing.
-    // One thread at a time may resize.
+    // False if more than `capacity` items are queued or being pushed. That, or an exception,
+    // changes nothing. One thread at a time may resize, and pushes meanwhile go by either capacity.
     bool resize(std::size_t capacity) {
-        if (size() > capacity) return false;
+        if (!fits(tail_.load(), capacity)) return false;
         const unsigned order = prepare(capacity);
-        // Relaxed here and below: only this thread writes these, and the exchange publishes them.
-        const std::uint64_t settled = settled_.load(std::memory_order_relaxed);
-        Cursor tail{tail_.load(std::memory_order_relaxed)};
-        buffers_[order].capacity.store(capacity, std::memory_order_relaxed);
-        if (order == tail.order()) return true;
-
-        discard_drained_buffers();
-        settled_.store(kUnsettled, std::memory_order_relaxed);
-        do {
-            if (tail.number() > popped() + kFirst + capacity) {
-                settled_.store(settled, std::memory_order_relaxed);
-                return false;
-            }
-        } while (!tail_.compare_exchange_weak(tail.word, Cursor(tail.number(), order).word));
-        settled_.store(tail.number(), std::memory_order_relaxed);
-        discard_drained_buffers();
+        // The snapshot also ends any shortcut that was worked out from the old capacity.
+        if (order != tail_.snapshot().cursor.order() && !move_tail(order, capacity)) return false;
+        capacity_.store(capacity);
         return true;
     }
 
 private:
-    static constexpr std::size_t kWords = sizeof(T) / sizeof(std::uint64_t);
-    static constexpr std::uint64_t kFirst = 1;  // 0 is the stamp of a cell never used
-    static constexpr std::uint64_t kUnsettled = std::numeric_limits<std::uint64_t>::max();
-    static constexpr unsigned kMinOrder = 6;  // one page
+    using Buffer = ring_buffer::Buffer<T, Atomic>;
+    using Cell = typename Buffer::Cell;
+    using Seat = typename BiasedCursor<Atomic>::Seat;
+    using Snapshot = typename BiasedCursor<Atomic>::Snapshot;
+
+    static constexpr std::uint64_t kFirst = 2 * kMaxCapacity;  // laps after a stamp of zero
     static constexpr unsigned kMaxOrder = std::countr_zero(kMaxCapacity);
     static constexpr unsigned kPrefetchDistance = 8;
+    // Looks at an open claim before overtaking it. A producer that is running needs only a few.
+    static constexpr unsigned kPatience = 32;
 
-    struct alignas(kCacheLine) Cell {
-        std::atomic<std::uint64_t> stamp;
-        std::array<std::atomic<std::uint64_t>, kWords> words;
-        std::atomic<std::uint64_t> scratch;
+    struct Layout {
+        Atomic<std::byte*> memory = nullptr;
+        Atomic<std::uint32_t> mask = 0;
+        Atomic<std::uint32_t> capacity = 0;
     };
 
-    struct Cells {
-        Cell* first;
-        std::uint64_t mask;
-
-        Cell& operator[](std::uint64_t number) const noexcept { return first[number & mask]; }
-    };
-
-    struct Buffer {
-        std::atomic<Cell*> cells = nullptr;
-        std::atomic<std::uint32_t> mask = 0;
-        std::atomic<std::uint32_t> capacity = 0;
-    };
-
-    // An item's number, and the log2 of the size of its buffer. 58 bits last for a century.
-    struct Cursor {
-        static constexpr unsigned kOrderBits = 6;
-
-        explicit Cursor(std::uint64_t packed) noexcept : word(packed) {}
-        Cursor(std::uint64_t number, unsigned order) noexcept
-            : word(number << kOrderBits | order) {}
-
-        std::uint64_t number() const noexcept { return word >> kOrderBits; }
-        unsigned order() const noexcept { return word & ((1U << kOrderBits) - 1); }
-        Cursor next() const noexcept { return Cursor{word + (1U << kOrderBits)}; }
-
-        std::uint64_t word;
-    };
-
-    // Relaxed in these two: the cursor was acquired after its buffer was set up.
-    Cells cells_of(Cursor cursor) const noexcept {
-        const Buffer& buffer = buffers_[cursor.order()];
-        return {buffer.cells.load(std::memory_order_relaxed),
-                buffer.mask.load(std::memory_order_relaxed)};
+    Buffer buffer_of(Cursor cursor) const noexcept {
+        const Layout& layout = layouts_[cursor.order()];
+        // Relaxed: the cursor was acquired after its buffer was set up.
+        return {layout.memory.load(std::memory_order_relaxed),
+                layout.mask.load(std::memory_order_relaxed)};
     }
-    std::size_t capacity_at(Cursor cursor) const noexcept {
-        return buffers_[cursor.order()].capacity.load(std::memory_order_relaxed);
+    bool fits(Cursor tail, std::size_t capacity) const noexcept {
+        return tail.number() <= head_.load().number() + capacity;
     }
 
-    Cell& cell_at(Cursor cursor) const noexcept { return cells_of(cursor)[cursor.number()]; }
-    bool holds(Cursor cursor) const noexcept { return bears(cell_at(cursor), cursor); }
+    // Producers.
 
-    static bool bears(const Cell& cell, Cursor cursor) noexcept {
-        // Acquire pairs with the release in push().
-        return cell.stamp.load(std::memory_order_acquire) == cursor.number();
+    [[gnu::noinline]] bool push_slowly(const T& item) noexcept {
+        for (;;) {
+            const Snapshot seen = tail_.snapshot();
+            const Cursor tail = seen.cursor;
+            if (const std::optional<Cursor> claim = open_claim(tail)) {
+                if (stays_open(*claim) && overtake(*claim, item)) return true;
+                continue;
+            }
+            const Cursor full = full_at(tail);
+            if (tail.word >= full.word) return false;
+            const bool cells_are_safe = detours_.load() == 0;
+            if (!tail_.try_replace(seen, tail.next())) continue;
+
+            const Buffer buffer = buffer_of(tail);
+            if (!(cells_are_safe ? fill(buffer[tail], tail, item) : fill_spare(tail, item)))
+                continue;
+            // Nobody can overtake the holder, or resize, without withdrawing the bias first.
+            if (cells_are_safe && seen.seat != nullptr) {
+                const std::uint64_t limit = std::min(full.word, buffer.end_of_lap(tail));
+                tail_.open_shortcut(*seen.seat, {buffer.base(tail), limit});
+            }
+            return true;
+        }
+    }
+
+    // There is room for every cursor before this one.
+    Cursor full_at(Cursor tail) noexcept {
+        const std::size_t capacity = layouts_[tail.order()].capacity.load();
+        // Producers share an old view of the head, to keep off the consumers' cache line. Its
+        // release and acquire pass on the head's own ordering: a cell is read before it is reused.
+        std::uint64_t head = known_head_.load(std::memory_order_acquire);
+        if (tail.number() >= head + capacity) {
+            head = head_.load().number();
+            known_head_.store(head, std::memory_order_release);
+        }
+        return {head + capacity, tail.order()};
+    }
+
+    // Or a later claim, if there has been a resize since `tail` was read.
+    Cursor last_claim(Cursor tail) const noexcept {
+        const Cursor boundary{boundary_.load()};
+        return boundary.number() + 1 >= tail.number() ? boundary : tail.previous();
+    }
+
+    // The claim before `tail`, if it has yet to be published.
+    [[gnu::always_inline]] std::optional<Cursor> open_claim(Cursor tail) const noexcept {
+        const Cursor claim = last_claim(tail);
+        if (claim.number() < tail.number() && is_open(claim)) return claim;
+        return std::nullopt;
+    }
+
+    [[gnu::always_inline]] bool is_open(Cursor claim) const noexcept {
+        // The head comes second, since the stamp of an item that is taken may be discarded.
+        return buffer_of(claim)[claim].awaits(claim) && head_.load().number() <= claim.number();
+    }
+
+    [[gnu::noinline]] bool stays_open(Cursor claim) const noexcept {
+        for (unsigned look = 0; look < kPatience; ++look) {
+            cpu_relax();
+            if (!is_open(claim)) return false;
+        }
+        return true;
+    }
+
+    // These two are for the producer that made the claim, and fail if it is overtaken.
+    [[gnu::always_inline]] bool fill(Cell& cell, Cursor claim, const T& item) noexcept {
+        cell.write(item);
+        if (!cell.publish(claim, claim.word)) [[unlikely]] {
+            detours_.fetch_sub(1);
+            return false;
+        }
+        // Each exchange waits for its line, so have those to come on their way.
+        prefetch_for_write(&cell + kPrefetchDistance);
+        return true;
+    }
+
+    [[gnu::noinline]] bool fill_spare(Cursor claim, const T& item) noexcept {
+        detours_.fetch_add(1);
+        const bool published = publish_spare(claim, item);
+        detours_.fetch_sub(published ? 1 : 2);  // its own, and the one that its overtaker left
+        return published;
+    }
+
+    // If this succeeds, it leaves its count in `detours_` for the late producer to take away.
+    [[gnu::noinline]] bool overtake(Cursor claim, const T& item) noexcept {
+        detours_.fetch_add(1);
+        // A claim that is open now is in a buffer that is not discarded until the count is gone.
+        if (is_open(claim) && publish_spare(claim, item)) return true;
+        detours_.fetch_sub(1);
+        return false;
+    }
+
+    bool publish_spare(Cursor claim, const T& item) noexcept {
+        return buffer_of(claim).publish_spare(claim, item, [&] { return head_.load().number(); });
+    }
+
+    // Consumers.
+
+    [[gnu::noinline]] bool pop_slowly(T& item) noexcept {
+        // It only looks at first, so that a thread that finds nothing leaves the bias where it is.
+        for (Cursor head = head_.load();;) {
+            Cursor found = head;
+            Cell* cell = find(found);
+            if (cell != nullptr) {
+                copy(*cell, item);
+                if (take(head, found)) return true;
+            }
+            const Cursor now = head_.load();
+            if (cell == nullptr && now.word == head.word) return false;
+            head = now;
+        }
+    }
+
+    [[gnu::always_inline]] bool take(Cursor head, Cursor found) noexcept {
+        const Snapshot seen = head_.snapshot();
+        if (seen.cursor.word != head.word || !head_.try_replace(seen, found.next())) return false;
+        if (seen.seat != nullptr) head_.open_shortcut(*seen.seat, {buffer_of(found).base(found)});
+        return true;
     }
 
     [[gnu::always_inline]] void copy(Cell& cell, T& item) const noexcept {
-#pragma GCC unroll 8
-        for (std::size_t i = 0; i < kWords; ++i) {
-            // Relaxed: the copy is thrown away unless try_take() shows it was ours.
-            const std::uint64_t word = cell.words[i].load(std::memory_order_relaxed);
-            std::memcpy(reinterpret_cast<std::byte*>(&item) + i * sizeof word, &word, sizeof word);
+        cell.read(item);
+        if (takes_lines_) [[likely]] {
+            cell.scratch.store(0, std::memory_order_relaxed);  // nobody reads it
         }
-        if (takes_lines_) cell.scratch.store(0, std::memory_order_relaxed);  // nobody reads it
     }
 
-    // If another consumer was first, `head` is brought up to date.
-    [[gnu::always_inline]] bool try_take(Cursor& head, Cursor found) noexcept {
-        // Release pairs with the acquire in has_room(): the cell is read before it is reused.
-        std::uint64_t seen = head.word;
-        const bool taken = head_.compare_exchange_weak(
-            seen, found.next().word, std::memory_order_acq_rel, std::memory_order_acquire);
-        head = Cursor{seen};
-        return taken;
-    }
-
-    [[gnu::always_inline]] bool has_room(Cursor tail) noexcept {
-        const std::size_t capacity = capacity_at(tail);
-        // Producers share an old view of the head, to keep off the consumers' cache line. Its
-        // release and acquire pass on the ordering that the head's own acquire got from pop().
-        if (tail.number() < known_head_.load(std::memory_order_acquire) + capacity) [[likely]] {
-            return true;
-        }
-        const std::uint64_t head = popped() + kFirst;
-        known_head_.store(head, std::memory_order_release);
-        return tail.number() < head + capacity;
-    }
-
-    [[gnu::always_inline]] bool find_after_resize(Cursor& cursor) const noexcept {
-        // Relaxed: whoever knows of an item in a new buffer has synchronised with its resize.
-        if (cursor.number() > settled_.load(std::memory_order_relaxed)) [[likely]] {
-            return false;
-        }
-        cursor = search_buffers(cursor);
-        return holds(cursor);
-    }
-
-    [[gnu::noinline]] Cursor search_buffers(Cursor cursor) const noexcept {
-        // Acquire pairs with the release in prepare().
-        for (std::uint32_t rest = orders_.load(std::memory_order_acquire); rest != 0;
-             rest &= rest - 1) {
+    // Points the cursor at the buffer where the item was found.
+    [[gnu::always_inline]] Cell* find(Cursor& cursor) const noexcept {
+        Cell* cell = buffer_of(cursor).find(cursor);
+        if (cell != nullptr || cursor.number() > Cursor{boundary_.load()}.number() + 1) return cell;
+        for (std::uint32_t rest = orders_.load(); rest != 0 && cell == nullptr; rest &= rest - 1) {
             cursor = Cursor(cursor.number(), std::countr_zero(rest));
-            if (holds(cursor)) break;
+            cell = buffer_of(cursor).find(cursor);
         }
-        return cursor;
+        return cell;
+    }
+
+    // The thread that resizes.
+
+    static unsigned order_for(std::size_t capacity) noexcept {
+        return std::max<unsigned>(std::bit_width(capacity - 1), Buffer::kMinOrder);
     }
 
     unsigned prepare(std::size_t capacity) {
-        const unsigned order = std::max<unsigned>(std::bit_width(capacity - 1), kMinOrder);
+        const unsigned order = order_for(capacity);
         Mapping& memory = memory_[order];
         if (!memory) {
-            memory = Mapping::anonymous(sizeof(Cell) << order);
-            buffers_[order].cells.store(memory.as<Cell>(), std::memory_order_relaxed);
-            buffers_[order].mask.store((1U << order) - 1, std::memory_order_relaxed);
-            // Release publishes the cells to search_buffers().
-            orders_.fetch_or(1U << order, std::memory_order_release);
+            memory = Mapping::anonymous(Buffer::bytes(order));
+            layouts_[order].memory.store(memory.as<std::byte>());
+            layouts_[order].mask.store(Buffer::mask(order));
+            orders_.fetch_add(1U << order);
         }
+        layouts_[order].capacity.store(capacity);
         return order;
     }
 
+    bool move_tail(unsigned order, std::size_t capacity) noexcept {
+        discard_drained_buffers();
+        for (;;) {
+            const Snapshot tail = tail_.snapshot();
+            if (!fits(tail.cursor, capacity)) return false;
+            boundary_.store(last_claim(tail.cursor).word);
+            if (tail_.try_replace(tail, Cursor(tail.cursor.number(), order))) break;
+        }
+        discard_drained_buffers();
+        return true;
+    }
+
     void discard_drained_buffers() noexcept {
-        // Relaxed: only the resizing thread changes these.
-        if (popped() + kFirst < settled_.load(std::memory_order_relaxed)) return;
-        const unsigned current = Cursor{tail_.load(std::memory_order_relaxed)}.order();
-        for (unsigned order = kMinOrder; order <= kMaxOrder; ++order) {
+        // In this order: a detour that starts after the second test finds its claim closed.
+        if (head_.load().number() <= Cursor{boundary_.load()}.number() || detours_.load() != 0)
+            return;
+        const unsigned current = tail_.load().order();
+        for (unsigned order = Buffer::kMinOrder; order <= kMaxOrder; ++order) {
             if (order != current) memory_[order].discard();
         }
     }
 
-    alignas(kCacheLinePair) std::atomic<std::uint64_t> tail_;
-    std::atomic<std::uint64_t> known_head_ = kFirst;
+    alignas(kCacheLinePair) BiasedCursor<Atomic> tail_;
+    Atomic<std::uint64_t> known_head_ = kFirst;
+    // Producers that are using a spare cell, or have been overtaken and have yet to notice.
+    Atomic<std::uint64_t> detours_ = 0;
 
-    alignas(kCacheLinePair) std::atomic<std::uint64_t> head_;
+    alignas(kCacheLinePair) BiasedCursor<Atomic> head_;
 
-    // Every item numbered above this is in the same buffer as the one before it.
-    alignas(kCacheLinePair) std::atomic<std::uint64_t> settled_ = 0;
-    std::atomic<std::uint32_t> orders_ = 0;  // a bit for each buffer that exists
+    // The last claim before the latest resize. All later ones are in the tail's buffer.
+    alignas(kCacheLinePair) Atomic<std::uint64_t> boundary_ = 0;
+    Atomic<std::size_t> capacity_;      // for capacity(), which then keeps off the tail's line
+    Atomic<std::uint32_t> orders_ = 0;  // a bit for each buffer that exists
     const bool takes_lines_ = readers_should_take_lines();
-    std::array<Buffer, kMaxOrder + 1> buffers_;
+    std::array<Layout, kMaxOrder + 1> layouts_;
     std::array<Mapping, kMaxOrder + 1> memory_;
 };
 

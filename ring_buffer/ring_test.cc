@@ -7,20 +7,10 @@
 #include <thread>
 #include <vector>
 
+#include "ring_buffer/test_item.h"
+
 namespace dapple::ring_buffer {
 namespace {
-
-// The checksum shows a copy that mixes two items.
-struct Item {
-    std::uint64_t producer;
-    std::uint64_t serial;
-    std::uint64_t checksum;
-
-    static Item make(std::uint64_t producer, std::uint64_t serial) {
-        return {producer, serial, ~(producer << 40 ^ serial)};
-    }
-    bool intact() const { return checksum == make(producer, serial).checksum; }
-};
 
 std::size_t random_capacity(std::mt19937& random) {
     return 1 + random() % (std::size_t{1} << random() % 12);
@@ -39,8 +29,15 @@ TEST_CASE("a ring holds exactly its capacity") {
 
 bool is_even(const Item& item) { return item.serial % 2 == 0; }
 
-TEST_CASE("try_pop leaves an item that is not wanted at the front") {
+// Enough for this thread to get the bias of both ends.
+void run_alone(Ring<Item>& ring, std::uint32_t items = BiasedCursor<>::kShortestRun + 2) {
+    for (Item item{}; items > 0; --items) REQUIRE((ring.push(item) && ring.pop(item)));
+}
+
+TEST_CASE("try_pop leaves an item that is not wanted at the front" *
+          doctest::skip(!can_fence_other_threads())) {
     Ring<Item> ring(4);
+    run_alone(ring);
     Item item{};
     CHECK_FALSE(ring.try_pop(item, is_even));
     for (const std::uint64_t serial : {0, 1, 2}) REQUIRE(ring.push(Item::make(0, serial)));
@@ -48,6 +45,40 @@ TEST_CASE("try_pop leaves an item that is not wanted at the front") {
     CHECK_FALSE(ring.try_pop(item, is_even));
     CHECK((ring.pop(item) && item.serial == 1));
     CHECK(ring.size() == 1);
+}
+
+TEST_CASE("the bias goes to a thread that runs alone, and stays while others only look" *
+          doctest::skip(!can_fence_other_threads())) {
+    Ring<Item> ring(1000);
+    Item item = Item::make(0, 0);
+    CHECK_FALSE(ring.try_push(item));
+    run_alone(ring);
+    std::jthread([&] {
+        CHECK_FALSE(ring.try_push(item));
+        CHECK_FALSE(ring.pop(item));
+        CHECK(ring.size() == 0);
+    }).join();
+    CHECK((ring.try_push(item) && ring.try_pop(item, is_even)));
+
+    std::jthread([&] { CHECK((ring.push(item) && ring.pop(item))); }).join();
+    CHECK_FALSE(ring.try_push(item));
+    run_alone(ring);
+    CHECK_FALSE(ring.try_push(item));  // the second run has to be longer
+    run_alone(ring, 3 * BiasedCursor<>::kShortestRun);
+    item = Item::make(0, 0);
+    CHECK((ring.try_push(item) && ring.try_pop(item, is_even)));
+}
+
+TEST_CASE("a smaller capacity in the same buffer binds the thread with the bias") {
+    for (const bool by_another : {false, true}) {
+        Ring<Item> ring(1000);
+        run_alone(ring);
+        const auto shrink = [&] { CHECK(ring.resize(600)); };
+        by_another ? std::jthread(shrink).join() : shrink();
+        std::size_t pushed = 0;
+        while (ring.push(Item::make(0, pushed))) ++pushed;
+        CHECK(pushed == 600);
+    }
 }
 
 TEST_CASE("a seeded walk of pushes, pops and resizes agrees with a deque") {
