@@ -6,7 +6,11 @@
 namespace dapple {
 namespace {
 
-// These two end the call, so that the usual path needs no stack frame.
+Event software_event(void* pointer) noexcept {
+    return {.number = DAT_SOFTWARE_EVENT, .subject = pointer};
+}
+
+// These three end the call, so that the usual path needs no stack frame.
 [[gnu::cold, gnu::noinline]] DAT_RETURN refuse_software_event(Evd& evd) noexcept {
     evd.queue().note_refusal();
     return failure(DAT_QUEUE_FULL);
@@ -15,6 +19,11 @@ namespace {
 [[gnu::noinline]] DAT_RETURN announce_software_event(Evd& evd) noexcept {
     evd.notify(CnoLink::AgentCall::on_this_thread);
     return DAT_SUCCESS;
+}
+
+[[gnu::noinline]] DAT_RETURN post_slowly(Evd& evd, void* pointer) noexcept {
+    if (!evd.queue().ring().push(software_event(pointer))) return refuse_software_event(evd);
+    return evd.listeners().load().any() ? announce_software_event(evd) : DAT_SUCCESS;
 }
 
 DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) noexcept {
@@ -31,10 +40,9 @@ DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) noexcept {
     if (event->event_number != DAT_SOFTWARE_EVENT) [[unlikely]] {
         return bad_argument(2);
     }
-    if (!evd->queue().ring().push({.number = DAT_SOFTWARE_EVENT,
-                                   .subject = event->event_data.software_event_data.pointer}))
-        [[unlikely]] {
-        return refuse_software_event(*evd);
+    void* pointer = event->event_data.software_event_data.pointer;
+    if (!evd->queue().ring().try_push(software_event(pointer))) [[unlikely]] {
+        return post_slowly(*evd, pointer);
     }
     if (evd->listeners().load().any()) [[unlikely]] {
         return announce_software_event(*evd);
