@@ -23,7 +23,8 @@ Event software_event(void* pointer) noexcept {
 
 [[gnu::noinline]] DAT_RETURN post_slowly(Evd& evd, void* pointer) noexcept {
     if (!evd.queue().ring().push(software_event(pointer))) return refuse_software_event(evd);
-    return evd.listeners().load().any() ? announce_software_event(evd) : DAT_SUCCESS;
+    if (evd.listeners().load().any()) return announce_software_event(evd);
+    return DAT_SUCCESS;
 }
 
 DAT_RETURN evd_post_se(DAT_EVD_HANDLE handle, const DAT_EVENT* event) noexcept {
