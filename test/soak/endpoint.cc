@@ -32,7 +32,21 @@ void require_success(const DAT_DTO_COMPLETION_EVENT_DATA& completion, const char
 
 }  // namespace
 
-Endpoint::Endpoint(const Site& site) : site_(site) {
+DAT_EVD_HANDLE create_evd(const Site& site, int streams, DAT_COUNT length) {
+    DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
+    require(dat_evd_create(site.ia, length, nullptr, static_cast<DAT_EVD_FLAGS>(streams), &evd),
+            "dat_evd_create");
+    return evd;
+}
+
+Endpoint::Endpoint(const Site& site)
+    : Endpoint(site, {create_evd(site, DAT_EVD_DTO_FLAG, kDepth),
+                      create_evd(site, DAT_EVD_DTO_FLAG, kDepth)}) {
+    owns_queues_ = true;
+}
+
+Endpoint::Endpoint(const Site& site, const Queues& queues)
+    : site_(site), receives_(queues.receives), requests_(queues.requests) {
     const DAT_EP_ATTR attributes{.service_type = DAT_SERVICE_TYPE_RC,
                                  .max_message_size = kLongestMessage,
                                  .max_rdma_size = kLongestMessage,
@@ -44,22 +58,19 @@ Endpoint::Endpoint(const Site& site) : site_(site) {
                                  .max_rdma_read_out = 4,
                                  .max_rdma_read_iov = 1,
                                  .max_rdma_write_iov = 1};
-    require(dat_ep_create(site.ia, site.pz, receives_, requests_, connections_, &attributes, &ep_),
-            "dat_ep_create");
+    require(
+        queues.srq == DAT_HANDLE_NULL
+            ? dat_ep_create(site.ia, site.pz, receives_, requests_, connections_, &attributes, &ep_)
+            : dat_ep_create_with_srq(site.ia, site.pz, receives_, requests_, connections_,
+                                     queues.srq, &attributes, &ep_),
+        "dat_ep_create");
 }
 
 Endpoint::~Endpoint() {
     require(dat_ep_free(ep_), "dat_ep_free");
-    for (DAT_EVD_HANDLE evd : {receives_, requests_, connections_}) {
-        require(dat_evd_free(evd), "dat_evd_free");
-    }
-}
-
-DAT_EVD_HANDLE Endpoint::create_evd(int streams) const {
-    DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
-    require(dat_evd_create(site_.ia, kDepth, nullptr, static_cast<DAT_EVD_FLAGS>(streams), &evd),
-            "dat_evd_create");
-    return evd;
+    require(dat_evd_free(connections_), "dat_evd_free");
+    if (!owns_queues_) return;
+    for (DAT_EVD_HANDLE evd : {receives_, requests_}) require(dat_evd_free(evd), "dat_evd_free");
 }
 
 DAT_EVENT Endpoint::next_event(DAT_EVD_HANDLE evd, const char* what) const {
@@ -92,7 +103,7 @@ void Endpoint::connect(const Rendezvous& rendezvous) const {
 }
 
 void Endpoint::accept(Rendezvous& rendezvous) const {
-    DAT_EVD_HANDLE calls = create_evd(DAT_EVD_CR_FLAG);
+    DAT_EVD_HANDLE calls = create_evd(site_, DAT_EVD_CR_FLAG, kDepth);
     DAT_CONN_QUAL qualifier = 0;
     DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
     require(dat_psp_create_any(site_.ia, &qualifier, calls, DAT_PSP_CONSUMER_FLAG, &psp),

@@ -11,15 +11,27 @@ struct Rendezvous {
     std::atomic<std::uint32_t> qualifier;  // 0 until one of them listens
 };
 
-// One end of a connection, for a process that does one thing at a time. Each kind of event has an
-// EVD of its own. Memory that it uses must outlive it.
+// What an endpoint has in common with others.
+struct Queues {
+    DAT_EVD_HANDLE receives;
+    DAT_EVD_HANDLE requests;
+    DAT_SRQ_HANDLE srq = DAT_HANDLE_NULL;
+};
+
+DAT_EVD_HANDLE create_evd(const Site& site, int streams, DAT_COUNT length);
+
+// One end of a connection, for a thread that does one thing at a time. Each kind of event has an
+// EVD of its own, unless it is given queues. Those, and memory that it uses, must outlive it.
 class Endpoint {
 public:
     static constexpr std::uint32_t kDepth = 64;
 
     explicit Endpoint(const Site& site);
+    Endpoint(const Site& site, const Queues& queues);
     Endpoint(const Endpoint&) = delete;
     ~Endpoint();
+
+    DAT_EP_HANDLE handle() const { return ep_; }
 
     // Both return once the connection is established.
     void connect(const Rendezvous& rendezvous) const;
@@ -43,14 +55,14 @@ public:
     void poll() const;
 
 private:
-    DAT_EVD_HANDLE create_evd(int streams) const;
     DAT_EVENT next_event(DAT_EVD_HANDLE evd, const char* what) const;
     void await_established() const;
 
     const Site& site_;
-    DAT_EVD_HANDLE receives_ = create_evd(DAT_EVD_DTO_FLAG);
-    DAT_EVD_HANDLE requests_ = create_evd(DAT_EVD_DTO_FLAG);
-    DAT_EVD_HANDLE connections_ = create_evd(DAT_EVD_CONNECTION_FLAG);
+    DAT_EVD_HANDLE receives_;
+    DAT_EVD_HANDLE requests_;
+    DAT_EVD_HANDLE connections_ = create_evd(site_, DAT_EVD_CONNECTION_FLAG, kDepth);
+    bool owns_queues_ = false;
     DAT_EP_HANDLE ep_ = DAT_HANDLE_NULL;
 };
 

@@ -3,10 +3,10 @@
 #include "test/soak/child.h"
 #include "test/soak/site.h"
 
-// An episode is a short life of two new processes, for what a worker could not do and live on, or
-// what needs two connections. Both derive their parts from the same dice.
+// An episode is a short life of new processes, for what a worker could not do and live on, or
+// what needs two connections. They derive their parts from the same dice.
 //
-// These run in a process that makes no DAT call, so that it can fork. They throw if either fails.
+// These run in a process that makes no DAT call, so that it can fork. They throw if any fails.
 namespace dapple::soak {
 
 // One writes on one connection, takes the completion, and announces the data on another, as Open
@@ -20,6 +20,11 @@ void play_exit(const Site& blank, Dice dice);
 // One execs while the other, stopped or running, writes and reads its memory. The new program maps
 // the same addresses. No byte may land there or be read from there.
 void play_exec(const Site& blank, Dice dice);
+
+// Threads of one process keep connections of their own busy. Their progress domains are separate,
+// or joined by an EVD or an SRQ. Another thread joins and parts them with further endpoints, and
+// registers, binds and revokes. Nothing may be lost, doubled, reordered or damaged.
+void play_domains(const Site& blank, Dice dice);
 
 // The new program of play_exec(), which is this one with the two arguments kSuccessorFlag and
 // `stage_fd`. It returns the exit status.

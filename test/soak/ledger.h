@@ -53,6 +53,8 @@ struct Ledger {
         Counter connections, operations, bytes, failed_operations, datagrams;
         Counter resizes, regions, revocations, software_events;
         Counter announcements, exits, execs;
+        Counter domain_episodes, bursts_apart, bursts_on_one_evd, bursts_on_one_srq;
+        Counter bursts_while_tied, bursts_after_parting, ties, foreign_binds, tie_revocations;
         Counter orphaned_handshakes, orphaned_connections;
     };
 

@@ -10,8 +10,9 @@ namespace dapple::soak {
 using Clock = std::chrono::steady_clock;
 
 // The workers hold conversations. Each other part is a series of episodes beside them.
-enum class Part : std::uint8_t { conversations, announcements, exits, execs };
-inline constexpr std::array kPartNames = {"conversations", "announcements", "exits", "execs"};
+enum class Part : std::uint8_t { conversations, announcements, exits, execs, domains };
+inline constexpr std::array kPartNames = {"conversations", "announcements", "exits", "execs",
+                                          "domains"};
 using Parts = std::bitset<kPartNames.size()>;
 
 struct Options {

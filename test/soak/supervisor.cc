@@ -28,6 +28,7 @@ constexpr Series kSeries[] = {
     {Part::announcements, play_announcements, &Ledger::Totals::announcements},
     {Part::exits, play_exit, &Ledger::Totals::exits},
     {Part::execs, play_exec, &Ledger::Totals::execs},
+    {Part::domains, play_domains, &Ledger::Totals::domain_episodes},
 };
 
 // However short the run, one episode counts.
@@ -213,6 +214,14 @@ void Supervisor::print_totals() const {
         {"announcements on another connection", totals.announcements.get()},
         {"exits at the last completion", totals.exits.get()},
         {"execs", totals.execs.get()},
+        {"bursts in separate domains", totals.bursts_apart.get()},
+        {"bursts in a domain joined by an EVD", totals.bursts_on_one_evd.get()},
+        {"bursts in a domain joined by an SRQ", totals.bursts_on_one_srq.get()},
+        {"domains joined and parted under traffic", totals.ties.get()},
+        {"bursts while so joined", totals.bursts_while_tied.get()},
+        {"bursts after parting", totals.bursts_after_parting.get()},
+        {"binds on another thread's endpoint", totals.foreign_binds.get()},
+        {"revocations in a joined domain", totals.tie_revocations.get()},
         {"stops", stops_},
         {"kills", ledger_.deaths},
         {"handshakes cut by a kill", totals.orphaned_handshakes.get()},
