@@ -87,9 +87,39 @@ class BenchTest(unittest.TestCase):
         self.assertEqual(self.rows("events --producers=2 --wait --seconds=0.01")[0]["consumer"],
                          "waits")
 
+    def test_threads_carry_checked_payloads_and_are_summed(self) -> None:
+        ops = ["send", "write", "read", "fetch-add", "compare-swap"]
+        work = f"--op={','.join(ops)} --size=3000 --iterations=12 --check"
+        streams = self.rows(f"bandwidth {work} --window=5 --threads=1,3")
+        self.assertEqual([(r["op"], r["threads"], r["ias"], r["iterations"]) for r in streams],
+                         [(op, threads, 1, 12 * threads) for op in ops for threads in (1, 3)])
+        latencies = self.rows(f"latency {work} --threads=2 --ia-per-thread")
+        self.assertEqual([(row["op"], row["ias"]) for row in latencies], [(op, 2) for op in ops])
+        for row in latencies:
+            self.assertAlmostEqual(row["messages_per_s"] * row["mean_us"] / 1e6, 2, places=3)
+
+    def test_waits_are_timed_during_each_kind_of_work(self) -> None:
+        work = "wait --during=register,send,write,read --size=300K --seconds=0.001"
+        expected = [("register", "thread")]
+        expected += [(op, by) for op in ("send", "write", "read") for by in ("thread", "peer")]
+        for option, evd in (("", "own"), ("--share-evd", "shared")):
+            rows = self.rows(f"{work} {option}")
+            self.assertEqual([(row["during"], row["by"]) for row in rows], expected)
+            for row in rows:
+                self.assertEqual((row["evd"], row["bytes"]), (evd, 300 << 10))
+                self.assertTrue(0 < row["mean_ms"] <= row["longest_ms"], row)
+                # Only a completion ends a wait early.
+                self.assertTrue(evd == "shared" or row["mean_ms"] >= 1, row)
+
+    def test_waits_are_timed_during_a_revocation(self) -> None:
+        done = bench(f"wait {IA} --during=revoke --seconds=0.001 --format=json")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual([(row["during"], row["bytes"]) for row in json.loads(done.stdout)],
+                         [("revoke", 16 << 20)])
+
     def test_damaged_payloads_are_caught(self) -> None:
         preload = {"LD_PRELOAD": CORRUPT, "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        for test in ("latency", "bandwidth"):
+        for test in ("latency", "bandwidth", "bandwidth --threads=2"):
             for op in ("send", "write", "read"):
                 with self.subTest(test=test, op=op):
                     done = bench(f"{test} {IA} --op={op} --size=64 --iterations=9 --check "
@@ -116,6 +146,12 @@ class BenchTest(unittest.TestCase):
                 ("latency --op=post", 2, "not one of send|write"),
                 ("latency --target=sleeps", 2, "must poll"),
                 ("events --wait --consumers=2", 2, "only one thread"),
+                ("latency --threads=0", 2, "--threads"),
+                ("latency --ia-per-thread", 2, "--threads"),
+                ("bandwidth --threads=2 --server=127.0.0.1", 2, "drop --server"),
+                ("connect --threads=2", 2, 'unknown option "--threads"'),
+                ("wait --during=sleep", 2, "not one of register|send"),
+                ("wait --ia=no-such-ia --size=8", 1, "DAT_PROVIDER_NOT_FOUND"),
                 ("latency --ia=no-such-ia", 1, "DAT_PROVIDER_NOT_FOUND"),
                 (f"events {IA} --producers=1 --cpus=99999", 1, "CPU 99999")):
             with self.subTest(arguments):

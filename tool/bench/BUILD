@@ -30,8 +30,10 @@ cc_library(
         "registration.cc",
         "report.cc",
         "sizes.cc",
+        "threads.cc",
         "traffic.cc",
         "traffic.h",
+        "waits.cc",
         "//dapl/registry:dat1_entry.h",
     ],
     hdrs = [

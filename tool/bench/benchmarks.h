@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -10,6 +11,12 @@
 
 // The subcommands of `dapple bench`.
 namespace dapple::bench {
+
+// What goes on while a thread waits.
+enum class Activity { registration, send, write, read, revocation };
+inline constexpr std::array kActivityNames = {"register", "send", "write", "read", "revoke"};
+
+inline constexpr unsigned kMaxThreads = 256;
 
 struct Options {
     std::string ia = "dapple";
@@ -24,6 +31,15 @@ struct Options {
     std::vector<std::uint32_t> sizes;
     std::uint32_t connections = 1000;
 
+    // For threads that each drive both ends of a connection. With none, two processes are used.
+    std::vector<unsigned> threads;
+    bool ia_per_thread = false;
+
+    // For waits.
+    std::vector<Activity> activities = {Activity::registration, Activity::send, Activity::write,
+                                        Activity::read, Activity::revocation};
+    bool shares_evd = false;
+
     // For events.
     std::vector<unsigned> producers = {0, 1};
     unsigned consumers = 1;
@@ -33,9 +49,14 @@ struct Options {
 
 void bench_events(const Options& options, Report& report);
 void bench_registration(const Options& options, Report& report);
+void bench_waits(const Options& options, Report& report);
 
-// Runs `options.job` against a server, for each operation and size where the test has them.
+// `options.job`, for each operation and size where the test has them.
+std::vector<Job> jobs_for(const Options& options);
+
+// These run those jobs: against a server, or on threads of this process.
 void bench_pair(const Options& options, Report& report);
+void bench_threads(const Options& options, Report& report);
 
 // Waits at `options.host` for one client, and does as it asks.
 void serve(const Options& options);

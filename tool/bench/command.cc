@@ -16,6 +16,7 @@ using cli::Option;
 constexpr const char* kExamples = R"(
   dapple bench latency --size 8 --cpus 0,1
   dapple bench bandwidth --op send,write,read --size 1..4M --format csv
+  dapple bench latency --size 8 --threads 1,2,4
   dapple bench events --producers 1,2,4 --wait
   dapple bench serve 10.0.0.1               on one host, then on another:
   dapple bench latency --server 10.0.0.1)";
@@ -30,6 +31,7 @@ public:
         add_bandwidth(bench);
         add_connections(bench);
         add_registration(bench);
+        add_waits(bench);
         add_serve(bench);
     }
 
@@ -61,7 +63,7 @@ private:
         const Command command =
             add_benchmark(bench, name, help, [test](Options options, Report& report) {
                 options.job.test = test;
-                bench_pair(options, report);
+                (options.threads.empty() ? bench_pair : bench_threads)(options, report);
             });
         const Option server = command.add_option(
             "--server", options_.host, "The host of `dapple bench serve`; else a local process");
@@ -75,7 +77,7 @@ private:
             .add_choice("--op", options_.operations, kOperationNames,
                         "The operations; atomics are 8 B")
             .show_default("send");
-        add_sizes(command);
+        add_sizes(command, sizes_);
         add_duration(command);
         command
             .add_choice("--target", options_.job.target, kTargetNames,
@@ -87,16 +89,30 @@ private:
                         "Further connections on the same EVD")
             .range(0U, kMaxEndpoints);
         command.add_flag("--check", checks_, "Fill and check the payloads, which is slower");
+        add_threads(command);
         return command;
+    }
+
+    void add_threads(Command command) {
+        const Option threads =
+            command
+                .add_option("--threads", options_.threads,
+                            "Numbers of threads in one process, each of which drives both ends of "
+                            "a connection with EVDs of its own")
+                .range(1U, kMaxThreads);
+        command
+            .add_flag("--ia-per-thread", options_.ia_per_thread,
+                      "Each thread opens the IA for itself")
+            .needs(threads);
     }
 
     Option add_port(Command command) {
         return command.add_option("--port", options_.port, "The server's TCP port").show_default();
     }
 
-    void add_sizes(Command command) {
-        command.add_option("--size", sizes_, "Sizes such as 8,64K, or a doubling range")
-            .show_default(sizes_.front());
+    static void add_sizes(Command command, std::vector<std::string>& sizes) {
+        command.add_option("--size", sizes, "Sizes such as 8,64K, or a doubling range")
+            .show_default(sizes.front());
     }
 
     Option add_seconds(Command command) {
@@ -162,8 +178,26 @@ private:
     void add_registration(Command bench) {
         const Command command =
             add_benchmark(bench, "register", "The cost of registering memory", bench_registration);
-        add_sizes(command);
+        add_sizes(command, sizes_);
         add_duration(command);
+    }
+
+    void add_waits(Command bench) {
+        const Command command = add_benchmark(
+            bench, "wait", "The longest 1 ms wait on an idle EVD, during slow work on its IA",
+            [this](Options options, Report& report) {
+                options.sizes = parse_sizes(work_sizes_);
+                bench_waits(options, report);
+            });
+        command
+            .add_choice("--during", options_.activities, kActivityNames,
+                        "Registering new memory, transfers on another connection, or revoking "
+                        "memory that a frozen peer is writing to")
+            .show_default("all");
+        add_sizes(command, work_sizes_);
+        add_seconds(command);
+        command.add_flag("--share-evd", options_.shares_evd,
+                         "The other connection uses the same EVD");
     }
 
     void add_serve(Command bench) {
@@ -180,6 +214,7 @@ private:
     Options options_;
     Format format_ = Format::table;
     std::vector<std::string> sizes_ = {"1..4M"};
+    std::vector<std::string> work_sizes_ = {"1G"};
     bool checks_ = false;
 };
 

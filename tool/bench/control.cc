@@ -66,6 +66,14 @@ Control Control::connect(const std::string& host, std::uint16_t port) {
     return over_tcp(open_socket("connecting to", host, port, try_connect));
 }
 
+std::pair<Control, Control> Control::pair() {
+    std::array<int, 2> ends{};
+    checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+    return {Control(Fd(ends[0])), Control(Fd(ends[1]))};
+}
+
+void Control::hang_up() const noexcept { ::shutdown(socket_.get(), SHUT_RDWR); }
+
 void Control::send_bytes(const void* data, std::size_t size) const {
     if (::send(socket_.get(), data, size, MSG_NOSIGNAL) != static_cast<ssize_t>(size)) {
         throw PeerLeft();
@@ -104,10 +112,8 @@ Control Listener::accept() const {
 }
 
 LocalPeer::LocalPeer(const std::function<void(const Control&)>& body) {
-    std::array<int, 2> ends{};
-    checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-    control_ = Control(Fd(ends[0]));
-    Control other{Fd(ends[1])};
+    auto [own, other] = Control::pair();
+    control_ = std::move(own);
     pid_ = checked(::fork(), "fork");
     if (pid_ != 0) return;
 

@@ -20,6 +20,8 @@ public:
     explicit Control(Fd socket) : socket_(std::move(socket)) {}
 
     static Control connect(const std::string& host, std::uint16_t port);
+    // Two that are connected to each other.
+    static std::pair<Control, Control> pair();
 
     template <typename Message>
     void send(const Message& message) const {
@@ -44,6 +46,8 @@ public:
     bool has_more() const;
     // Throws if the other side has left. Does not wait.
     void check_peer() const;
+    // The other side sees this one leave.
+    void hang_up() const noexcept;
 
     void send_bytes(const void* data, std::size_t size) const;
     void receive_bytes(void* data, std::size_t size) const;

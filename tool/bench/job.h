@@ -19,6 +19,11 @@ inline constexpr std::array kOperationNames = {"send", "write", "read", "fetch-a
                                                "compare-swap"};
 inline constexpr std::array kTargetNames = {"polls", "spins", "sleeps"};
 
+inline const char* name_of(Operation operation) {
+    return kOperationNames[static_cast<int>(operation)];
+}
+
+inline constexpr double kMebibyte = 1 << 20;
 inline constexpr std::uint32_t kMaxSize = 1U << 30;
 inline constexpr std::uint32_t kMaxWindow = 1024;
 inline constexpr std::uint32_t kMaxEndpoints = 100'000;

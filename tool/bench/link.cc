@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <stdexcept>
+#include <string>
+#include <utility>
 
 namespace dapple::bench {
 namespace {
@@ -39,7 +41,7 @@ unsigned privileges_for(const Job& job) {
 
 }  // namespace
 
-Link::Link(const std::string& ia_name, const Job& job, Side side)
+Link::Link(std::shared_ptr<const Ia> ia, const Job& job, Side side)
     : side_(side),
       size_(job.size),
       idle_endpoints_(job.endpoints),
@@ -49,13 +51,18 @@ Link::Link(const std::string& ia_name, const Job& job, Side side)
       receive_depth_(receive_depth_for(job, side)),
       box_size_(whole_pages(std::size_t{slots_} * size_)),
       buffer_(2 * box_size_),
-      ia_(ia_name),
-      region_(ia_.register_memory(buffer_.bytes(), privileges_for(job))),
-      completions_(ia_.make_evd(window_ + receive_depth_, DAT_EVD_DTO_FLAG)) {}
+      ia_(std::move(ia)),
+      region_(ia_->register_memory(buffer_.bytes(), privileges_for(job))),
+      completions_(ia_->make_evd(window_ + receive_depth_, DAT_EVD_DTO_FLAG)) {}
+
+// The endpoint may still be writing to the buffer, so it goes first: with the IA, or else here.
+Link::~Link() {
+    if (ia_.use_count() > 1 && endpoint_ != DAT_HANDLE_NULL) dat_ep_free(endpoint_);
+}
 
 void Link::connect(const Control& control) {
     control_ = &control;
-    const DAT_IA_ATTR& limits = ia_.attributes();
+    const DAT_IA_ATTR& limits = ia_->attributes();
     const DAT_COUNT reads = std::min<DAT_COUNT>(
         window_, std::min(limits.max_rdma_read_per_ep_in, limits.max_rdma_read_per_ep_out));
     const DAT_EP_ATTR attributes{.service_type = DAT_SERVICE_TYPE_RC,
@@ -69,7 +76,7 @@ void Link::connect(const Control& control) {
                                  .max_rdma_read_out = reads,
                                  .max_rdma_read_iov = 1,
                                  .max_rdma_write_iov = 1};
-    Connector connector(ia_, control, side_);
+    Connector connector(*ia_, control, side_);
     for (std::uint32_t i = 0; i < idle_endpoints_; ++i)
         connector.connect(completions_, &attributes);
     endpoint_ = connector.connect(completions_, &attributes);

@@ -3,8 +3,8 @@
 #include <dat2/dat_ib_extensions.h>
 
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <string>
 
 #include "tool/bench/buffer.h"
 #include "tool/bench/connector.h"
@@ -21,12 +21,13 @@ namespace dapple::bench {
 // checked, all share one, as in other libraries' benchmarks.
 class Link : NonMovable {
 public:
-    Link(const std::string& ia_name, const Job& job, Side side);
+    Link(std::shared_ptr<const Ia> ia, const Job& job, Side side);
+    ~Link();
 
     // Returns once both sides are ready to receive.
     void connect(const Control& control);
 
-    const Ia& ia() const noexcept { return ia_; }
+    const Ia& ia() const noexcept { return *ia_; }
     std::uint32_t window() const noexcept { return window_; }
     std::uint32_t receive_depth() const noexcept { return receive_depth_; }
     std::uint32_t peer_receive_depth() const noexcept { return remote_.receive_depth; }
@@ -95,8 +96,13 @@ public:
         }
     }
 
+    std::uint64_t outstanding_requests() const noexcept {
+        return requests_posted_ - requests_done_;
+    }
+    std::uint64_t received() const noexcept { return received_; }
+
     void await_requests(std::uint32_t most_outstanding = 0) {
-        while (requests_posted_ - requests_done_ > most_outstanding) poll();
+        while (outstanding_requests() > most_outstanding) poll();
     }
 
     // Waits for the next message or signal that has not been awaited yet.
@@ -142,9 +148,8 @@ private:
     const std::uint32_t receive_depth_;
     const std::size_t box_size_;
 
-    const Buffer
-        buffer_;  // the inbox, then the outbox; outlasts the IA, which may be writing to it
-    const Ia ia_;
+    const Buffer buffer_;  // the inbox, then the outbox
+    const std::shared_ptr<const Ia> ia_;
     const Region region_;
     DAT_EVD_HANDLE completions_;
     DAT_EP_HANDLE endpoint_ = DAT_HANDLE_NULL;

@@ -16,9 +16,6 @@ namespace dapple::bench {
 namespace {
 
 constexpr DAT_COUNT kIdleEvdLength = 64;
-constexpr double kMebibyte = 1 << 20;
-
-const char* name_of(Operation operation) { return kOperationNames[static_cast<int>(operation)]; }
 
 // `legs` is the number of times that a message crosses in a lap.
 void add_latencies(Row& row, Laps& laps, std::uint64_t count, int legs) {
@@ -31,7 +28,7 @@ void add_latencies(Row& row, Laps& laps, std::uint64_t count, int legs) {
 
 // Each client opens its IA before it sends the job, so that a bad name is reported only once.
 Row measure_traffic(const Options& options, const Control& control, const Job& job) {
-    Link link(options.ia, job, Side::client);
+    Link link(std::make_shared<Ia>(options.ia), job, Side::client);
     control.send(job);
     link.connect(control);
     Traffic traffic(link, control, job);
@@ -123,7 +120,7 @@ void follow_jobs(const std::string& ia_name, const Control& control) {
         const auto job = control.receive<Job>();
         job.validate();
         if (moves_data(job)) {
-            Link link(ia_name, job, Side::server);
+            Link link(std::make_shared<Ia>(ia_name), job, Side::server);
             link.connect(control);
             Traffic(link, control, job).follow();
         } else {
@@ -133,6 +130,22 @@ void follow_jobs(const std::string& ia_name, const Control& control) {
         }
     }
 }
+
+void lead_jobs(const Options& options, const std::vector<Job>& jobs, const Control& control,
+               Report& report) {
+    pin(options.cpus, 0);
+    for (std::size_t done = 0; const Job& job : jobs) {
+        const std::string work =
+            moves_data(job) ? name_of(job.operation) + (", " + std::to_string(job.size) + " B")
+                            : std::to_string(job.endpoints) + " connections";
+        report.show_progress('[' + std::to_string(++done) + '/' + std::to_string(jobs.size()) +
+                             "] " + work);
+        report.add(
+            (moves_data(job) ? measure_traffic : measure_connections)(options, control, job));
+    }
+}
+
+}  // namespace
 
 std::vector<Job> jobs_for(const Options& options) {
     Job job = options.job;
@@ -152,22 +165,6 @@ std::vector<Job> jobs_for(const Options& options) {
     }
     return jobs;
 }
-
-void lead_jobs(const Options& options, const std::vector<Job>& jobs, const Control& control,
-               Report& report) {
-    pin(options.cpus, 0);
-    for (std::size_t done = 0; const Job& job : jobs) {
-        const std::string work =
-            moves_data(job) ? name_of(job.operation) + (", " + std::to_string(job.size) + " B")
-                            : std::to_string(job.endpoints) + " connections";
-        report.show_progress('[' + std::to_string(++done) + '/' + std::to_string(jobs.size()) +
-                             "] " + work);
-        report.add(
-            (moves_data(job) ? measure_traffic : measure_connections)(options, control, job));
-    }
-}
-
-}  // namespace
 
 void bench_pair(const Options& options, Report& report) {
     const std::vector<Job> jobs = jobs_for(options);

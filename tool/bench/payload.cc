@@ -1,5 +1,6 @@
 #include "tool/bench/payload.h"
 
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
@@ -23,6 +24,13 @@ void verify_payload(std::span<const std::byte> bytes, std::uint64_t message) {
             throw std::runtime_error("wrong payload at byte " + std::to_string(i) + " of message " +
                                      std::to_string(message));
         }
+    }
+}
+
+void verify_atomic_result(std::span<const std::byte> result, std::uint64_t message) {
+    if (std::memcmp(result.data(), &message, sizeof message) != 0) {
+        throw std::runtime_error("wrong payload in the result of atomic " +
+                                 std::to_string(message));
     }
 }
 

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
-#include <stdexcept>
-#include <string>
 
 #include "tool/bench/payload.h"
 
@@ -208,10 +205,7 @@ void Traffic::verify_fetches(std::uint64_t end) {
     for (; verified_ < end; ++verified_) {
         const std::span<const std::byte> result = link_.inbox(verified_);
         if (job_.operation == Operation::read) verify_payload(result, verified_ % link_.slots());
-        if (job_.is_atomic() && std::memcmp(result.data(), &verified_, sizeof verified_) != 0) {
-            throw std::runtime_error("wrong payload in the result of atomic " +
-                                     std::to_string(verified_));
-        }
+        if (job_.is_atomic()) verify_atomic_result(result, verified_);
     }
 }
 
