@@ -63,10 +63,12 @@ def run(command: Sequence[object], env: Environment) -> str:
 
 
 def bench(arguments: str, column: str, env: Environment) -> Contender:
+    """The column's figure, or its largest if there are several rows."""
+
     def measure(rig: Rig) -> float:
         command = [rig.bin / "tool/dapple", "bench", *arguments.split(), "--format=json",
                    "--cpus={},{}".format(*rig.cpus), f"--seconds={rig.seconds}"]
-        return float(json.loads(run(command, env))[0][column])
+        return max(float(row[column]) for row in json.loads(run(command, env)))
 
     return measure
 

@@ -75,7 +75,7 @@ TCP = Transport("tcp", "dapple-tcp", {"DAPPLE_TCP_INTERFACE": "lo"}, "tcp")
 
 
 def event_rows() -> Iterator[Row]:
-    for name, producers, target in (("evd-one-thread", 0, 3), ("evd-two-threads", 1, 10)):
+    for name, producers, target in (("evd-one-thread", 0, 3), ("evd-two-threads", 1, 15)):
         work = f"--producers={producers}"
         yield Row(name, MILLIONS, bench(f"events --ia={SHM.ia} {work}", "events_per_s", {}),
                   (Peer("Debian's DAPL", debian_events(work), target),
@@ -126,6 +126,26 @@ def idle_rows(link: Transport) -> Iterator[Row]:
     yield Row(f"{link.name}-idle-cpu", cost("%"), bench(idle, "cpu_percent", link.env), limit=1)
 
 
+def thread_rows(link: Transport) -> Iterator[Row]:
+    def ping_pongs(options: str) -> Contender:
+        return bench(f"latency --ia={link.ia} --size=8 {options}", "messages_per_s", link.env)
+
+    yield Row(f"{link.name}-two-threads", MILLIONS, ping_pongs("--threads=2"),
+              (Peer("an IA each", ping_pongs("--threads=2 --ia-per-thread"), 0.9),
+               Peer("one thread", ping_pongs("--threads=1"))))
+
+
+def wait_rows(link: Transport) -> Iterator[Row]:
+    """The longest of all the waits counts, so there is no median of several runs."""
+    transfers = "--during=send,write,read --size=512M"
+    for name, work in (("register", "--during=register --size=1G"), ("transfer", transfers),
+                       ("transfer-shared-evd", f"{transfers} --share-evd"),
+                       ("revoke", "--during=revoke")):
+        yield Row(f"{link.name}-wait-{name}", cost("ms"),
+                  bench(f"wait --ia={link.ia} {work}", "longest_ms", link.env), limit=20,
+                  exact=True)
+
+
 def sweep_rows(link: Transport) -> Iterator[Row]:
     for size in SWEEP_SIZES:
         curve = f"sweep-{link.name}-latency"
@@ -144,6 +164,9 @@ def all_rows() -> Iterator[Row]:
     yield from shared_memory_rows(RINGS)
     yield from tcp_rows()
     yield from idle_rows(TCP)
+    for link in (SHM, TCP):
+        yield from thread_rows(link)
+        yield from wait_rows(link)
     yield Row("verbs-instructions", cost("instr."), dapple_instructions,
               (Peer("Debian's DAPL", debian_instructions, 0.5),), exact=True, by_default=False)
     for link in (SHM, RINGS, TCP):
