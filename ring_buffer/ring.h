@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "base/cpu.h"
 #include "base/mapping.h"
@@ -63,7 +62,11 @@ public:
 
     // False if the ring is empty.
     [[gnu::always_inline]] bool pop(T& item) noexcept {
-        return try_pop(item, [](const T&) { return true; }) || pop_slowly(item);
+        if (try_pop(item, [](const T&) { return true; })) return true;
+        // Only a look, so that a thread that finds nothing leaves the bias where it is.
+        const Cursor head = head_.load();
+        if (buffer_of(head)[head].awaits(head) && !may_have_moved(head)) return false;
+        return pop_slowly(head, item);
     }
 
     // The usual case of push(), for the thread with the tail's bias. It calls nothing. False does
@@ -112,7 +115,7 @@ public:
         const std::uint64_t head = head_.load().number();
         const Cursor tail = tail_.load();
         if (tail.number() == head) return 0;
-        return tail.number() - head - (open_claim(tail) ? 1 : 0);
+        return tail.number() - head - (has_open_claim(tail) ? 1 : 0);
     }
 
     // How many items have ever been taken.
@@ -165,18 +168,21 @@ private:
         for (;;) {
             const Snapshot seen = tail_.snapshot();
             const Cursor tail = seen.cursor;
-            if (const std::optional<Cursor> claim = open_claim(tail)) {
-                if (stays_open(*claim) && overtake(*claim, item)) return true;
+            if (has_open_claim(tail)) [[unlikely]] {
+                if (stays_open(tail) && overtake(tail, item)) return true;
                 continue;
             }
             const Cursor full = full_at(tail);
             if (tail.word >= full.word) return false;
-            const bool cells_are_safe = detours_.load() == 0;
+            const bool cells_are_safe = strays_.load() == 0;
             if (!tail_.try_replace(seen, tail.next())) continue;
 
             const Buffer buffer = buffer_of(tail);
-            if (!(cells_are_safe ? fill(buffer[tail], tail, item) : fill_spare(tail, item)))
-                continue;
+            const bool published =
+                cells_are_safe ? fill(buffer[tail], tail, item) : fill_spare(tail, item);
+            if (!published) continue;
+            // Release pairs with the load in has_open_claim().
+            closed_at_.store(tail.next().word, std::memory_order_release);
             // Nobody can overtake the holder, or resize, without withdrawing the bias first.
             if (cells_are_safe && seen.seat != nullptr) {
                 const std::uint64_t limit = std::min(full.word, buffer.end_of_lap(tail));
@@ -205,22 +211,21 @@ private:
         return boundary.number() + 1 >= tail.number() ? boundary : tail.previous();
     }
 
-    // The claim before `tail`, if it has yet to be published.
-    [[gnu::always_inline]] std::optional<Cursor> open_claim(Cursor tail) const noexcept {
-        const Cursor claim = last_claim(tail);
-        if (claim.number() < tail.number() && is_open(claim)) return claim;
-        return std::nullopt;
+    // Whether the claim before `tail` has yet to be published.
+    [[gnu::always_inline]] bool has_open_claim(Cursor tail) const noexcept {
+        return closed_at_.load() != tail.word && is_open(last_claim(tail), tail);
     }
 
-    [[gnu::always_inline]] bool is_open(Cursor claim) const noexcept {
-        // The head comes second, since the stamp of an item that is taken may be discarded.
-        return buffer_of(claim)[claim].awaits(claim) && head_.load().number() <= claim.number();
+    [[gnu::noinline]] bool is_open(Cursor claim, Cursor tail) const noexcept {
+        // The head comes last, since the stamp of an item that is taken may be discarded.
+        return claim.number() < tail.number() && buffer_of(claim)[claim].awaits(claim) &&
+               head_.load().number() <= claim.number();
     }
 
-    [[gnu::noinline]] bool stays_open(Cursor claim) const noexcept {
+    [[gnu::noinline]] bool stays_open(Cursor tail) const noexcept {
         for (unsigned look = 0; look < kPatience; ++look) {
             cpu_relax();
-            if (!is_open(claim)) return false;
+            if (!has_open_claim(tail)) return false;
         }
         return true;
     }
@@ -229,7 +234,7 @@ private:
     [[gnu::always_inline]] bool fill(Cell& cell, Cursor claim, const T& item) noexcept {
         cell.write(item);
         if (!cell.publish(claim, claim.word)) [[unlikely]] {
-            detours_.fetch_sub(1);
+            strays_.fetch_sub(1);
             return false;
         }
         // Each exchange waits for its line, so have those to come on their way.
@@ -238,18 +243,19 @@ private:
     }
 
     [[gnu::noinline]] bool fill_spare(Cursor claim, const T& item) noexcept {
-        detours_.fetch_add(1);
+        strays_.fetch_add(1);
         const bool published = publish_spare(claim, item);
-        detours_.fetch_sub(published ? 1 : 2);  // its own, and the one that its overtaker left
+        strays_.fetch_sub(published ? 1 : 2);  // its own, and the one that its overtaker left
         return published;
     }
 
-    // If this succeeds, it leaves its count in `detours_` for the late producer to take away.
-    [[gnu::noinline]] bool overtake(Cursor claim, const T& item) noexcept {
-        detours_.fetch_add(1);
+    // If this succeeds, it leaves its count in `strays_` for the late producer to take away.
+    [[gnu::noinline]] bool overtake(Cursor tail, const T& item) noexcept {
+        const Cursor claim = last_claim(tail);
+        strays_.fetch_add(1);
         // A claim that is open now is in a buffer that is not discarded until the count is gone.
-        if (is_open(claim) && publish_spare(claim, item)) return true;
-        detours_.fetch_sub(1);
+        if (is_open(claim, tail) && publish_spare(claim, item)) return true;
+        strays_.fetch_sub(1);
         return false;
     }
 
@@ -259,9 +265,8 @@ private:
 
     // Consumers.
 
-    [[gnu::noinline]] bool pop_slowly(T& item) noexcept {
-        // It only looks at first, so that a thread that finds nothing leaves the bias where it is.
-        for (Cursor head = head_.load();;) {
+    [[gnu::noinline]] bool pop_slowly(Cursor head, T& item) noexcept {
+        for (;;) {
             Cursor found = head;
             Cell* cell = find(found);
             if (cell != nullptr) {
@@ -288,10 +293,15 @@ private:
         }
     }
 
+    // Whether the head's item may be in another buffer than the one before it.
+    bool may_have_moved(Cursor head) const noexcept {
+        return head.number() <= Cursor{boundary_.load()}.number() + 1;
+    }
+
     // Points the cursor at the buffer where the item was found.
     [[gnu::always_inline]] Cell* find(Cursor& cursor) const noexcept {
         Cell* cell = buffer_of(cursor).find(cursor);
-        if (cell != nullptr || cursor.number() > Cursor{boundary_.load()}.number() + 1) return cell;
+        if (cell != nullptr || !may_have_moved(cursor)) return cell;
         for (std::uint32_t rest = orders_.load(); rest != 0 && cell == nullptr; rest &= rest - 1) {
             cursor = Cursor(cursor.number(), std::countr_zero(rest));
             cell = buffer_of(cursor).find(cursor);
@@ -331,19 +341,22 @@ private:
     }
 
     void discard_drained_buffers() noexcept {
-        // In this order: a detour that starts after the second test finds its claim closed.
-        if (head_.load().number() <= Cursor{boundary_.load()}.number() || detours_.load() != 0)
-            return;
+        // In this order: a producer that strays after the second test finds its claim closed.
+        if (head_.load().number() <= Cursor{boundary_.load()}.number()) return;
+        if (strays_.load() != 0) return;
         const unsigned current = tail_.load().order();
         for (unsigned order = Buffer::kMinOrder; order <= kMaxOrder; ++order) {
             if (order != current) memory_[order].discard();
         }
     }
 
-    alignas(kCacheLinePair) BiasedCursor<Atomic> tail_;
+    // A tail that has no open claim before it, which saves a look at a cell that a consumer may
+    // have.
+    alignas(kCacheLinePair) Atomic<std::uint64_t> closed_at_ = 0;
+    BiasedCursor<Atomic> tail_;
     Atomic<std::uint64_t> known_head_ = kFirst;
     // Producers that are using a spare cell, or have been overtaken and have yet to notice.
-    Atomic<std::uint64_t> detours_ = 0;
+    Atomic<std::uint64_t> strays_ = 0;
 
     alignas(kCacheLinePair) BiasedCursor<Atomic> head_;
 

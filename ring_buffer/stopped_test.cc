@@ -217,8 +217,8 @@ TEST_CASE("a producer stopped at any step of overtaking holds up nobody") {
     Stepper first;
     Stepper second;
     Stepper other;
-    // The last steps of a push are to write a word, read the stamp and exchange it.
-    const unsigned before_last_word = steps_of_a_push() - 3;
+    // The last steps of a push are to write a word, read the stamp, exchange it, and say so.
+    const unsigned before_last_word = steps_of_a_push() - 4;
     for (const auto meanwhile : {push_one, go_round, leave, leave_and_return}) {
         for (const bool first_goes_on : {false, true}) {
             bool done = false;
