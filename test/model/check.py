@@ -28,8 +28,10 @@ def ring(producers: int, consumers: int, items: int, resizes: int, capacity: int
     return Run("ring", dict(sizes, MOST_CAPACITY=capacity))
 
 
-def evd(posters: int, deliveries: int) -> Run:
-    return Run("evd", dict(POSTERS=posters, DELIVERIES=deliveries))
+def evd(posters: int, deliveries: int, stopped: str = "") -> Run:
+    """`stopped` is "poster" or "dequeuer" for one more of those, which stops at any step."""
+    stops = {f"STOPPED_{role.upper()}S": int(role == stopped) for role in ("poster", "dequeuer")}
+    return Run("evd", dict(POSTERS=posters, DELIVERIES=deliveries, **stops))
 
 
 def broken(run: Run, flaw: str, harm: str) -> Run:
@@ -50,17 +52,23 @@ QUICK = [
     broken(ring(1, 1, 3, 2, 2), "NEVER_UNSETTLED", "lost"),
     broken(ring(1, 1, 3, 2, 2), "RESIZE_WITHOUT_EXCHANGE", "doubled"),
     evd(2, 0),
-    evd(1, 2),
+    evd(1, 1),
+    evd(0, 3),
+    evd(1, 0, "poster"),
+    evd(0, 2, "dequeuer"),
     broken(evd(1, 0), "NO_LOOK_AFTER_LISTENING", STRANDED),
     broken(evd(1, 0), "LISTENING_STORED_LATE", STRANDED),
     broken(evd(1, 0), "LISTENING_LOADED_EARLY", STRANDED),
-    broken(evd(1, 0), "TICKET_TAKEN_LATE", STRANDED),
-    broken(evd(1, 0), "WAKE_KEEPS_TICKET", STRANDED),
+    broken(evd(1, 0), "EPOCH_READ_LATE", STRANDED),
+    broken(evd(1, 0), "WAKE_KEEPS_EPOCH", STRANDED),
     broken(evd(0, 1), "QUEUE_NOT_ARMED", STRANDED),
     broken(evd(1, 0), "INTERRUPTION_NOT_RECHECKED", STRANDED),
     broken(evd(0, 4), "HELD_EVENTS_OVERTAKEN", "reordered"),
     broken(evd(2, 0), "TRIGGER_NOT_RECHECKED", STRANDED),
-    broken(evd(2, 0), "UNSTAMPED_EVENT_IGNORED", STRANDED),
+    broken(evd(2, 0), "LATER_SLEEP_REMOVED", STRANDED),
+    broken(evd(1, 0, "poster"), "SLEEPER_REMOVED_BEFORE_WAKE", STRANDED),
+    broken(evd(1, 0, "poster"), "ANNOUNCED_BEFORE_WAKE", STRANDED),
+    broken(evd(0, 2, "dequeuer"), "LOWERED_BEFORE_LOOK", STRANDED),
 ]
 
 THOROUGH = [
@@ -68,7 +76,8 @@ THOROUGH = [
     ring(1, 2, 2, 1, 2),
     ring(2, 2, 3, 0, 2),
     evd(0, 4),
-    evd(2, 1),
+    evd(1, 2),
+    evd(0, 2, "poster"),
 ]
 
 

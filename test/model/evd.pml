@@ -1,324 +1,403 @@
 /*
- * How an EVD's consumer sleeps and is woken: dapl/evd_data_path.cc, dapl/sleepers.h, and the parts
- * of dapl/evd.cc and dapl/cno.cc that they call. Names are those of the code.
+ * How an EVD's consumer sleeps and is woken: dapl/events/, and the parts of dapl/data_path/ that
+ * call it. Names are those of the code.
  *
- * The ring is reduced to what ring.pml shows of it: an item is claimed, then stamped, and taken in
- * order. No wait has a time-out, so a lost wake-up is a state in which nothing can move.
+ * The ring is reduced to what ring.pml shows of it: a push and a pop each take effect in one step.
+ * No wait has a time-out, so a lost wake-up is a state in which nothing can move.
+ *
+ * One more poster or dequeuer may stop for ever at any step. The consumer must still get every
+ * event that the others posted.
  */
 #include "flaw.pml"
 
 #define NO_LOOK_AFTER_LISTENING 1
 #define LISTENING_STORED_LATE 2
 #define LISTENING_LOADED_EARLY 3
-#define TICKET_TAKEN_LATE 4
-#define WAKE_KEEPS_TICKET 5
+#define EPOCH_READ_LATE 4
+#define WAKE_KEEPS_EPOCH 5
 #define QUEUE_NOT_ARMED 6
 #define INTERRUPTION_NOT_RECHECKED 7
 #define HELD_EVENTS_OVERTAKEN 8
 #define TRIGGER_NOT_RECHECKED 9
-#define UNSTAMPED_EVENT_IGNORED 10
+#define LATER_SLEEP_REMOVED 10
+#define SLEEPER_REMOVED_BEFORE_WAKE 11
+#define ANNOUNCED_BEFORE_WAKE 12
+#define LOWERED_BEFORE_LOOK 13
 
 #define CAPACITY 2
-#define SOFTWARE 255   /* the provider's events are numbered from 1 */
+/* The provider's events are numbered from 1. */
+#define SOFTWARE 255
+#define UNFINISHED 254   /* from the poster that stops, so nobody is owed it */
 
-/* Each run tries every mixture of these. */
+/* Each run tries every mixture of these. What is `local` never changes, which spares states. */
 mtype = { by_evd_wait, by_cno_and_dequeue, by_cno_and_evd_wait, unwaitable, freed, undisturbed };
-mtype manner, ending;
-bool takes_dtos;
-byte most_threshold;
+local mtype manner, ending;
+local bool takes_dtos;
+local byte most_threshold;
 #define has_cno (manner != by_evd_wait)
 
-byte posters, deliveries, events;
+local byte posters, deliveries, events;
+local bool stopped_poster, stopped_dequeuer;
 
-bool mutex;
-inline lock() { atomic { !mutex -> mutex = true } }
-inline unlock() { mutex = false }
-
-byte tail, head, stamped, cells[CAPACITY];
+/* EventQueue */
+chan ring = [CAPACITY] of { byte };
 chan held = [3] of { byte };
+bool held_lock;
 byte spilled;
+
+/* The adapter's completion queue. */
+bool domain_lock, armed;
 byte completions;
-bool armed;
 
-bool listening, asleep, triggered, waiter_takes_arrivals, waitable = true, aborted;
+/*
+ * A sleep's number and a trigger's version serve only to make a late exchange fail. In their place,
+ * a set has a bit for each process whose copy is still the present one.
+ */
+#define ME (1 << _pid)
+byte knows_sleep, knows_trigger;
+
+/* Listeners and Waiter */
+bool sleeper;
 byte interruptions;
+bool takes_arrivals, waitable = true, aborted;
 
-/* There is one sleeper, so all that matters of `wakeups` is whether it still equals the ticket. */
-typedef Sleepers { bool waiters, ticket_holds, in_futex };
-Sleepers evd, cno;
+/* Trigger::State */
+#define IDLE 0
+#define RAISED 1
+#define ANNOUNCED 2
+byte trigger;
+bool cno_has_waiter;
+
+/* Each has one sleeper, so all that matters of an epoch is whether it has moved. */
+typedef EventCount { bool epoch_holds, in_futex };
+EventCount evd, cno;
 
 /* What an observer knows. */
 byte taken, last_delivery;
-bool reordered;
+bool reordered, stopped, finished;
 
-inline wake(sleepers) {
-    sleepers.ticket_holds = sleepers.ticket_holds && flaw == WAKE_KEEPS_TICKET;
-    if
-    :: sleepers.waiters -> sleepers.in_futex = false
-    :: else
-    fi
+inline lock(mutex) { atomic { !mutex -> mutex = true } }
+
+inline wake_all(count) {
+    count.epoch_holds = count.epoch_holds && flaw == WAKE_KEEPS_EPOCH;
+    count.in_futex = false
 }
 
-inline futex_wait(sleepers) {
-    d_step { sleepers.in_futex = sleepers.ticket_holds; sleepers.ticket_holds = false }
-    !sleepers.in_futex
+inline futex_wait(count) {
+    d_step { count.in_futex = count.epoch_holds; count.epoch_holds = false }
+    !count.in_futex || finished
 }
 
-/* ---- Under the mutex ---- */
+/* ---- EventQueue ---- */
 
-#define wants_cno_trigger (has_cno && !triggered)
-
-inline update_listening() {
-    d_step {
-        listening = asleep || wants_cno_trigger;
-        armed = armed || (takes_dtos && listening && flaw != QUEUE_NOT_ARMED)
-    }
-}
-
-inline trigger_if_wanted() {
-    if
-    :: !waiter_takes_arrivals && wants_cno_trigger -> triggered = true; wake(cno)
-    :: else
-    fi
-}
-
-inline clear_trigger() {
-    if
-    :: atomic { triggered -> triggered = false }; update_listening()
-    :: else
-    fi
-}
-
-inline notify() {
-    if
-    :: atomic { asleep -> asleep = false }; wake(evd)
-    :: else -> trigger_if_wanted()
-    fi;
-    update_listening()
-}
-
-#define has_room (tail - head < CAPACITY)
-inline claim(event) { slot = tail; tail++; cells[slot % CAPACITY] = event }
-inline stamp() { d_step { stamped = stamped | 1 << slot; slot = 0 } }
+#define has_room (len(ring) < CAPACITY)
 
 inline move_held_to_ring() {
     do
-    :: atomic { len(held) > 0 && has_room -> held ? moved; claim(moved); moved = 0 }; stamp()
+    :: atomic { len(held) > 0 && has_room -> held ? item; ring ! item; item = 0 }
     :: !(len(held) > 0 && has_room) -> break
     od;
     spilled = len(held)
 }
 
-/* ---- Producers ---- */
+inline count_pending() {
+    atomic { !domain_lock -> pending = completions + spilled }
+    pending = pending + len(ring)
+}
 
-/*
- * post_software_event(). The stamp is a plain store, so it may still be in the processor's store
- * buffer when `listening` is loaded. A post to a full ring is tried again.
- */
-proctype poster() {
-    byte slot;
-    bool heard;
-    if
-    :: flaw == LISTENING_LOADED_EARLY ->
-        heard = listening; atomic { has_room -> claim(SOFTWARE) }; stamp()
-    :: atomic { flaw != LISTENING_LOADED_EARLY && has_room -> claim(SOFTWARE) };
+inline arm() { atomic { !domain_lock -> armed = takes_dtos && flaw != QUEUE_NOT_ARMED } }
+
+/* ---- Trigger, Cno and CnoLink ---- */
+
+inline read_trigger() { atomic { state = trigger; knows_trigger = knows_trigger | ME } }
+
+inline forget_trigger() {
+    atomic { state = IDLE; advanced = false; knows_trigger = knows_trigger & ~ME }
+}
+
+inline advance(to) {
+    atomic {
+        advanced = (knows_trigger & ME) != 0;
+        trigger = (advanced -> to : trigger);
+        knows_trigger = (advanced -> ME : knows_trigger | ME);
+        state = trigger
+    }
+}
+
+inline raise() {
+    read_trigger();
+    do
+    :: state == ANNOUNCED -> break
+    :: else ->
+        advance((flaw == ANNOUNCED_BEFORE_WAKE -> ANNOUNCED : RAISED));
         if
-        :: stamp(); heard = listening
-        :: heard = listening; stamp()
+        :: advanced ->
+            if
+            :: cno_has_waiter -> wake_all(cno)
+            :: else
+            fi;
+            atomic { advance(ANNOUNCED); forget_trigger() }
+            break
+        :: else
         fi
-    fi;
+    od;
+    forget_trigger()
+}
+
+inline raise_if_allowed() {
     if
-    :: heard -> lock(); notify(); unlock()
+    :: trigger != ANNOUNCED ->
+        if
+        :: !takes_arrivals -> raise()
+        :: else
+        fi
     :: else
     fi
 }
 
-/* The adapter's completions and markers, or Evd::deliver(). */
-proctype provider() {
-    byte event, slot, moved;
-    for (event : 1 .. deliveries) {
-        lock();
+inline lower_if_empty() {
+    read_trigger();
+    do
+    :: state == IDLE -> break
+    :: else ->
+        advance((flaw == LOWERED_BEFORE_LOOK -> IDLE : RAISED));
         if
-        :: takes_dtos ->
-            completions++;
+        :: advanced ->
+            arm();
             if
-            :: atomic { armed -> armed = false }; notify()
+            :: flaw != TRIGGER_NOT_RECHECKED -> count_pending()
             :: else
-            fi
-        :: else ->
-            if
-            :: atomic {
-                   (len(held) == 0 || flaw == HELD_EVENTS_OVERTAKEN) && has_room -> claim(event)
-               }
-               stamp()
-            :: !((len(held) == 0 || flaw == HELD_EVENTS_OVERTAKEN) && has_room) ->
-                held ! event; move_held_to_ring()
             fi;
-            notify()
-        fi;
-        unlock()
-    }
-}
-
-/* dat_evd_set_unwaitable or dat_evd_free. */
-proctype interrupter() {
-    lock();
-    if
-    :: ending == unwaitable -> waitable = false; interruptions++
-    :: else -> aborted = true
-    fi;
-    wake(evd);
-    unlock()
-}
-
-/* ---- The consumer ---- */
-
-/* Only this thread moves the head. */
-inline count_pending() {
-    pending = tail - head;
-    if
-    :: atomic { takes_dtos && !mutex -> pending = pending + completions }
-    :: atomic { !takes_dtos -> pending = pending + spilled }
-    fi
+            if
+            :: pending == 0 -> advance(IDLE)
+            :: else -> raise_if_allowed()
+            fi;
+            break
+        :: else
+        fi
+    od
 }
 
 inline match_trigger_to_events() {
     count_pending();
     if
-    :: (pending != 0) == triggered
-    :: else ->
-        if
-        :: pending == 0 ->
-            lock(); clear_trigger(); unlock();
-            if
-            :: flaw != TRIGGER_NOT_RECHECKED -> count_pending()
-            :: else
-            fi
-        :: else
-        fi;
-        if
-        :: pending != 0 -> lock(); trigger_if_wanted(); update_listening(); unlock()
-        :: else
-        fi
+    :: pending == 0 -> lower_if_empty()
+    :: else -> raise_if_allowed()
     fi;
-    pending = 0
+    atomic { pending = 0; forget_trigger() }
 }
 
-inline take() {
+/* ---- Producers ---- */
+
+inline load_listeners() {
+    atomic { seen = sleeper; knows_sleep = knows_sleep | (seen -> ME : 0) }
+}
+
+inline remove_sleeper() {
+    atomic {
+        sleeper = sleeper && (knows_sleep & ME) == 0 && flaw != LATER_SLEEP_REMOVED;
+        knows_sleep = knows_sleep & ~ME;
+        seen = false
+    }
+}
+
+inline wake_waiter() {
     if
-    :: spilled != 0 -> lock(); move_held_to_ring(); unlock()
+    :: flaw == SLEEPER_REMOVED_BEFORE_WAKE -> remove_sleeper(); wake_all(evd)
+    :: else -> wake_all(evd); remove_sleeper()
+    fi
+}
+
+/* Evd::notify(), once it has loaded `seen`. */
+inline notify() {
+    if
+    :: seen -> wake_waiter()
+    :: !seen && has_cno -> raise_if_allowed()
+    :: else
+    fi
+}
+
+/* A post to a full ring is tried again. */
+inline post_se(event) {
+    if
+    :: flaw == LISTENING_LOADED_EARLY -> load_listeners(); ring ! event
+    :: else -> ring ! event; load_listeners()
+    fi;
+    notify()
+}
+
+proctype poster() {
+    byte state;
+    bool seen, advanced;
+    post_se(SOFTWARE)
+}
+
+proctype stopping_poster() {
+    byte state;
+    bool seen, advanced;
+    { post_se(UNFINISHED) } unless { stopped }
+}
+
+/* The adapter's completions and markers, or Evd::deliver(). */
+proctype provider() {
+    byte event, item, state;
+    bool seen, advanced;
+    for (event : 1 .. deliveries) {
+        if
+        :: takes_dtos ->
+            lock(domain_lock);
+            completions++;
+            if
+            :: armed -> load_listeners(); notify(); armed = has_cno && trigger != ANNOUNCED
+            :: else
+            fi;
+            domain_lock = false
+        :: else ->
+            if
+            :: atomic { (spilled == 0 || flaw == HELD_EVENTS_OVERTAKEN) && has_room -> ring ! event }
+            :: !((spilled == 0 || flaw == HELD_EVENTS_OVERTAKEN) && has_room) ->
+                lock(held_lock); held ! event; move_held_to_ring(); held_lock = false
+            fi;
+            load_listeners();
+            notify()
+        fi
+    }
+}
+
+/* dat_evd_set_unwaitable or dat_evd_free. */
+proctype interrupter() {
+    bool seen;
+    if
+    :: ending == unwaitable -> waitable = false; interruptions++
+    :: else -> aborted = true
+    fi;
+    load_listeners();
+    if
+    :: seen -> wake_waiter()
+    :: else
+    fi
+}
+
+/* ---- Consumers ---- */
+
+inline take_event() {
+    if
+    :: spilled != 0 -> lock(held_lock); move_held_to_ring(); held_lock = false
     :: else
     fi;
     d_step {
-        found = stamped >> head & 1;
+        found = len(ring) > 0;
         if
-        :: found && cells[head % CAPACITY] != SOFTWARE ->
-            last_delivery++;
-            forbid(reordered, cells[head % CAPACITY] != last_delivery)
+        :: found -> ring ? item; taken = taken + (item != UNFINISHED)
         :: else
         fi;
-        cells[head % CAPACITY] = (found -> 0 : cells[head % CAPACITY]);
-        head = head + found
+        if
+        :: found && item < UNFINISHED -> last_delivery++; forbid(reordered, item != last_delivery)
+        :: else
+        fi;
+        item = 0
     }
     if
     :: atomic {
-           takes_dtos && !found && !mutex -> found = completions > 0; completions = completions - found
+           takes_dtos && !found && !domain_lock ->
+           found = completions > 0; completions = completions - found; taken = taken + found
        }
     :: !takes_dtos || found
     fi;
-    taken = taken + found;
     if
-    :: has_cno && (found || triggered || (tail != head && flaw != UNSTAMPED_EVENT_IGNORED)) ->
-        match_trigger_to_events()
+    :: has_cno && (found || trigger != IDLE) -> match_trigger_to_events()
     :: else
     fi
 }
 
-inline take_when() {
+#define is_interrupted (aborted || interruptions != seen_interruptions)
+
+inline sleep_for_events() {
+    evd.epoch_holds = true;
     if
-    :: threshold > 1 -> count_pending()
-    :: else -> pending = 1
+    :: flaw == LISTENING_STORED_LATE -> count_pending()
+    :: else
     fi;
+    sleeper = true
     if
-    :: atomic { pending >= threshold -> pending = 0 }; take()
-    :: atomic { pending < threshold -> pending = 0; found = false }
-    fi
-}
-
-#define is_disturbed (aborted || interruptions != seen_interruptions)
-
-inline sleep() {
-    lock();
-    if
-    :: is_disturbed && flaw != INTERRUPTION_NOT_RECHECKED -> unlock()
+    :: is_interrupted && flaw != INTERRUPTION_NOT_RECHECKED
     :: else ->
-        d_step { evd.ticket_holds = true; asleep = true }
-        if
-        :: flaw == LISTENING_STORED_LATE -> pending = tail - head + completions + spilled
-        :: else
-        fi;
-        update_listening();
-        unlock();
+        arm();
         if
         :: flaw == NO_LOOK_AFTER_LISTENING || flaw == LISTENING_STORED_LATE
         :: else -> count_pending()
         fi;
-        evd.ticket_holds = evd.ticket_holds || flaw == TICKET_TAKEN_LATE;
+        evd.epoch_holds = evd.epoch_holds || flaw == EPOCH_READ_LATE;
         if
-        :: atomic { pending < threshold -> pending = 0 }; futex_wait(evd)
-        :: atomic { pending >= threshold -> pending = 0; evd.ticket_holds = false }
-        fi;
-        lock();
-        if
-        :: atomic { asleep -> asleep = false }; update_listening()
+        :: pending < threshold -> futex_wait(evd)
         :: else
-        fi;
-        unlock()
-    fi
+        fi
+    fi;
+    atomic { sleeper = false; knows_sleep = 0; pending = 0; evd.epoch_holds = false }
 }
 
 inline evd_wait() {
-    evd.waiters = true;
-    waiter_takes_arrivals = true;
     seen_interruptions = interruptions;
+    takes_arrivals = true;
     turned_out = !waitable;
     do
     :: turned_out -> break
     :: else ->
-        take_when();
+        if
+        :: threshold > 1 -> count_pending()
+        :: else -> pending = 1
+        fi;
+        if
+        :: atomic { pending >= threshold -> pending = 0 }; take_event()
+        :: atomic { pending < threshold -> pending = 0 }
+        fi;
         if
         :: found || has_cno -> break   /* behind a CNO, the time-out is 0 */
         :: else
         fi;
         if
-        :: sleep()
+        :: sleep_for_events()
         :: skip   /* still spinning */
         fi;
-        turned_out = is_disturbed
+        turned_out = is_interrupted
     od;
-    waiter_takes_arrivals = false;
+    takes_arrivals = false;
     if
     :: has_cno -> match_trigger_to_events()
     :: else
-    fi;
-    evd.waiters = false
+    fi
 }
 
 inline cno_wait() {
-    cno.waiters = true;
-    lock();
+    cno_has_waiter = true;
     do
-    :: triggered -> clear_trigger(); break
-    :: else -> cno.ticket_holds = true; unlock(); futex_wait(cno); lock()
+    :: finished -> break
+    :: else ->
+        cno.epoch_holds = true;
+        read_trigger();
+        if
+        :: state == IDLE -> forget_trigger(); futex_wait(cno)
+        :: else ->
+            advance(IDLE);
+            if
+            :: advanced -> arm(); break
+            :: else
+            fi
+        fi
     od;
-    unlock();
-    cno.waiters = false
+    atomic { cno_has_waiter = false; cno.epoch_holds = false; forget_trigger() }
+}
+
+proctype stopping_dequeuer() {
+    byte pending, item, state;
+    bool found, advanced;
+    { take_event() } unless { stopped }
 }
 
 /* It takes every event. If it is to be turned out, it then waits for one that never comes. */
 proctype consumer() {
-    byte threshold, pending, seen_interruptions, slot, moved;
-    bool found, turned_out;
+    byte threshold, pending, seen_interruptions, item, state;
+    bool found, turned_out, advanced;
     do
     :: atomic {
            !turned_out && (taken < events || ending != undisturbed) ->
@@ -330,7 +409,7 @@ proctype consumer() {
        :: else
        fi;
        if
-       :: manner == by_cno_and_dequeue -> take()
+       :: manner == by_cno_and_dequeue -> take_event()
        :: else -> evd_wait()
        fi
     :: turned_out || (taken == events && ending == undisturbed) -> break
@@ -343,6 +422,8 @@ init {
             now.flaw = SETTING("FLAW");
             now.posters = SETTING("POSTERS");
             now.deliveries = SETTING("DELIVERIES");
+            now.stopped_poster = SETTING("STOPPED_POSTERS");
+            now.stopped_dequeuer = SETTING("STOPPED_DEQUEUERS");
         };
         if
         :: takes_dtos = true
@@ -350,25 +431,37 @@ init {
         fi;
         ending = undisturbed;
         most_threshold = 1;
+        /* A dequeue is refused while there is a waiter. */
         if
-        :: manner = by_evd_wait; select (most_threshold : 1 .. CAPACITY)
-        :: manner = by_evd_wait; ending = unwaitable
-        :: manner = by_evd_wait; ending = freed
         :: manner = by_cno_and_dequeue
-        :: manner = by_cno_and_evd_wait
+        :: !stopped_dequeuer -> manner = by_cno_and_evd_wait
+        :: !stopped_dequeuer -> manner = by_evd_wait; select (most_threshold : 1 .. CAPACITY)
+        :: !stopped_dequeuer -> manner = by_evd_wait; ending = unwaitable
+        :: !stopped_dequeuer -> manner = by_evd_wait; ending = freed
         fi;
         /* Once the consumer has gone, a full ring would hold a poster up for ever. */
         if
-        :: ending != undisturbed -> posters = 1; deliveries = 1; run interrupter()
+        :: ending != undisturbed -> posters = 1 - stopped_poster; deliveries = 1; run interrupter()
         :: else
         fi;
         events = posters + deliveries;
-        update_listening();
+        armed = has_cno && takes_dtos && flaw != QUEUE_NOT_ARMED;
         run consumer();
         run provider();
         do
         :: posters > 0 -> posters--; run poster()
         :: else -> break
-        od
+        od;
+        if
+        :: stopped_poster -> run stopping_poster()
+        :: stopped_dequeuer -> run stopping_dequeuer()
+        :: else
+        fi
     }
+    stopped = stopped_poster || stopped_dequeuer;
+    /* A consumer whose last event went to the other dequeuer is rightly left asleep. */
+    if
+    :: stopped_dequeuer -> timeout && taken == events; finished = true
+    :: else
+    fi
 }

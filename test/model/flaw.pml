@@ -5,7 +5,7 @@ c_decl {
 }
 
 /* 0 for the code as it is, or else one of the model's deliberate mistakes. */
-byte flaw;
+local byte flaw;
 
 /* The verifier prints the failed assertion, and so the name of the harm. */
 #define forbid(harm, happened) harm = (happened); assert(!harm)
