@@ -84,8 +84,8 @@ std::size_t take_event(Evd& evd, DAT_EVENT& out) noexcept {
     std::size_t found = pops && take_from_ring(evd, out) ? 1 : 0;
     if (polls && found == 0) found = take_completion(evd, out);
 
-    if ((detours & Detours::kCno) != 0 && (found != 0 || evd.cno_link().is_triggered() ||
-                                           evd.queue().ring().size() != 0)) [[unlikely]] {
+    if ((detours & Detours::kCno) != 0 && (found != 0 || evd.cno_link().is_triggered()))
+        [[unlikely]] {
         evd.cno_link().match_trigger_to_events();
     }
     return found;
