@@ -38,8 +38,10 @@ namespace {
     return count_dequeue(evd, take_completion(evd, out) != 0);
 }
 
-[[gnu::noinline]] DAT_RETURN dequeue_from_ring(Evd& evd, DAT_EVENT& out) noexcept {
-    return count_dequeue(evd, take_from_ring(evd, out));
+// It takes the handle, which leaves evd_dequeue() one more register and so no frame.
+[[gnu::noinline]] DAT_RETURN dequeue_from_ring(DAT_EVD_HANDLE handle, DAT_EVENT& out) noexcept {
+    Evd* evd = Evd::find(handle);
+    return evd != nullptr ? count_dequeue(*evd, take_from_ring(*evd, out)) : Evd::kInvalidHandle;
 }
 
 [[gnu::noinline]] DAT_RETURN dequeue_with_detours(Evd& evd, DAT_EVENT& out) noexcept {
@@ -57,8 +59,9 @@ DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* out) noexcept {
     if (out == nullptr) [[unlikely]] {
         return bad_argument(2);
     }
+    // Software events fall through, since a taken branch is a large part of their cost.
     const std::uint32_t detours = evd->detours().all();
-    if (detours != 0) {
+    if (detours != 0) [[unlikely]] {
         return detours == Detours::kCompletionQueue ? dequeue_completion(*evd, *out)
                                                     : dequeue_with_detours(*evd, *out);
     }
@@ -66,7 +69,7 @@ DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* out) noexcept {
     // The usual case of dequeue_from_ring(), which needs no stack frame.
     Event event;
     if (!evd->queue().ring().try_pop(event, is_software)) [[unlikely]] {
-        return dequeue_from_ring(*evd, *out);
+        return dequeue_from_ring(handle, *out);
     }
     translate_software_event(*evd, event, *out);
     return count_dequeue(*evd, true);

@@ -1,6 +1,7 @@
 #include "dapl/data_path/translate.h"
 
 #include "dapl/core/ia.h"
+#include "dapl/objects/cr.h"
 #include "dapl/objects/datagram_route.h"
 
 namespace dapple {
@@ -22,9 +23,11 @@ void translate_provider_event(const Evd& evd, Event event, DAT_EVENT& out) noexc
     out = {.event_number = static_cast<DAT_EVENT_NUMBER>(event.number), .evd_handle = evd.handle()};
     DAT_EVENT_DATA& data = out.event_data;
     if (is_request(event)) {
+        // Only the program frees a CR, and it learns the handle here.
+        const Cr* cr = Cr::find(event.attachment);
         data.cr_arrival_event_data = {.sp_handle = {.psp_handle = event.subject},
                                       .local_ia_address_ptr = evd.ia().address(),
-                                      .conn_qual = event.qualifier,
+                                      .conn_qual = cr != nullptr ? cr->qualifier() : 0,
                                       .cr_handle = event.attachment,
                                       .truncate_flag = DAT_FALSE};
         if (event.number != DAT_CONNECTION_REQUEST_EVENT) {

@@ -8,13 +8,12 @@
 
 namespace dapple {
 
-// Any event but a completion, in a quarter of the size of a DAT_EVENT.
+// Any event but a completion, in three words, which the ring copies one by one.
 struct Event {
     std::uint32_t number;  // a DAT_EVENT_NUMBER or a DAT_IB_EVENT_NUMBER
     DAT_COUNT count;       // the private data's size, or an asynchronous error's reason
     void* subject;         // the EP, service point or faulty object, or the program's pointer
     void* attachment;      // the private data, the CR, or the datagram route
-    DAT_CONN_QUAL qualifier;
 };
 
 inline bool is_software(const Event& event) noexcept { return event.number == DAT_SOFTWARE_EVENT; }

@@ -23,6 +23,8 @@ public:
         request_ = std::move(request);
     }
 
+    // It never changes, so it needs no lock.
+    DAT_CONN_QUAL qualifier() const noexcept { return qualifier_; }
     DAT_CR_PARAM parameters() noexcept;
     // For handing it to another service point.
     std::unique_ptr<adapter::ConnectionRequest>& request() noexcept { return request_; }
@@ -33,7 +35,7 @@ public:
 
 private:
     std::unique_ptr<adapter::ConnectionRequest> request_;
-    DAT_CONN_QUAL qualifier_;
+    const DAT_CONN_QUAL qualifier_;
     SocketAddress peer_;
     PrivateDataCopy data_;
     Use<Ep> offered_;

@@ -73,8 +73,7 @@ void Sp::admit(std::unique_ptr<adapter::ConnectionRequest>& request) {
     evd_->deliver({.number = datagram ? std::uint32_t{DAT_IB_UD_CONNECTION_REQUEST_EVENT}
                                       : std::uint32_t{DAT_CONNECTION_REQUEST_EVENT},
                    .subject = handle(),
-                   .attachment = cr.handle(),
-                   .qualifier = qualifier_});
+                   .attachment = cr.handle()});
 }
 
 void Sp::on_request(std::unique_ptr<adapter::ConnectionRequest> request) noexcept try {
