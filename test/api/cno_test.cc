@@ -151,6 +151,43 @@ TEST_CASE_FIXTURE(Node, "CNO: an EVD moves to another, or to none") {
     ok(dat_cno_free(second));
 }
 
+TEST_CASE_FIXTURE(Node, "CNO: triggers come oldest first") {
+    const DAT_CNO_HANDLE notifier = cno();
+    const auto make = [&] { return evd(DAT_EVD_SOFTWARE_FLAG, 8, notifier); };
+    const DAT_EVD_HANDLE queues[] = {make(), make(), make()};
+    for (const int index : {1, 2, 0, 1}) ok(post_software(queues[index], 1));
+    for (const int index : {1, 2, 0}) CHECK(pending_trigger(notifier) == queues[index]);
+}
+
+TEST_CASE_FIXTURE(Node, "CNO: it may be replaced and freed while another thread posts") {
+    const DAT_EVD_HANDLE queue = evd(DAT_EVD_SOFTWARE_FLAG);
+    std::atomic<bool> done = false;
+    const Task poster([&] {
+        DAT_RETURN status = DAT_SUCCESS;
+        for (DAT_EVENT event{}; !done && status == DAT_SUCCESS;) {
+            status = post_software(queue, 1);
+            if (status == DAT_SUCCESS) status = dat_evd_dequeue(queue, &event);
+        }
+        return status;
+    });
+    // Each takes the number of the last one's descriptor, so a late write would show.
+    DAT_RETURN status = DAT_SUCCESS;
+    bool any_readable = false;
+    for (int i = 0; i < rounds(2000) && status == DAT_SUCCESS; ++i) {
+        DAT_FD fd = -1;
+        DAT_CNO_HANDLE notifier = DAT_HANDLE_NULL;
+        status = dat_cno_fd_create(ia, &fd, &notifier);
+        any_readable |= readable(fd);
+        status |= dat_evd_modify_cno(queue, notifier);
+        status |= dat_evd_modify_cno(queue, DAT_HANDLE_NULL);
+        status |= dat_cno_free(notifier);
+    }
+    done = true;
+    ok(status);
+    ok(poster.result());
+    CHECK_FALSE(any_readable);
+}
+
 TEST_CASE_FIXTURE(Node, "CNO: it never gives an EVD that has been freed") {
     const DAT_CNO_HANDLE notifier = cno();
     evd(DAT_EVD_SOFTWARE_FLAG, 8, notifier);

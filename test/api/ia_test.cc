@@ -177,6 +177,23 @@ TEST_CASE_FIXTURE(Node, "IA: a second open may do without an async EVD of its ow
     fails(dat_ia_open(device().name, 0, &existing, &second), DAT_INVALID_HANDLE);
 }
 
+TEST_CASE_FIXTURE(Node, "IA: a shared async EVD that is freed stays out of scope") {
+    DAT_EVD_HANDLE shared = evd(DAT_EVD_ASYNC_FLAG);
+    DAT_IA_HANDLE second = DAT_HANDLE_NULL;
+    ok(dat_ia_open(device().name, 0, &shared, &second));
+    ok(dat_evd_free(shared));
+
+    // Even once another EVD has its handle.
+    for (DAT_EVD_HANDLE other = evd(DAT_EVD_ASYNC_FLAG); other != shared;) {
+        ok(dat_evd_free(other));
+        other = evd(DAT_EVD_ASYNC_FLAG);
+    }
+    DAT_EVD_HANDLE reported = DAT_HANDLE_NULL;
+    ok(dat_ia_query(second, &reported, 0, nullptr, 0, nullptr));
+    CHECK(reported == DAT_EVD_OUT_OF_SCOPE);
+    ok(dat_ia_close(second, DAT_CLOSE_ABRUPT_FLAG));
+}
+
 TEST_CASE("IA: a graceful close refuses while any object remains") {
     const struct {
         DAT_HANDLE (*make)(Node&);

@@ -422,6 +422,10 @@ TEST_CASE_FIXTURE(Pair, "RMR: one for an endpoint serves only it, until a send i
     CHECK(send(DAT_FALSE).operation == DAT_DTO_RECEIVE);
     CHECK(note.holds(1));
 
+    CHECK(query_rmr(rmr).rmr_context == window.rmr_context);
+    send(DAT_TRUE);
+    CHECK(query_rmr(rmr).rmr_context == 0);
+
     // It can be bound again, whether or not it was invalidated.
     for (const bool invalidating : {false, true, true}) {
         window = server.expose(rmr, range, kRemoteAccess);
