@@ -69,9 +69,11 @@ public:
     }
 
 private:
-    enum Poster { kVictim, kBystander };
+    using Poster = unsigned;
     using Latest = std::uintptr_t[2];  // that one thread has taken of each poster's
 
+    static constexpr Poster kVictim = 0;
+    static constexpr Poster kBystander = 1;
     static constexpr std::uintptr_t kLast = 0;
     static constexpr int kWarmUp = 2000;  // in case a ring has a path for its only user
 
@@ -219,7 +221,8 @@ void stop_at_each_instruction(Taker /*taker*/) {}
 
 void check_stops(Taker taker) {
     stop_at_random(taker);
-    if (!device().emulated) stop_at_each_instruction(taker);
+    // This takes seconds, and every IA has the same EVDs, so once is enough.
+    if (!device().emulated && !device().reaches_by_tcp) stop_at_each_instruction(taker);
 }
 
 TEST_CASE("stopped poster: a thread that arrives meanwhile posts and dequeues") {
