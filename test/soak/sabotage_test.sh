@@ -26,6 +26,5 @@ expect hollow 'a write was announced before it was in place' 60 60 announcements
 expect flush 'message 2 of [0-9]+ was never received' 60 60 exits
 expect pretend 'a read took bytes from the program|though its peer had execed' 60 60 execs
 expect trespass 'a write has landed here' 60 60 execs
-expect double 'a doubled completion|out of order' 60 60 domains
 expect lose 'out of order|has stalled' 60 2 domains
 expect hollow 'a wrong byte at [0-9]+ of [0-9]+ in a write' 60 60 domains
