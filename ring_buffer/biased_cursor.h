@@ -29,9 +29,9 @@ template <template <typename> class Atomic = std::atomic>
 class BiasedCursor : NonMovable {
 public:
     // A withdrawal costs about as much as the bias saves in this many changes. Each one makes the
-    // next run four times as long, so threads that take turns soon pay for very few.
+    // next run four times as long, up to a limit, so threads that take turns pay for few.
     static constexpr std::uint32_t kShortestRun = 1024;
-    static constexpr std::uint32_t kLongestRun = 1 << 20;
+    static constexpr std::uint32_t kLongestRun = 16 * kShortestRun;
     static constexpr std::uint64_t kSeats = 8;
 
     // What the holder works out once for many changes: adding `base` to a cursor's word gives the

@@ -19,7 +19,7 @@ namespace dapple::ring_buffer {
 template <typename T, template <typename> class Atomic>
 struct alignas(kCacheLine) Cell {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(std::uint64_t) == 0);
-    static_assert(sizeof(T) + 2 * sizeof(std::uint64_t) <= kCacheLine);
+    static_assert(sizeof(T) + 3 * sizeof(std::uint64_t) <= kCacheLine);
     static constexpr std::size_t kWords = sizeof(T) / sizeof(std::uint64_t);
 
     [[gnu::always_inline]] void write(const T& item) noexcept {
@@ -57,7 +57,8 @@ struct alignas(kCacheLine) Cell {
 
     Atomic<std::uint64_t> stamp;
     std::array<Atomic<std::uint64_t>, kWords> words;
-    Atomic<std::uint64_t> scratch;  // see readers_should_take_lines()
+    Atomic<std::uint64_t> late_writers;  // overtaken here, and yet to notice
+    Atomic<std::uint64_t> scratch;       // see readers_should_take_lines()
 };
 
 // A view of a power of two of cells, and of the spare cells that follow them. All start as zeros.

@@ -28,7 +28,8 @@ namespace dapple::ring_buffer {
 // No number is claimed until the one before it is published, so there are never gaps. A producer
 // that finds the last claim unpublished for long overtakes it: it writes its own item in a spare
 // cell, and publishes that under the claimed number. The late producer's exchange then fails, and
-// it starts again. Until it has noticed it may still write to its cell, so everyone uses spares.
+// it starts again. Until it has noticed it may still write to its cell, so the items that belong
+// there go in spare cells.
 //
 // There is one buffer for each power of two in use, and a cursor names a buffer along with its
 // number. A resize only points `tail_` at another buffer: nothing moves, and since numbers are
@@ -143,6 +144,7 @@ private:
     static constexpr std::uint64_t kFirst = 2 * kMaxCapacity;  // laps after a stamp of zero
     static constexpr unsigned kMaxOrder = std::countr_zero(kMaxCapacity);
     static constexpr unsigned kPrefetchDistance = 8;
+    static constexpr unsigned kScanned = 64;  // cells checked at a time for late writers
     // Looks at an open claim before overtaking it. A producer that is running needs only a few.
     static constexpr unsigned kPatience = 32;
 
@@ -174,22 +176,30 @@ private:
             }
             const Cursor full = full_at(tail);
             if (tail.word >= full.word) return false;
-            const bool cells_are_safe = strays_.load() == 0;
+            const Buffer buffer = buffer_of(tail);
+            const bool in_place = strays_.load() == 0 || buffer[tail].late_writers.load() == 0;
             if (!tail_.try_replace(seen, tail.next())) continue;
 
-            const Buffer buffer = buffer_of(tail);
-            const bool published =
-                cells_are_safe ? fill(buffer[tail], tail, item) : fill_spare(tail, item);
-            if (!published) continue;
-            // Release pairs with the load in has_open_claim().
-            closed_at_.store(tail.next().word, std::memory_order_release);
-            // Nobody can overtake the holder, or resize, without withdrawing the bias first.
-            if (cells_are_safe && seen.seat != nullptr) {
-                const std::uint64_t limit = std::min(full.word, buffer.end_of_lap(tail));
-                tail_.open_shortcut(*seen.seat, {buffer.base(tail), limit});
+            if (in_place ? fill(buffer[tail], tail, item) : fill_spare(tail, item)) {
+                // Release pairs with the load in has_open_claim().
+                closed_at_.store(tail.next().word, std::memory_order_release);
+                if (seen.seat != nullptr) open_shortcut(*seen.seat, tail, full);
+                return true;
             }
-            return true;
         }
+    }
+
+    // What this finds stays true, since nobody can overtake the holder, or resize, without
+    // withdrawing the bias first.
+    void open_shortcut(Seat& seat, Cursor last, Cursor full) noexcept {
+        const Buffer buffer = buffer_of(last);
+        Cursor limit{std::min(full.word, buffer.end_of_lap(last))};
+        if (strays_.load() != 0) {
+            const std::uint64_t end = std::min(limit.word, last.word + kScanned * Cursor::kStep);
+            limit = last.next();
+            while (limit.word < end && buffer[limit].late_writers.load() == 0) limit = limit.next();
+        }
+        tail_.open_shortcut(seat, {buffer.base(last), limit.word});
     }
 
     // There is room for every cursor before this one.
@@ -234,7 +244,7 @@ private:
     [[gnu::always_inline]] bool fill(Cell& cell, Cursor claim, const T& item) noexcept {
         cell.write(item);
         if (!cell.publish(claim, claim.word)) [[unlikely]] {
-            strays_.fetch_sub(1);
+            give_way(cell);
             return false;
         }
         // Each exchange waits for its line, so have those to come on their way.
@@ -245,16 +255,28 @@ private:
     [[gnu::noinline]] bool fill_spare(Cursor claim, const T& item) noexcept {
         strays_.fetch_add(1);
         const bool published = publish_spare(claim, item);
-        strays_.fetch_sub(published ? 1 : 2);  // its own, and the one that its overtaker left
+        if (!published) give_way(buffer_of(claim)[claim]);
+        strays_.fetch_sub(1);
         return published;
     }
 
-    // If this succeeds, it leaves its count in `strays_` for the late producer to take away.
+    // Takes away the counts that a producer's overtaker left for it.
+    [[gnu::always_inline]] void give_way(Cell& cell) noexcept {
+        cell.late_writers.fetch_sub(1);
+        strays_.fetch_sub(1);
+    }
+
+    // The counts go up first, since a late writer must be known of as soon as its cell is passed.
     [[gnu::noinline]] bool overtake(Cursor tail, const T& item) noexcept {
         const Cursor claim = last_claim(tail);
         strays_.fetch_add(1);
         // A claim that is open now is in a buffer that is not discarded until the count is gone.
-        if (is_open(claim, tail) && publish_spare(claim, item)) return true;
+        if (is_open(claim, tail)) {
+            Cell& cell = buffer_of(claim)[claim];
+            cell.late_writers.fetch_add(1);
+            if (publish_spare(claim, item)) return true;
+            cell.late_writers.fetch_sub(1);
+        }
         strays_.fetch_sub(1);
         return false;
     }
