@@ -23,9 +23,15 @@ class Run(NamedTuple):
     harm: Optional[str] = None  # what the verifier must find
 
 
-def ring(producers: int, consumers: int, items: int, resizes: int, capacity: int) -> Run:
-    sizes = dict(PRODUCERS=producers, CONSUMERS=consumers, ITEMS=items, RESIZES=resizes)
-    return Run("ring", dict(sizes, MOST_CAPACITY=capacity))
+def ring(producers: int, consumers: int, items: int, resizes: int, capacity: int, *,
+         counters: int = 0, biased: bool = True) -> Run:
+    """With no consumers, one process pops in single steps. A counter calls size()."""
+    sizes = dict(PRODUCERS=producers, CONSUMERS=consumers, COUNTERS=counters, ITEMS=items)
+    return Run("ring", dict(sizes, RESIZES=resizes, MOST_CAPACITY=capacity, BIASED=int(biased)))
+
+
+def bias(threads: int, changes: int, readers: int) -> Run:
+    return Run("bias", dict(THREADS=threads, CHANGES=changes, READERS=readers))
 
 
 def evd(posters: int, deliveries: int, stopped: str = "") -> Run:
@@ -39,18 +45,37 @@ def broken(run: Run, flaw: str, harm: str) -> Run:
 
 
 QUICK = [
-    ring(1, 1, 3, 2, 2),
-    ring(2, 1, 2, 1, 2),
-    ring(2, 1, 3, 0, 2),
+    ring(1, 1, 2, 2, 2),
+    ring(1, 1, 3, 1, 2),
     ring(1, 2, 3, 0, 2),
-    broken(ring(1, 1, 3, 2, 2), "STAMP_BEFORE_WORDS", "lost"),
-    broken(ring(2, 1, 3, 0, 2), "TAIL_WITHOUT_EXCHANGE", "doubled"),
+    ring(2, 0, 2, 0, 2, biased=False),
+    ring(2, 0, 1, 1, 2),
+    ring(2, 1, 1, 0, 1),
+    ring(1, 0, 2, 1, 2, counters=1),
+    broken(ring(2, 0, 2, 0, 2), "NO_OVERTAKING", "held_up"),
+    broken(ring(2, 0, 2, 0, 2), "CLAIM_PAST_OPEN_CLAIM", "held_up"),
+    broken(ring(1, 1, 2, 2, 2), "STAMP_BEFORE_WORDS", "lost"),
+    broken(ring(2, 0, 2, 0, 2), "STAMP_WITHOUT_EXCHANGE", "doubled"),
+    broken(ring(2, 0, 2, 0, 2, biased=False), "TAIL_WITHOUT_EXCHANGE", "lost"),
     broken(ring(1, 2, 3, 0, 2), "HEAD_WITHOUT_EXCHANGE", "doubled"),
     broken(ring(1, 2, 3, 0, 2), "COPY_AFTER_EXCHANGE", "reordered"),
-    broken(ring(2, 1, 3, 0, 2), "ONE_CELL_TOO_MANY", "reordered"),
-    broken(ring(1, 1, 3, 2, 2), "DISCARD_UNDRAINED", "lost"),
-    broken(ring(1, 1, 3, 2, 2), "NEVER_UNSETTLED", "lost"),
-    broken(ring(1, 1, 3, 2, 2), "RESIZE_WITHOUT_EXCHANGE", "doubled"),
+    broken(ring(1, 2, 3, 0, 2, biased=False), "ONE_CELL_TOO_MANY", "reordered"),
+    broken(ring(2, 0, 2, 0, 2), "LATE_PRODUCER_IGNORED", "lost"),
+    broken(ring(2, 0, 2, 0, 2), "SPARE_FREED_EARLY", "lost"),
+    broken(ring(1, 0, 2, 1, 2, counters=1), "SIZE_COUNTS_CLAIM", "miscounted"),
+    broken(ring(1, 1, 2, 2, 2), "DISCARD_UNDRAINED", "lost"),
+    broken(ring(2, 0, 1, 1, 2), "DISCARD_UNDER_STRAY", "doubled"),
+    broken(ring(1, 1, 2, 2, 2), "NO_BOUNDARY", "lost"),
+    broken(ring(1, 1, 2, 2, 2), "RESIZE_WITHOUT_EXCHANGE", "lost"),
+    broken(ring(1, 1, 3, 1, 2), "RESIZE_LEAVES_BIAS", "overfull"),
+    bias(2, 2, 0),
+    bias(3, 1, 0),
+    bias(2, 1, 1),
+    broken(bias(2, 2, 0), "WITHDRAWER_AWAITED", "held_up"),
+    broken(bias(2, 2, 0), "NO_MEMBARRIER", "doubled"),
+    broken(bias(2, 2, 0), "HOLDER_ASSUMES_FAILURE", "lost"),
+    broken(bias(2, 2, 0), "GRANT_RECURS", "doubled"),
+    broken(bias(2, 2, 1), "LOAD_NOT_RECHECKED", "lost"),
     evd(2, 0),
     evd(1, 1),
     evd(0, 3),
@@ -72,9 +97,14 @@ QUICK = [
 ]
 
 THOROUGH = [
-    ring(1, 1, 4, 2, 3),
+    ring(1, 1, 3, 2, 2),
+    ring(1, 1, 4, 1, 3),
     ring(1, 2, 2, 1, 2),
-    ring(2, 2, 3, 0, 2),
+    ring(2, 1, 2, 0, 2),
+    ring(2, 0, 3, 0, 2),
+    ring(3, 0, 1, 0, 1, biased=False),
+    bias(2, 3, 0),
+    bias(2, 2, 1),
     evd(0, 4),
     evd(1, 2),
     evd(0, 2, "poster"),
@@ -125,7 +155,7 @@ def main(arguments: list[str]) -> int:
         folder = Path(name)
         for source in HERE.glob("*.pml"):
             shutil.copy(source, folder)
-        for model in ("ring", "evd"):
+        for model in ("ring", "bias", "evd"):
             assert set(flaws_of(model)) == {x.flaw for x in QUICK if x.model == model and x.flaw}
             build(model, folder, optimisation)
         for run in runs:
