@@ -127,12 +127,13 @@ void Cno::set_agent(DAT_OS_WAIT_PROXY_AGENT agent) noexcept {
         void* none = nullptr;
         agent_state_.compare_exchange_strong(none, this);
     }
-    arm_triggered();
+    listen_for_agent();
 }
 
 // An agent hears of arrivals on EVDs that are triggered already. The others are armed anyway.
-void Cno::arm_triggered() noexcept {
-    triggers_.any_of([](const TriggerList::Slot&, const Trigger& trigger) {
+void Cno::listen_for_agent() noexcept {
+    triggers_.any_of([](const TriggerList::Slot&, Trigger& trigger) {
+        trigger.set_may_have_agent(true);
         if (trigger.completions() != nullptr && trigger.state().stands())
             trigger.completions()->arm();
         return false;
@@ -174,7 +175,7 @@ void Cno::call_agent_later() noexcept try {
     });
 } catch (const std::exception& error) {
     const std::lock_guard lock(agent_mutex_);
-    if (agent_state_.load() != nullptr) agent_state_.store(this);  // the next arrival tries again
+    if (has_agent()) agent_state_.store(this);  // the next arrival tries again
     log_problem("a CNO's agent was not called: %s", error.what());
 }
 

@@ -42,6 +42,7 @@ public:
     // After one has been lowered.
     void update_descriptor() const noexcept;
 
+    bool has_agent() const noexcept { return agent_state_.load() != nullptr; }
     // Whether an arrival would make the agent due.
     bool has_idle_agent() const noexcept { return agent_state_.load() == this; }
     // An agent serves once. If this is true, one of the next two must follow.
@@ -55,7 +56,7 @@ private:
     class Visit;
 
     void wake_waiters() noexcept;
-    void arm_triggered() noexcept;
+    void listen_for_agent() noexcept;
     DAT_EVD_HANDLE settle_due_call() noexcept;
 
     Fd descriptor_;

@@ -16,6 +16,7 @@ void CnoLink::attach(Cno* cno) {
     if (cno != nullptr) {
         cno_ = Use(cno);
         slot_ = slot;
+        trigger_.set_may_have_agent(cno->has_agent());
         slot->trigger.store(&trigger_);
         detours_.add(Detours::kCno);
         handle_.store(cno->handle());
@@ -45,13 +46,6 @@ void CnoLink::update_listening() noexcept {
     if (queue_.completions() != nullptr) queue_.completions()->arm();
 }
 
-// It reads the CNO without borrowing it. If that has just been freed, either answer will do.
-bool CnoLink::wants_arrivals() const noexcept {
-    const Cno* attached = Cno::find(cno());
-    return attached != nullptr && is_enabled() &&
-           (trigger_.state().phase() != Trigger::Phase::announced || attached->has_idle_agent());
-}
-
 template <typename Action>
 void CnoLink::with_cno(const Action& action) noexcept {
     const DAT_CNO_HANDLE handle = cno();
@@ -59,6 +53,15 @@ void CnoLink::with_cno(const Action& action) noexcept {
     Borrow borrow(handle);
     Cno* attached = borrow.is_live() ? Cno::find(handle) : nullptr;
     if (attached != nullptr) action(*attached, borrow);
+}
+
+bool CnoLink::wants_arrivals() noexcept {
+    if (cno() == DAT_HANDLE_NULL || !is_enabled()) return false;
+    bool wants = trigger_.state().phase() != Trigger::Phase::announced;
+    if (!wants && trigger_.may_have_agent()) {
+        with_cno([&](const Cno& cno, Borrow&) { wants = cno.has_idle_agent(); });
+    }
+    return wants;
 }
 
 void CnoLink::on_arrival(AgentCall where) noexcept {

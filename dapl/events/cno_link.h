@@ -30,7 +30,7 @@ public:
     bool is_enabled() const noexcept { return enabled_.load(); }
     bool is_triggered() const noexcept { return trigger_.state().stands(); }
     // Whether an arrival could change anything.
-    bool wants_arrivals() const noexcept;
+    bool wants_arrivals() noexcept;
 
     // After an agent's call on this thread, the EVD and its IA may be gone.
     void on_arrival(AgentCall where) noexcept;

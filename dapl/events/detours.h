@@ -9,13 +9,12 @@ namespace dapple {
 // once.
 class Detours {
 public:
-    enum Reason : std::uint32_t {
-        kCompletionQueue = 1,
-        kBothSources = 2,  // it has a completion queue, and takes software events too
-        kHeldEvents = 4,   // some wait for room in the ring
-        kCno = 8,
-        kWaiter = 16,
-    };
+    using Reason = std::uint32_t;
+    static constexpr Reason kCompletionQueue = 1;
+    static constexpr Reason kBothSources = 2;  // it has that, and takes software events too
+    static constexpr Reason kHeldEvents = 4;   // some wait for room in the ring
+    static constexpr Reason kCno = 8;
+    static constexpr Reason kWaiter = 16;
 
     // Relaxed: a hint. Whatever it leads to is settled by that thing's own lock or atomics.
     std::uint32_t all() const noexcept { return reasons_.load(std::memory_order_relaxed); }

@@ -60,11 +60,16 @@ public:
     std::uint64_t stamp() const noexcept { return stamp_.load(std::memory_order_relaxed); }
     void set_stamp(std::uint64_t stamp) noexcept { stamp_.store(stamp, std::memory_order_relaxed); }
 
+    // Until its CNO has had an agent, an arrival on a triggered EVD need not borrow the CNO to ask.
+    bool may_have_agent() const noexcept { return may_have_agent_.load(); }
+    void set_may_have_agent(bool may) noexcept { may_have_agent_.store(may); }
+
 private:
     static constexpr std::uint64_t kPhaseMask = 3;
 
     std::atomic<std::uint64_t> word_ = 0;
     std::atomic<std::uint64_t> stamp_ = 0;
+    std::atomic<bool> may_have_agent_ = false;
     DAT_EVD_HANDLE evd_;
     adapter::CompletionQueue* completions_;
 };
