@@ -68,6 +68,12 @@ public:
         has_failed_ = false;
     }
 
+    // Ends one that the transport pushed for its own ends, which has no credit and no completion.
+    void skip_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
+        has_failed_ |= status != DAT_DTO_SUCCESS;
+        this->pop();
+    }
+
     void flush() noexcept {
         while (!this->empty()) finish_oldest(DAT_DTO_ERR_FLUSHED);
     }
