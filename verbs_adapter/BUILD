@@ -23,6 +23,7 @@ cc_library(
     deps = [
         ":socket_messages",
         "//adapter",
+        "//adapter/queues",
         "//base",
         "//topology",
     ],

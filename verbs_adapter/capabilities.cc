@@ -4,8 +4,6 @@
 #include <limits>
 #include <sstream>
 
-#include "verbs_adapter/queues/queue_pair.h"
-
 namespace dapple::verbs {
 namespace {
 
@@ -58,7 +56,7 @@ adapter::Capabilities capabilities_of(const Device& device, const ConnectionMana
         .firmware_major = firmware_major,
         .firmware_minor = firmware_minor,
         .max_queue_pairs = count(limits.max_qp),
-        .max_queue_depth = std::max(QueuePair::widest_window(device), kDepthOnAnyDevice),
+        .max_queue_depth = std::max(device.most_hardware_depth(), kDepthOnAnyDevice),
         .max_segments = count(limits.max_sge),
         .max_read_segments = count(limits.max_sge_rd > 0 ? limits.max_sge_rd : 1),
         .max_reads_in = count(std::min(limits.max_qp_rd_atom, kMostReads)),

@@ -18,7 +18,6 @@ class Adapter final : public adapter::Adapter {
 public:
     Adapter(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
         : device_(std::move(port), reactor, observer),
-          spare_completions_(device_, 0, nullptr),
           manager_(device_.port().uses_sockets ? socket_cm::make_manager(device_)
                                                : rdma_cm::make_manager(device_)),
           capabilities_(capabilities_of(device_, *manager_)) {}
@@ -32,24 +31,24 @@ public:
 
     std::unique_ptr<adapter::CompletionQueue> create_completion_queue(
         std::size_t entries, adapter::CompletionObserver& observer) override {
-        return std::make_unique<CompletionQueue>(device_, entries, &observer);
+        return std::make_unique<CompletionQueue>(device_, domains_, entries, &observer);
     }
 
     std::unique_ptr<adapter::SharedReceiveQueue> create_shared_queue(
         adapter::ProtectionDomain& domain, adapter::QueueShape shape,
         adapter::SharedReceiveObserver& observer) override {
-        return std::make_unique<SharedQueue>(device_, static_cast<Domain&>(domain), shape,
+        return std::make_unique<SharedQueue>(device_, domains_, static_cast<Domain&>(domain), shape,
                                              observer);
     }
 
     std::unique_ptr<adapter::QueuePair> create_queue_pair(
         const adapter::QueuePairConfig& wanted) override {
         adapter::QueuePairConfig config = wanted;
-        if (config.request_completions == nullptr) config.request_completions = &spare_completions_;
-        if (config.receive_completions == nullptr) config.receive_completions = &spare_completions_;
         if (!device_.tells_solicited()) config.notifies_only_if_solicited = false;
-        if (config.datagram) return std::make_unique<DatagramQueuePair>(device_, *manager_, config);
-        return std::make_unique<ConnectedQueuePair>(device_, *manager_, config);
+        if (config.datagram) {
+            return std::make_unique<DatagramQueuePair>(device_, domains_, *manager_, config);
+        }
+        return std::make_unique<ConnectedQueuePair>(device_, domains_, *manager_, config);
     }
 
     std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
@@ -62,7 +61,7 @@ public:
 
 private:
     Device device_;
-    CompletionQueue spare_completions_;  // the device wants one even for a queue of depth 0
+    queues::DomainPool domains_;
     std::unique_ptr<ConnectionManager> manager_;
     adapter::Capabilities capabilities_;
 };

@@ -41,8 +41,7 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
       observer_(observer),
       context_(open_device(port_.device)),
       channel_(owned(::ibv_create_comp_channel(context()), "ibv_create_comp_channel",
-                     DAT_RESOURCE_DEVICE)),
-      errands_(reactor) {
+                     DAT_RESOURCE_DEVICE)) {
     if (const int error = ::ibv_query_device(context(), &limits_)) {
         throw std::system_error(error, std::generic_category(), "ibv_query_device");
     }
@@ -67,6 +66,11 @@ void Device::disclaim_missing_windows() {
         limits_.device_cap_flags &=
             ~(IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
     }
+}
+
+// Each work queue's completions must fit in one hardware CQ.
+std::uint32_t Device::most_hardware_depth() const noexcept {
+    return std::max(std::min(limits_.max_qp_wr, limits_.max_cqe) - int{kSpareEntries}, 1);
 }
 
 ibv_port_attr Device::query_port() const {

@@ -6,7 +6,6 @@
 
 #include "adapter/adapter.h"
 #include "verbs_adapter/device/cached_paths.h"
-#include "verbs_adapter/device/errand.h"
 #include "verbs_adapter/device/handles.h"
 #include "verbs_adapter/device/ports.h"
 #include "verbs_adapter/device/site_settings.h"
@@ -16,7 +15,7 @@ namespace dapple::verbs {
 // The context of a hardware queue pair or shared queue, which may also be null.
 class AsyncTarget {
 public:
-    // May come from inside any close, so it only takes note and raises an errand.
+    // May come from inside any close, so it only takes note and defers the rest.
     virtual void on_async_event(ibv_event_type event) noexcept = 0;
 
 protected:
@@ -47,6 +46,11 @@ public:
         return context_->device->transport_type == IBV_TRANSPORT_IWARP;
     }
 
+    // How many more entries than its hardware depth a send queue may need.
+    static constexpr std::uint32_t kSpareEntries = 17;
+    // How much of a work queue the device can hold. The rest waits in software.
+    std::uint32_t most_hardware_depth() const noexcept;
+
     const SiteSettings& site() const noexcept { return site_; }
     CachedPaths& paths() noexcept { return paths_; }
 
@@ -65,7 +69,6 @@ public:
     ibv_context* context() const noexcept { return context_.get(); }
     ibv_comp_channel* channel() const noexcept { return channel_.get(); }
     Reactor& reactor() const noexcept { return reactor_; }
-    ErrandQueue& errands() noexcept { return errands_; }
 
     // Creates a queue pair that takes as much inline data as is useful and the device allows.
     Owned<ibv_qp> create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attributes);
@@ -91,7 +94,6 @@ private:
     Owned<ibv_comp_channel> channel_;
     ibv_device_attr limits_{};
     std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(kWantedInlineBytes);
-    ErrandQueue errands_;
     // Dropped when the device goes away, since the descriptors then stay readable.
     std::optional<Watch> async_watch_;
     std::optional<Watch> channel_watch_;

@@ -1,253 +1,188 @@
 #include "verbs_adapter/queues/completion_queue.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
+#include <mutex>
+#include <utility>
+
+#include "verbs_adapter/queues/wr_context.h"
 
 namespace dapple::verbs {
 namespace {
 
-constexpr int kBatch = 16;
-
 // A failure must close its connection while nobody polls, and not every device reports one except
-// as a completion. So the lanes notify even when the queue is not armed, though at most this often.
-// A busy program's polling is then hardly disturbed, and an idle one is never woken.
+// as a completion. So the hardware CQs notify even when the queue is not armed, though at most this
+// often. A busy program's polling is then hardly disturbed, and an idle one is never woken.
 constexpr std::chrono::milliseconds kPatrolInterval{20};
+
+// For a domain that the service thread finds busy.
+constexpr std::chrono::milliseconds kRetryInterval{1};
+constexpr unsigned kMostTries = 4;
 
 // The nominal size is only a hint, and hardware entries are pinned memory.
 constexpr std::size_t kLargestHint = 1 << 16;
 
-// rxe unmaps a queue before it maps the new one. If that fails, the next poll would crash, unless
-// the queue is given back the size that has just been freed.
-void try_to_resize(ibv_cq& queue, std::size_t entries) noexcept {
-    const int before = queue.cqe;
-    if (::ibv_resize_cq(&queue, static_cast<int>(entries)) != 0) ::ibv_resize_cq(&queue, before);
-}
-
 }  // namespace
 
-CompletionQueue::CompletionQueue(Device& device, std::size_t entries,
+CompletionQueue::CompletionQueue(Device& device, queues::DomainPool& domains, std::size_t entries,
                                  adapter::CompletionObserver* observer)
-    : device_(device),
-      observer_(observer),
+    : queues::CompletionQueue(domains, observer),
+      device_(device),
       nominal_entries_(entries),
-      announcement_(device.errands(), [this] { announce(); }),
-      patrol_(device.reactor(), [this] { patrol(); }) {}
+      patrol_(device.reactor(), [this] { patrol(); }),
+      retry_(device.reactor(), [this] { look_in(); }) {}
 
 CompletionQueue::~CompletionQueue() {
-    for (const Lane& lane : lanes_) lane.hardware->cq_context = nullptr;
+    for (const HardwareCq& hardware : hardware_) hardware.cq->cq_context = nullptr;
 }
 
-// The data path.
+// Polling.
 
-[[gnu::always_inline]] inline void CompletionQueue::reap() noexcept {
-    std::array<ibv_wc, kBatch> batch;
-    for (const Lane& lane : lanes_) {
+void CompletionQueue::catch_up() noexcept {
+    for (const HardwareCq& hardware : hardware_) {
         int count = 0;
         do {
-            count = ::ibv_poll_cq(lane.hardware.get(), kBatch, batch.data());
-            for (int i = 0; i < count; ++i) Ticket::of(batch[i]).source->complete(batch[i]);
+            count = ::ibv_poll_cq(hardware.cq.get(), kBatch, batch_.data());
+            for (int i = 0; i < count; ++i) give_to_handler(batch_[i]);
         } while (count == kBatch);
     }
 }
 
-[[gnu::always_inline]] inline std::size_t CompletionQueue::take(adapter::Completion& out) noexcept {
-    const std::size_t at_hand = backlog_.size();
-    const Entry& entry = backlog_.front();
-    backlog_.pop();
-    out = entry.completion;
-    entry.vacancies->add();
-    return at_hand;
-}
-
 std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
-    if (const BiasedMutex::Shortcut lock(mutex_); lock && !backlog_.empty()) return take(out);
-    return poll_lanes(out);
-}
-
-[[gnu::noinline]] std::size_t CompletionQueue::poll_lanes(adapter::Completion& out) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (backlog_.empty()) reap();
-    return backlog_.empty() ? 0 : take(out);
+    const std::lock_guard lock(domain());
+    if (empty()) catch_up();
+    return empty() ? 0 : take(out);
 }
 
 std::size_t CompletionQueue::pending() noexcept {
-    const std::lock_guard lock(mutex_);
-    reap();
-    return backlog_.size();
+    const std::lock_guard lock(domain());
+    catch_up();
+    return size();
 }
 
-// Notification. A lane notifies only of what comes after the request, so a reap follows each.
+// Notification. A hardware CQ notifies only of what comes after it is armed, so catch_up() follows.
 
-void CompletionQueue::request_notifications() noexcept {
-    for (Lane& lane : lanes_) {
-        if (lane.will_notify) continue;
-        ::ibv_req_notify_cq(lane.hardware.get(), lane.wakes == Wakes::if_solicited ? 1 : 0);
-        lane.will_notify = true;
+void CompletionQueue::arm_hardware() noexcept {
+    for (HardwareCq& hardware : hardware_) {
+        if (std::exchange(hardware.is_armed, true)) continue;
+        ::ibv_req_notify_cq(hardware.cq.get(), hardware.notifies == Notifies::if_solicited ? 1 : 0);
     }
 }
 
-void CompletionQueue::arm() noexcept {
-    if (armed_) return;
-    request_notifications();
-    const std::lock_guard lock(mutex_);
-    reap();
-    loud_ = false;
-    armed_ = true;
+void CompletionQueue::on_armed() noexcept {
+    may_be_armed_.store(true, std::memory_order_relaxed);
+    arm_hardware();
 }
 
-void CompletionQueue::on_notification(const ibv_cq& queue) noexcept {
-    Lane& lane =
-        *std::ranges::find(lanes_, &queue, [](const Lane& one) { return one.hardware.get(); });
-    lane.will_notify = false;
+void CompletionQueue::on_notification(const ibv_cq& cq) noexcept {
+    const auto address = [](const HardwareCq& hardware) { return hardware.cq.get(); };
+    std::ranges::find(hardware_, &cq, address)->has_notified = true;
     patrol_.start(kPatrolInterval);
-    if (!armed_) {
-        look_in();
-        return;
-    }
-    {
-        const std::lock_guard lock(mutex_);
-        loud_ |= lane.wakes == Wakes::if_solicited;
-        reap();
-        if (!loud_) {
-            request_notifications();
-            reap();
-        }
-    }
-    announce();
-}
-
-void CompletionQueue::announce() noexcept {
-    if (!armed_) return;
-    {
-        const std::lock_guard lock(mutex_);
-        if (!loud_) return;
-        armed_ = false;
-    }
-    if (observer_->on_completion()) arm();
+    look_in();
 }
 
 void CompletionQueue::patrol() noexcept {
-    if (std::ranges::all_of(lanes_, &Lane::will_notify)) return;
-    request_notifications();
+    is_patrol_due_ = true;
     look_in();
-    announce();
 }
 
-// Leaves the mutex biased to the program's polling thread.
-void CompletionQueue::look_in() noexcept {
-    const BiasedMutex::Visit visit(mutex_);
-    reap();
-}
-
-void CompletionQueue::reserve_markers(std::size_t count) {
-    const std::lock_guard lock(mutex_);
-    reserve_backlog(count);
-    marker_room_ = count;
-}
-
-void CompletionQueue::append_marker() noexcept {
-    {
-        const std::lock_guard lock(mutex_);
-        --marker_room_;
-        reap();
-        backlog_.push() = {{.status = DAT_DTO_SUCCESS, .operation = adapter::Operation::marker},
-                           &unclaimed_};
-        loud_ = true;
+// As a guest, which leaves the lock biased to the program's polling thread. The service thread has
+// other work, so it waits only for a sleeper's sake, or when a thread that polls without a pause
+// has been in the way several times.
+bool CompletionQueue::try_to_enter() noexcept {
+    if (may_be_armed_.load(std::memory_order_relaxed) || failed_tries_ == kMostTries) {
+        domain().lock_as_guest();
+    } else if (!domain().try_lock_as_guest()) {
+        ++failed_tries_;
+        return false;
     }
-    announce();
+    failed_tries_ = 0;
+    return true;
+}
+
+void CompletionQueue::look_in() noexcept {
+    if (!try_to_enter()) return retry_.start(kRetryInterval);
+    const std::lock_guard lock(domain(), std::adopt_lock);
+    retry_.cancel();
+
+    bool has_solicited = false;
+    for (HardwareCq& hardware : hardware_) {
+        if (!std::exchange(hardware.has_notified, false)) continue;
+        hardware.is_armed = false;
+        has_solicited |= hardware.notifies == Notifies::if_solicited;
+    }
+    catch_up();
+    if (has_solicited && is_armed()) notify();
+    if (std::exchange(is_patrol_due_, false) || is_armed()) {
+        arm_hardware();
+        catch_up();
+    }
+    may_be_armed_.store(is_armed(), std::memory_order_relaxed);
 }
 
 // Sizing.
 
-// What waits now is counted on top, since markers and the completions of queues that are gone have
-// no room promised to them.
-void CompletionQueue::reserve_backlog(std::size_t more) {
-    backlog_.reserve(promised_ + marker_room_ + backlog_.size() + more);
-}
-
-std::size_t CompletionQueue::lane_size(std::size_t entries) const noexcept {
+std::size_t CompletionQueue::hardware_size(std::size_t entries) const noexcept {
     const std::size_t hint = std::clamp<std::size_t>(nominal_entries_, 1, kLargestHint);
     return std::min<std::size_t>(std::max(entries, hint), device_.limits().max_cqe);
 }
 
+// rxe unmaps a queue before it maps the new one. If that fails, the next poll would crash, unless
+// the queue is given back the size that has just been freed. So no poll may come in between.
+void CompletionQueue::try_to_resize(ibv_cq& cq, std::size_t entries) noexcept {
+    const queues::ReentrantLock lock(domain());
+    const int before = cq.cqe;
+    if (::ibv_resize_cq(&cq, static_cast<int>(entries)) != 0) ::ibv_resize_cq(&cq, before);
+}
+
 // No completion depends on this, so a device that cannot resize is no failure.
 void CompletionQueue::resize(std::size_t entries) {
-    const std::lock_guard lock(mutex_);
     nominal_entries_ = entries;
-    if (lanes_.empty()) return;
-    const Lane& lane = lanes_.front();
-    try_to_resize(*lane.hardware, lane_size(lane.committed));
+    if (hardware_.empty()) return;
+    const HardwareCq& first = hardware_.front();
+    try_to_resize(*first.cq, hardware_size(first.committed));
 }
 
-// Sizes double, so that many queues cause few resizes, or few lanes where there are no resizes.
-std::size_t CompletionQueue::lane_with_room(Wakes wakes, std::size_t entries) {
+// Sizes double, so that many queues cause few resizes, or few CQs where there are no resizes.
+std::size_t CompletionQueue::hardware_cq_with_room(Notifies notifies, std::size_t entries) {
     std::size_t committed = 0;
-    for (std::size_t index = 0; index < lanes_.size(); ++index) {
-        const Lane& lane = lanes_[index];
-        if (lane.wakes != wakes) continue;
-        const std::size_t needed = lane.committed + entries;
-        const auto fits = [&] { return needed <= static_cast<std::size_t>(lane.hardware->cqe); };
-        if (const std::size_t larger = lane_size(2 * needed); !fits() && larger >= needed) {
-            try_to_resize(*lane.hardware, larger);
+    for (std::size_t index = 0; index < hardware_.size(); ++index) {
+        const HardwareCq& hardware = hardware_[index];
+        if (hardware.notifies != notifies) continue;
+        const std::size_t needed = hardware.committed + entries;
+        const auto fits = [&] { return needed <= static_cast<std::size_t>(hardware.cq->cqe); };
+        if (const std::size_t larger = hardware_size(2 * needed); !fits() && larger >= needed) {
+            try_to_resize(*hardware.cq, larger);
         }
         if (fits()) return index;
-        committed += lane.committed;
+        committed += hardware.committed;
     }
 
-    const auto size = static_cast<int>(lane_size(2 * (committed + entries)));
-    lanes_.push_back({
-        .hardware =
-            owned(::ibv_create_cq(device_.context(), size, static_cast<NotificationTarget*>(this),
-                                  device_.channel(), 0),
-                  "ibv_create_cq", DAT_RESOURCE_TEVD),
-        .wakes = wakes,
-    });
-    request_notifications();
-    reap();
-    return lanes_.size() - 1;
+    const auto size = static_cast<int>(hardware_size(2 * (committed + entries)));
+    std::shared_ptr<ibv_cq> cq =
+        owned(::ibv_create_cq(device_.context(), size, static_cast<NotificationTarget*>(this),
+                              device_.channel(), 0),
+              "ibv_create_cq", DAT_RESOURCE_TEVD);
+
+    const queues::ReentrantLock lock(domain());
+    hardware_.push_back({.cq = std::move(cq), .notifies = notifies});
+    arm_hardware();
+    catch_up();
+    return hardware_.size() - 1;
 }
 
-CompletionQueue::Attachment::Attachment(CompletionQueue& queue, std::size_t depth) : queue_(queue) {
-    deepen(depth);
+CompletionQueue::HardwareRoom::~HardwareRoom() {
+    if (entries_ != 0) queue_.hardware_[index_].committed -= entries_;
 }
 
-CompletionQueue::Attachment::~Attachment() {
-    const std::lock_guard lock(mutex());
-    queue_.promised_ -= depth_;
-    if (lane_entries_ != 0) queue_.lanes_[lane_index_].committed -= lane_entries_;
-    // Completions that are not yet taken still point at the counter.
-    vacancies_->is_orphan = true;
-    queue_.orphans_.splice(queue_.orphans_.end(), node_);
-    // Only then, so that freeing many queues does not search a long backlog for each.
-    if (queue_.orphans_.size() >= queue_.backlog_.size()) queue_.release_orphans();
-}
-
-void CompletionQueue::release_orphans() noexcept {
-    for (std::size_t index = 0; index < backlog_.size(); ++index) {
-        Vacancies*& vacancies = backlog_[index].vacancies;
-        if (vacancies->is_orphan) vacancies = &unclaimed_;
-    }
-    orphans_.clear();
-}
-
-void CompletionQueue::Attachment::deepen(std::size_t depth) {
-    if (depth <= depth_) return;
-    const std::lock_guard lock(mutex());
-    queue_.reserve_backlog(depth - depth_);
-    queue_.promised_ += depth - depth_;
-    depth_ = depth;
-}
-
-const std::shared_ptr<ibv_cq>& CompletionQueue::Attachment::lane(Wakes wakes, std::size_t entries) {
-    if (lane_entries_ == 0) {
+std::shared_ptr<ibv_cq> CompletionQueue::HardwareRoom::claim(std::size_t entries) {
+    if (entries_ == 0) {
         entries = std::max<std::size_t>(entries, 1);
-        const std::lock_guard lock(mutex());
-        lane_index_ = queue_.lane_with_room(wakes, entries);
-        lane_entries_ = entries;
-        queue_.lanes_[lane_index_].committed += entries;
+        index_ = queue_.hardware_cq_with_room(notifies_, entries);
+        entries_ = entries;
+        queue_.hardware_[index_].committed += entries;
     }
-    return queue_.lanes_[lane_index_].hardware;
+    return queue_.hardware_[index_].cq;
 }
 
 }  // namespace dapple::verbs

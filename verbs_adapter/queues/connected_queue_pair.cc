@@ -21,9 +21,10 @@ std::uint8_t at_least_one(std::uint32_t reads) noexcept { return std::max(reads,
 
 }  // namespace
 
-ConnectedQueuePair::ConnectedQueuePair(Device& device, ConnectionManager& manager,
+ConnectedQueuePair::ConnectedQueuePair(Device& device, queues::DomainPool& domains,
+                                       ConnectionManager& manager,
                                        const adapter::QueuePairConfig& config)
-    : QueuePair(device, config),
+    : QueuePair(device, domains, config),
       manager_(manager),
       first_frame_timer_(device.reactor(), [this] { release_requests(); }),
       reason_timer_(device.reactor(), [this] { close(DAT_CONNECTION_EVENT_BROKEN); }) {}
@@ -60,21 +61,26 @@ std::shared_ptr<ibv_qp> ConnectedQueuePair::renew_hardware() {
     return hardware_;
 }
 
-void ConnectedQueuePair::start_receiving() noexcept { receives_.start(*hardware_); }
+void ConnectedQueuePair::start_receiving() noexcept {
+    const queues::ReentrantLock lock(domain());
+    receives_.start(*hardware_);
+}
 
+// The observer hears first, so that no request's completion can come ahead of its marker.
 void ConnectedQueuePair::on_established(std::uint16_t local_port,
                                         adapter::PrivateData data) noexcept {
+    const queues::ReentrantLock lock(domain());
+    const bool is_passive = std::exchange(state_, State::connected) == State::accepting;
+    config_.observer->on_established(local_port, data);
     receives_.commit();
-    if (device_.is_iwarp() && state_ == State::accepting) {
+    if (device_.is_iwarp() && is_passive) {
         awaits_first_frame_ = true;
         first_frame_timer_.start(kFirstFrameWait);
     } else {
         requests_.start();
         if (device_.is_iwarp()) requests_.probe();
     }
-    state_ = State::connected;
-    config_.observer->on_established(local_port, data);
-    open_receives();
+    receives_.open();
     if (awaits_first_frame_ || health_.failed() || health_.halted()) health_.report_progress();
 }
 
@@ -88,8 +94,7 @@ void ConnectedQueuePair::on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData d
 // After a fault both sides disconnect, and the peer's notice can overtake our own device's.
 bool ConnectedQueuePair::has_broken() noexcept {
     device_.deliver_async_events();
-    config_.request_completions->pending();
-    config_.receive_completions->pending();
+    catch_up();
     return health_.failed() || (!device_.is_iwarp() && state_of(*hardware_) == IBV_QPS_ERR);
 }
 
@@ -100,7 +105,10 @@ void ConnectedQueuePair::disconnect(bool graceful) noexcept {
         return;
     }
     state_ = State::draining;
-    requests_.report_progress();
+    {
+        const queues::ReentrantLock lock(domain());
+        requests_.report_progress();
+    }
     review();
 }
 
@@ -123,6 +131,7 @@ void ConnectedQueuePair::review() noexcept {
 void ConnectedQueuePair::release_requests() noexcept {
     awaits_first_frame_ = false;
     first_frame_timer_.cancel();
+    const queues::ReentrantLock lock(domain());
     requests_.start();
     if (state_ == State::draining) health_.report_progress();  // they may all be unsignalled
 }

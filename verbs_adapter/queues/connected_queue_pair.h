@@ -10,7 +10,7 @@ namespace dapple::verbs {
 // while it connects or is connected.
 class ConnectedQueuePair final : public QueuePair, Terminal {
 public:
-    ConnectedQueuePair(Device& device, ConnectionManager& manager,
+    ConnectedQueuePair(Device& device, queues::DomainPool& domains, ConnectionManager& manager,
                        const adapter::QueuePairConfig& config);
     ~ConnectedQueuePair() override;
 
@@ -23,7 +23,7 @@ private:
 
     std::shared_ptr<ibv_qp> renew_hardware() override;
     void start_receiving() noexcept override;
-    bool has_unfinished_requests() noexcept override { return requests_.unfinished() != 0; }
+    bool has_unfinished_requests() noexcept override { return load().requests != 0; }
     void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept override;
     void on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
 

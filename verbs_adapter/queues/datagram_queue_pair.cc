@@ -4,15 +4,16 @@
 
 namespace dapple::verbs {
 
-DatagramQueuePair::DatagramQueuePair(Device& device, ConnectionManager& manager,
+DatagramQueuePair::DatagramQueuePair(Device& device, queues::DomainPool& domains,
+                                     ConnectionManager& manager,
                                      const adapter::QueuePairConfig& config)
-    : QueuePair(device, config), manager_(manager) {
+    : QueuePair(device, domains, config), manager_(manager) {
     create_hardware();
     number_ = hardware_->qp_num;
     manager.activate(*hardware_);
+    const queues::ReentrantLock lock(domain());
     receives_.start(*hardware_);
-    receives_.commit();
-    open_receives();
+    receives_.open();
     requests_.start();
 }
 
@@ -27,9 +28,12 @@ void DatagramQueuePair::accept(adapter::ConnectionRequest& request, adapter::Pri
     keep(manager_.answer(*this, request, data));
 }
 
+// Until its first exchange, another queue pair may adopt the receives.
 void DatagramQueuePair::keep(std::unique_ptr<Connection> exchange) {
     const Connection* key = exchange.get();
     exchanges_.emplace(key, std::move(exchange));
+    const queues::ReentrantLock lock(domain());
+    receives_.commit();
 }
 
 // There is no connection to end, only exchanges that are still under way.

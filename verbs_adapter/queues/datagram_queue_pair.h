@@ -9,7 +9,7 @@ namespace dapple::verbs {
 
 class DatagramQueuePair final : public QueuePair, DatagramTerminal {
 public:
-    DatagramQueuePair(Device& device, ConnectionManager& manager,
+    DatagramQueuePair(Device& device, queues::DomainPool& domains, ConnectionManager& manager,
                       const adapter::QueuePairConfig& config);
     ~DatagramQueuePair() override;
 

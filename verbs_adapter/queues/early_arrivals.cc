@@ -3,13 +3,15 @@
 #include <new>
 #include <utility>
 
+#include "verbs_adapter/queues/wr_context.h"
+
 namespace dapple::verbs {
 
-bool EarlyArrivals::keep(const ibv_wc& done) noexcept {
+bool EarlyArrivals::keep(const ibv_wc& cqe) noexcept {
     // The flushes of an attempt that failed are no arrivals.
-    if (done.status == IBV_WC_WR_FLUSH_ERR && kept_.empty()) return false;
+    if (cqe.status == IBV_WC_WR_FLUSH_ERR && kept_.empty()) return false;
     try {
-        kept_.push_back(done);
+        kept_.push_back(cqe);
         return true;
     } catch (const std::bad_alloc&) {
         release();  // better early than lost
@@ -19,7 +21,7 @@ bool EarlyArrivals::keep(const ibv_wc& done) noexcept {
 
 void EarlyArrivals::release() noexcept {
     keeping_ = false;
-    for (const ibv_wc& done : std::exchange(kept_, {})) Ticket::of(done).source->complete(done);
+    for (const ibv_wc& cqe : std::exchange(kept_, {})) give_to_handler(cqe);
 }
 
 }  // namespace dapple::verbs

@@ -4,22 +4,22 @@
 
 #include <vector>
 
-#include "verbs_adapter/queues/completion_queue.h"
-
 namespace dapple::verbs {
 
 // A message can overtake the news that its connection is established. This keeps its completion
-// until the program has been told. Guarded by the completion queue's mutex.
+// until the program has been told. Guarded by the domain's lock.
 class EarlyArrivals {
 public:
-    // Whether it has kept `done`, to give it to its Source again later.
-    bool keeps(const ibv_wc& done) noexcept { return keeping_ && keep(done); }
+    // Whether it has kept `cqe`, to give it to its handler again later.
+    bool keeps(const ibv_wc& cqe) noexcept { return keeping_ && keep(cqe); }
+
+    bool is_keeping() const noexcept { return keeping_; }
 
     // Delivers what it has, and keeps no more.
     void release() noexcept;
 
 private:
-    [[gnu::cold]] bool keep(const ibv_wc& done) noexcept;
+    [[gnu::cold]] bool keep(const ibv_wc& cqe) noexcept;
 
     bool keeping_ = true;
     std::vector<ibv_wc> kept_;

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "verbs_adapter/device/errand.h"
+#include "base/reactor.h"
 
 namespace dapple::verbs {
 
@@ -10,8 +10,7 @@ namespace dapple::verbs {
 class Health : NonMovable {
 public:
     // `review` runs on the service thread after each report.
-    Health(ErrandQueue& errands, std::function<void()> review)
-        : review_(errands, std::move(review)) {}
+    Health(Reactor& reactor, std::function<void()> review) : review_(reactor, std::move(review)) {}
 
     // Some work has failed, other than by a flush.
     void report_failure() noexcept { report(failed_); }
@@ -19,7 +18,7 @@ public:
     void report_halt() noexcept { report(halted_); }
     void report_progress() noexcept { review_.raise(); }
 
-    // Relaxed: the flags guard no other data, and the errand's mutex carries them to the review.
+    // Relaxed: the flags guard no other data, and raising the review carries them to it.
     bool failed() const noexcept { return failed_.load(std::memory_order_relaxed); }
     bool halted() const noexcept { return halted_.load(std::memory_order_relaxed); }
 
@@ -36,7 +35,7 @@ private:
 
     std::atomic<bool> failed_ = false;
     std::atomic<bool> halted_ = false;
-    Errand review_;
+    DeferredWork review_;
 };
 
 }  // namespace dapple::verbs

@@ -3,32 +3,40 @@
 #include <cstdint>
 #include <memory>
 
-#include "adapter/queues.h"
-#include "base/biased_mutex.h"
+#include "adapter/queues/receive_queue.h"
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/early_arrivals.h"
 #include "verbs_adapter/queues/gather_list.h"
 #include "verbs_adapter/queues/health.h"
+#include "verbs_adapter/queues/translation.h"
+#include "verbs_adapter/queues/wr_context.h"
 
 namespace dapple::verbs {
 
-// A queue pair's own receives, from the post to the completion.
+// Takes the core's receive queue to the device and back.
 //
 // Until the connection stands, each receive's segments are kept as well, so that it can be posted
 // to one hardware queue pair after another. For the same reason the device's flushes are only
-// counted: the completions come from flush(). A queue that is deeper than the device's window keeps
-// the segments for good, and gives the device more receives as it makes room.
-class ReceiveQueue final : Source, NonMovable {
+// counted: the completions come from flush(). Receives beyond the hardware depth wait with their
+// segments too, and follow as the device makes room.
+class ReceiveQueue final : public CqeHandler, NonMovable {
 public:
-    ReceiveQueue(CompletionQueue& completions, const adapter::QueuePairConfig& config,
-                 std::uint32_t widest_window, Health& health);
+    // `shared` is the one in `config`, or null.
+    ReceiveQueue(const Device& device, CompletionQueue& completions,
+                 queues::SharedReceiveQueue* shared, const adapter::QueuePairConfig& config,
+                 Health& health);
 
+    // These two take the domain's lock.
     DAT_RETURN post(const adapter::Receive& receive) noexcept;
-
-    // The rest need the reactor's mutex.
-    std::uint32_t hardware_depth() const noexcept { return window_; }
-    const std::shared_ptr<ibv_cq>& lane() { return attachment_.lane(wakes_, window_); }
     void adopt(ReceiveQueue& other) noexcept;
+
+    std::uint32_t hardware_depth() const noexcept { return hardware_depth_; }
+
+    // The rest need the domain's lock.
+    void complete(const ibv_wc& cqe) noexcept override;
+    // For a receive of the shared queue. False if the CQE is kept, to come again after open().
+    bool admits(const ibv_wc& cqe) noexcept { return !early_.keeps(cqe); }
+    void complete_drawn(const adapter::Receive& receive, const ibv_wc& cqe) noexcept;
 
     // Gives the device all that has been posted, and all that follows.
     void start(ibv_qp& hardware) noexcept;
@@ -37,77 +45,73 @@ public:
     // Lets completions through. None comes before this.
     void open() noexcept;
     // Gives the device what has been waiting for room in it.
-    void refill() noexcept;
+    void submit_waiting() noexcept;
 
-    struct Counts {
-        std::uint32_t unfinished;
-        std::uint64_t finished;
-    };
-    Counts counts() noexcept;
+    std::uint32_t unfinished() const noexcept { return wqes_.size(); }
+    std::uint64_t finished() const noexcept { return wqes_.finished(); }
+    void set_high_watermark(std::uint32_t level) noexcept;
 
     // Closing, as for SendQueue. Once the hardware queue pair is gone, start() may also follow.
     void stop() noexcept;
-    bool is_settled() noexcept;
-    bool device_owes_nothing() noexcept;
+    bool is_settled() const noexcept;
+    bool device_owes_nothing() const noexcept { return flushed_by_device_ == in_device(); }
     void flush() noexcept;
 
 private:
-    struct Slot : Ticket {
+    struct Wqe {
         std::uint64_t cookie;
-        std::uint32_t segment_count;  // only while segments are kept
-        bool quiet;
+        adapter::Segments segments;  // unless it took the fast path
+        bool unsignalled;
     };
 
-    bool outgrows_device() const noexcept { return window_ < depth_; }
-    Slot& slot_at(std::uint64_t position) const noexcept { return slots_[position & mask_]; }
-    std::uint32_t occupied() const noexcept { return posted_ - attachment_.vacancies().total(); }
-    std::span<adapter::Segment> kept_segments(const Slot& slot) const noexcept;
+    std::uint32_t in_device() const noexcept { return wqes_.size() - waiting_; }
 
-    // Posting, under `mutex_`.
-    Slot& record(const adapter::Receive& receive) noexcept;
-    void submit(Slot& slot, adapter::Segments segments) noexcept;
-    DAT_RETURN post_slowly(const adapter::Receive& receive) noexcept;
-    void submit_waiting() noexcept;
-    std::uint32_t room_in_device() noexcept;
-    void on_refused(const Slot& slot) noexcept;
-    void withdraw(std::uint32_t first_not_posted) noexcept;
-    void flush_recorded() noexcept;
+    void submit(adapter::Segments segments) noexcept;
+    [[gnu::noinline]] DAT_RETURN post_any(adapter::Receive receive) noexcept;
+    [[gnu::cold, gnu::noinline]] void on_refused() noexcept;
+    [[gnu::cold, gnu::noinline]] void complete_failed(ibv_wc_status status) noexcept;
 
-    // Completing, under the completion queue's mutex.
-    void complete(const ibv_wc& done) noexcept override;
-    void complete_failed(ibv_wc_status status) noexcept;
-    void fail_next(DAT_DTO_COMPLETION_STATUS status) noexcept;
-
-    // Constant.
-    const std::uint32_t depth_;
-    const std::uint32_t window_;
-    const std::uint32_t most_segments_;
-    const std::uint32_t mask_;
-    const std::unique_ptr<Slot[]> slots_;  // passed on through the device, as in SendQueue
-    CompletionQueue::Attachment attachment_;
-    DAT_HANDLE owner_;
+    queues::ReceiveQueue<Wqe> wqes_;
+    CompletionQueue& completions_;
+    // The fast path is for fewer credits in use than this. It is `hardware_depth_` from commit() to
+    // stop(), while no receive is waiting and there is no watermark, and otherwise 0.
+    std::uint32_t fast_limit_ = 0;
     const adapter::Operation plain_operation_;
-    const Wakes wakes_;
-    Health& health_;
-
-    // The posting side.
-    BiasedMutex mutex_;
-    std::uint32_t posted_ = 0;
-    std::uint32_t fast_limit_ = 0;  // `window_` from commit() to stop(), while none is waiting
-    std::uint32_t waiting_ = 0;     // the newest receives, for which the device has no room yet
-    ibv_qp* hardware_ = nullptr;    // null while nothing is to go to the device
-    ibv_recv_wr work_{};
+    ibv_qp* hardware_ = nullptr;  // null while nothing is to go to the device
+    // Receives finish in order, so they all have the same.
+    WrContext context_{this};
+    ibv_recv_wr work_{.wr_id = context_.id(WrContext::Kind::receive)};
+    ibv_recv_wr* refused_ = nullptr;
     GatherList gather_list_;
-    std::uint32_t given_ = 0;  // how many the device got, while `hardware_` is null
-    bool committed_ = false;
-    bool flushed_ = false;
-    std::unique_ptr<adapter::Segment[]> segments_;  // `most_segments_` a slot
 
-    // The completing side.
-    EarlyArrivals early_;
-    std::uint64_t finished_ = 0;
+    const std::uint32_t hardware_depth_;
+    std::uint32_t waiting_ = 0;  // the newest receives, which the device does not have
     std::uint32_t flushed_by_device_ = 0;
+    bool is_committed_ = false;
+    bool is_flushed_ = false;
     bool reports_room_ = false;  // once, for receives that are waiting
+    EarlyArrivals early_;
+    Health& health_;
 };
+
+[[gnu::always_inline]] inline DAT_RETURN ReceiveQueue::post(
+    const adapter::Receive& receive) noexcept {
+    if (GatherList::takes_as_is(receive.segments)) [[likely]] {
+        if (const queues::DomainMember::Shortcut lock(completions_.domain());
+            lock && wqes_.credits().used < fast_limit_) [[likely]] {
+            wqes_.post(receive);
+            submit(receive.segments);
+            return DAT_SUCCESS;
+        }
+    }
+    return post_any(receive);
+}
+
+[[gnu::always_inline]] inline void ReceiveQueue::submit(adapter::Segments segments) noexcept {
+    gather_list_.fill(work_, segments);
+    if (::ibv_post_recv(hardware_, &work_, &refused_) != 0) [[unlikely]] {
+        on_refused();
+    }
+}
 
 }  // namespace dapple::verbs

@@ -3,54 +3,51 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "adapter/queues.h"
-#include "base/biased_mutex.h"
+#include "adapter/queues/send_queue.h"
+#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/device/memory.h"
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/gather_list.h"
 #include "verbs_adapter/queues/health.h"
+#include "verbs_adapter/queues/translation.h"
+#include "verbs_adapter/queues/wr_context.h"
 
 namespace dapple::verbs {
 
-// A queue pair's requests, from the post to the completion.
+// Takes the core's send queue to the device and back.
 //
 // A suppressed request is posted unsignalled, and is known to have finished when a later one has.
 // To learn the fate of the last few, the queue posts a probe: a signalled RDMA write of no bytes,
 // which needs no key and which the peer's program never sees.
 //
-// The queue may be deeper than the device's. Requests beyond that window are held in software.
-// So are reads that a fence applies to, on a device that would mishandle them.
-class SendQueue final : Source, NonMovable {
-    static constexpr std::uint32_t kMostUnsignalled = 15;
-    static constexpr std::uint32_t kMostProbes = 2;
-
+// Requests beyond the hardware depth are held in software. So are reads that a fence applies to, on
+// a device that would mishandle them.
+class SendQueue final : public CqeHandler, NonMovable {
 public:
-    // How much deeper than its window the hardware queue may have to be.
-    static constexpr std::uint32_t kMostExtraEntries = kMostUnsignalled + kMostProbes;
+    SendQueue(const Device& device, CompletionQueue& completions,
+              const adapter::QueuePairConfig& config, Health& health);
 
-    SendQueue(CompletionQueue& completions, const adapter::QueuePairConfig& config,
-              std::uint32_t widest_window, Health& health);
-
+    // These two take the domain's lock. A bind also needs the control lock.
     DAT_RETURN post(const adapter::Request& request) noexcept;
-
-    // The rest need the reactor's mutex.
     adapter::RemoteKey bind(const adapter::Bind& bind);
 
-    std::uint32_t hardware_depth() const noexcept { return window_ + extra_entries(); }
-    const std::shared_ptr<ibv_cq>& lane() {
-        return attachment_.lane(Wakes::always, hardware_depth());
-    }
+    // These need the control lock alone.
+    std::uint32_t hardware_entries() const noexcept { return hardware_depth_ + spare_entries(); }
+    std::shared_ptr<ibv_cq> hardware_cq() { return hardware_room_.claim(hardware_entries()); }
+    // The device will not destroy a queue pair that a type 2 window is bound through.
+    void destroy_tied_windows() noexcept;
+
+    // The rest need the domain's lock.
+    void complete(const ibv_wc& cqe) noexcept override;
 
     // Requests are held in software until start(), which sends them.
-    void connect_to(ibv_qp& hardware, std::uint32_t inline_bytes,
-                    bool mixes_fences_and_reads) noexcept;
+    void connect_to(ibv_qp& hardware, std::uint32_t inline_bytes) noexcept;
     void start() noexcept;
     void probe() noexcept;
     // Gives the device what has been waiting for room in it.
-    void refill() noexcept;
+    void send_held(bool heed_fences = true) noexcept;
 
     // How many requests are not known to have finished. Asking makes sure that this will fall to 0.
     std::uint32_t unfinished() noexcept;
@@ -60,115 +57,201 @@ public:
     // Closing. After stop(), nothing more goes to the device. Once that has been told to flush,
     // is_settled() says whether any request may still succeed. flush() then ends the rest.
     void stop() noexcept;
-    bool is_settled() noexcept;
+    bool is_settled() const noexcept;
     void flush() noexcept;
 
-    // The device will not destroy a queue pair that a type 2 window is bound through.
-    void destroy_tied_windows() noexcept;
-
 private:
+    static constexpr std::uint32_t kMostUnsignalled = 15;
+    static constexpr std::uint32_t kMostProbes = 2;
+    static_assert(kMostUnsignalled + kMostProbes == Device::kSpareEntries);
+
     enum class Phase : std::uint8_t { holding, running, stopped, flushed };
 
-    // What the device owes for a request.
-    enum class Debt : std::uint8_t {
+    enum class Stage : std::uint8_t {
         not_posted,
-        only_failure,  // it is unsignalled
-        completion,
-        paid,
+        unsignalled,  // the device gives a CQE only if it fails
+        signalled,
+        has_cqe,
     };
 
-    struct Slot : Ticket {
+    struct Wqe : WrContext {
+        DAT_HANDLE owner;
         std::uint64_t cookie;
         std::uint32_t length;
         adapter::Operation operation;  // `marker` for a probe
         std::uint8_t flags;
-        Debt debt;
-        std::uint8_t status;  // a DAT_DTO_COMPLETION_STATUS, once paid
+        Stage stage;
+        std::uint8_t status;  // a DAT_DTO_COMPLETION_STATUS, once it has its CQE
     };
 
     struct HeldRequest {
-        Slot* slot;
+        Wqe* wqe;
         adapter::Request request;
-        std::vector<adapter::Segment> segments;
     };
 
-    struct QueuedBind {
-        DAT_HANDLE owner;
-        SharedWindow window;
-    };
+    static bool is_fenced(std::uint8_t flags) noexcept {
+        return (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) != 0;
+    }
+    static bool is_send_or_write(adapter::Operation operation) noexcept {
+        return operation == adapter::Operation::send || operation == adapter::Operation::write;
+    }
+    static unsigned send_flags(std::uint8_t flags) noexcept;
 
-    std::uint32_t extra_entries() const noexcept { return most_unsignalled_ + kMostProbes; }
-    bool outgrows_device() const noexcept { return window_ < depth_; }
-    Slot& slot_at(std::uint32_t position) const noexcept { return slots_[position & mask_]; }
-    std::uint32_t occupied() const noexcept { return posted_ - attachment_.vacancies().total(); }
+    std::uint32_t spare_entries() const noexcept { return most_unsignalled_ + kMostProbes; }
+    bool outgrows_device() const noexcept { return hardware_depth_ < depth_; }
+    void catch_up() const noexcept { hardware_room_.queue().catch_up(); }
 
-    // Posting, under `mutex_`.
-    Slot& record(adapter::Operation operation, std::uint8_t flags, std::uint32_t length,
-                 std::uint64_t cookie) noexcept;
-    void submit(Slot& slot, const adapter::Request& request) noexcept;
-    void submit_nothing(Slot& slot) noexcept;
-    DAT_RETURN post_any(const adapter::Request& posted) noexcept;
+    // Posting.
+    Wqe& record(const adapter::Request& request, DAT_HANDLE owner) noexcept;
+    bool describe(const adapter::Request& request) noexcept;
+    void submit(Wqe& wqe, const adapter::Request& request) noexcept;
+    void submit_nothing(Wqe& wqe) noexcept;
+    [[gnu::noinline]] DAT_RETURN post_any(adapter::Request request) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
-    bool make_room() noexcept;
-    bool next_to_finish_is_suppressed() noexcept;
-    void send_held(bool heed_fences = true) noexcept;
-    void track_fences(adapter::Operation operation, std::uint8_t flags,
-                      std::uint32_t position) noexcept;
-    void forget_finished_reads() noexcept;
+    bool await_credit() noexcept;
+    void track_fences(adapter::Operation operation, std::uint8_t flags) noexcept;
     bool pass_fences(adapter::Request& request) noexcept;
     std::size_t room_in_device() noexcept;
-    void post_probe() noexcept;
-    void on_refused(Slot& slot) noexcept;
-    void flush_recorded() noexcept;
+    [[gnu::cold, gnu::noinline]] void on_refused(std::uint64_t wr_id) noexcept;
 
-    // Completing, under the completion queue's mutex.
-    void complete(const ibv_wc& done) noexcept override;
-    void complete_slowly(Slot& slot, ibv_wc_status status) noexcept;
-    void retire_next(DAT_DTO_COMPLETION_STATUS status) noexcept;
-    void succeed(const Slot& slot, DAT_HANDLE owner) noexcept;
+    // Completing.
+    void retire_through(Wqe& wqe, ibv_wc_status status) noexcept;
+    void retire_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
-    // Constant.
     const std::uint32_t depth_;
-    const std::uint32_t window_;
+    const std::uint32_t hardware_depth_;
     const std::uint32_t most_unsignalled_;
-    const std::uint32_t mask_;
-    // A slot passes from the posting side to the completing side through the device, and the
-    // driver's barriers order that.
-    const std::unique_ptr<Slot[]> slots_;
-    CompletionQueue::Attachment attachment_;
+    queues::SendQueue<Wqe> wqes_;
     DAT_HANDLE owner_;
-    Health& health_;
 
-    // The posting side.
-    BiasedMutex mutex_;
-    std::uint32_t posted_ = 0;
-    std::uint32_t fast_limit_ =
-        0;  // 0 unless running with none held: one test guards the fast path
+    // The fast path is for fewer credits in use than this. It is 0 unless running with none held.
+    std::uint32_t fast_limit_ = 0;
     std::uint32_t unsignalled_ = 0;   // in a row, up to the last
-    std::uint32_t inline_bytes_ = 0;  // 0 while there is a `fenced_read_`
-    bool holds_reads_ = false;        // until the fences before them are passed
-    bool suppresses_ = false;
+    std::uint32_t inline_bytes_ = 0;  // 0 while there are `fenced_reads_`
+    bool is_routine_ = true;          // the oldest request's success needs no more than its end
     Phase phase_ = Phase::holding;
     ibv_qp* hardware_ = nullptr;
     ibv_send_wr work_{};
+    ibv_send_wr* refused_ = nullptr;
     GatherList gather_list_;
-    std::list<HeldRequest> held_;
-    std::uint32_t device_inline_bytes_ = 0;
-    // The positions of the last read or atomic, and of the last that a fence waits for.
-    std::optional<std::uint32_t> last_read_;
-    std::optional<std::uint32_t> fenced_read_;
-    std::optional<std::uint32_t> stalled_at_;  // the vacancies when a wait for room last failed
-    std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;  // under the reactor's mutex
 
-    // The completing side.
-    std::uint32_t finished_ = 0;
-    std::uint32_t overtaken_ = 0;  // slots from `finished_` up to the last that is paid
+    std::list<HeldRequest> held_;
+    const bool holds_reads_;  // until the fences before them are passed
+    std::uint32_t device_inline_bytes_ = 0;
+    std::uint32_t reads_ = 0;         // and atomics, that the device has
+    std::uint32_t fenced_reads_ = 0;  // the oldest of those, which a fence waits for
+    std::uint32_t overtaken_ = 0;     // WQEs from the oldest up to the last that has its CQE
     std::uint32_t probes_ = 0;
-    bool routine_ = true;  // none of the cases that complete_slowly() handles is pending
-    bool failed_ = false;
     bool reports_progress_ = false;
-    bool reports_room_ = false;  // once, for requests that are held
-    std::list<QueuedBind> binds_;
+    bool reports_room_ = false;      // once, for requests that are held
+    std::list<SharedWindow> binds_;  // one for each that is queued
+    Health& health_;
+
+    // Under the control lock.
+    CompletionQueue::HardwareRoom hardware_room_;
+    std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;
 };
+
+// The conditions let the compiler drop most of submit()'s branches.
+[[gnu::always_inline]] inline DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
+    constexpr unsigned kSpecial =
+        DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+    if (is_send_or_write(request.operation) && (request.flags & kSpecial) == 0 &&
+        GatherList::takes_as_is(request.segments)) [[likely]] {
+        if (const queues::DomainMember::Shortcut lock(wqes_.domain());
+            lock && wqes_.credits().used < fast_limit_) [[likely]] {
+            submit(record(request, owner_), request);
+            return DAT_SUCCESS;
+        }
+    }
+    return post_any(request);
+}
+
+[[gnu::always_inline]] inline SendQueue::Wqe& SendQueue::record(const adapter::Request& request,
+                                                                DAT_HANDLE owner) noexcept {
+    Wqe& wqe = wqes_.post(request, owner);
+    wqe.handler = this;
+    wqe.stage = Stage::not_posted;
+    return wqe;
+}
+
+[[gnu::always_inline]] inline void SendQueue::submit(Wqe& wqe,
+                                                     const adapter::Request& request) noexcept {
+    const bool sends_data = describe(request);
+    unsigned flags = send_flags(request.flags);
+    // Inline data is copied now, and a fenced request may be waiting for a read to bring it.
+    const bool is_simple = sends_data && !is_fenced(request.flags);
+    if (is_simple && request.length <= inline_bytes_) flags |= IBV_SEND_INLINE;
+
+    // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
+    const bool is_suppressed = wqes_.is_suppressed(request);
+    if (is_suppressed && is_simple && unsignalled_ < most_unsignalled_) {
+        ++unsignalled_;
+        // Requests that have finished unknown to us must not cost the program any of its depth.
+        wqes_.credits().limit = depth_ + most_unsignalled_;
+        wqe.stage = Stage::unsignalled;
+    } else {
+        unsignalled_ = 0;
+        flags |= IBV_SEND_SIGNALED;
+        wqe.stage = Stage::signalled;
+    }
+
+    const bool is_plain = !is_suppressed && is_send_or_write(request.operation);
+    work_.wr_id = wqe.id(is_plain ? WrContext::Kind::plain_request : WrContext::Kind::other);
+    work_.send_flags = flags;
+    gather_list_.fill(work_, request.segments);
+    if (::ibv_post_send(hardware_, &work_, &refused_) != 0) [[unlikely]] {
+        on_refused(work_.wr_id);
+    }
+}
+
+// Fills in the fields that depend on the operation. Returns whether it sends the segments' data.
+[[gnu::always_inline]] inline bool SendQueue::describe(const adapter::Request& request) noexcept {
+    using adapter::Operation;
+    if (request.operation == Operation::send) [[likely]] {
+        work_.opcode = IBV_WR_SEND;
+        return true;
+    }
+    const auto key = [&] { return value_of(request.remote_key); };
+    switch (request.operation) {
+        case Operation::send_invalidate:
+            work_.opcode = IBV_WR_SEND_WITH_INV;
+            work_.invalidate_rkey = key();
+            return true;
+        case Operation::send_datagram:
+            work_.opcode = IBV_WR_SEND;
+            work_.wr.ud = {static_cast<const AddressHandle*>(request.destination)->hardware(),
+                           request.destination_queue, kDatagramKey};
+            return true;
+        case Operation::write:
+            work_.opcode = IBV_WR_RDMA_WRITE;
+            work_.wr.rdma = {request.remote_address, key()};
+            return true;
+        case Operation::write_immediate:
+            work_.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+            work_.imm_data = immediate_to_device(request.immediate);
+            work_.wr.rdma = {request.remote_address, key()};
+            return true;
+        case Operation::read:
+            work_.opcode = IBV_WR_RDMA_READ;
+            work_.wr.rdma = {request.remote_address, key()};
+            return false;
+        case Operation::fetch_add:
+            work_.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+            work_.wr.atomic = {request.remote_address, request.add_or_compare, 0, key()};
+            return false;
+        default:
+            work_.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
+            work_.wr.atomic = {request.remote_address, request.add_or_compare, request.swap, key()};
+            return false;
+    }
+}
+
+[[gnu::always_inline]] inline unsigned SendQueue::send_flags(std::uint8_t flags) noexcept {
+    unsigned result = 0;
+    if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
+    if (is_fenced(flags)) result |= IBV_SEND_FENCE;
+    return result;
+}
 
 }  // namespace dapple::verbs

@@ -3,7 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include "adapter/queues.h"
-#include "verbs_adapter/queues/completion_queue.h"
+#include "adapter/queues/receive_queue.h"
 
 // Between the adapter interface's terms and libibverbs', for all kinds of work queue.
 namespace dapple::verbs {
@@ -20,31 +20,26 @@ inline adapter::Operation plain_receive(const adapter::QueuePairConfig& config) 
     return config.datagram ? adapter::Operation::receive_datagram : adapter::Operation::receive;
 }
 
-inline Wakes wakes_for_receives(const adapter::QueuePairConfig& config) noexcept {
-    return config.notifies_only_if_solicited ? Wakes::if_solicited : Wakes::always;
+// Soft-RoCE passes on the kernel's bit for an invalidation, which libibverbs gives to checksums. No
+// device checks those on a connection.
+inline constexpr unsigned kInvalidated = IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK;
+
+inline bool brings_only_data(const ibv_wc& cqe) noexcept {
+    return (cqe.wc_flags & (IBV_WC_WITH_IMM | kInvalidated)) == 0;
 }
 
-// Fills in what a receive that succeeded has brought. `plain` is its operation if that is only
-// data.
-inline void describe_arrival(const ibv_wc& done, adapter::Operation plain,
-                             adapter::Completion& out) noexcept {
-    out.length = done.byte_len;
-    out.detail = 0;
-    out.status = DAT_DTO_SUCCESS;
-    out.operation = plain;
-    // Soft-RoCE passes on the kernel's bit for an invalidation, which libibverbs gives to
-    // checksums. No device checks those on a connection.
-    constexpr unsigned kInvalidated = IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK;
-    if ((done.wc_flags & (IBV_WC_WITH_IMM | kInvalidated)) == 0) [[likely]] {
-        return;
+// What a receive that succeeded has brought. `plain` is its operation if that is only data. A CQE
+// does not say whether the message was solicited: see Notifies.
+inline queues::Arrival arrival_of(const ibv_wc& cqe, adapter::Operation plain) noexcept {
+    using adapter::Operation;
+    if (brings_only_data(cqe)) [[likely]] {
+        return {plain, cqe.byte_len};
     }
-    if ((done.wc_flags & kInvalidated) != 0 && plain == adapter::Operation::receive) {
-        out.operation = adapter::Operation::receive_invalidate;
-        out.detail = done.invalidated_rkey;
-    } else if (done.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-        out.operation = adapter::Operation::receive_write_immediate;
-        out.detail = immediate_from_device(done.imm_data);
+    if ((cqe.wc_flags & kInvalidated) != 0 && plain == Operation::receive) {
+        return {Operation::receive_invalidate, cqe.byte_len, cqe.invalidated_rkey};
     }
+    if (cqe.opcode != IBV_WC_RECV_RDMA_WITH_IMM) return {plain, cqe.byte_len};
+    return {Operation::receive_write_immediate, cqe.byte_len, immediate_from_device(cqe.imm_data)};
 }
 
 }  // namespace dapple::verbs
