@@ -52,12 +52,13 @@ void Mapping::share_front(const Fd& file, std::size_t size) const {
     }
 }
 
-bool Mapping::try_grow(std::size_t size) noexcept {
-    void* moved = ::mremap(data_, size_, size, MREMAP_MAYMOVE);
-    if (moved == MAP_FAILED) return false;
-    data_ = moved;
-    size_ = size;
-    return true;
+Mapping Mapping::map_again(std::size_t size) const noexcept {
+    Mapping again;
+    if (void* data = ::mremap(data_, 0, size, MREMAP_MAYMOVE); data != MAP_FAILED) {
+        again.data_ = data;
+        again.size_ = size;
+    }
+    return again;
 }
 
 void Mapping::discard_shared(std::byte* begin, std::size_t size) noexcept {

@@ -41,8 +41,8 @@ public:
 
     // Puts a file's pages in the place of the first ones, for reading and writing.
     void share_front(const Fd& file, std::size_t size) const;
-    // Maps more of the same file, perhaps at another address. A failure changes nothing.
-    bool try_grow(std::size_t size) noexcept;
+    // Another mapping of the same shared file, which need not be open. Empty after a failure.
+    Mapping map_again(std::size_t size) const noexcept;
 
     // Gives back the shared pages that lie wholly in a part of a mapping. Everyone then reads
     // zeros.

@@ -90,12 +90,20 @@ Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking lo
     }
 }
 
+Watch::Watch(Reactor& reactor, int fd, Leaf leaf)
+    : Watch(
+          reactor, fd,
+          [&reactor, fd, handler = std::move(leaf.handler)] {
+              if (!handler()) ::epoll_ctl(reactor.epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
+          },
+          Locking::unlocked) {}
+
 Watch::~Watch() {
     ::epoll_ctl(reactor_.epoll_.get(), EPOLL_CTL_DEL, fd_, nullptr);
     std::unique_lock tables_lock(reactor_.tables_mutex_);
     const std::shared_ptr<Entry> entry = reactor_.watches_.extract(id_).mapped();
     tables_lock.unlock();
-    const std::lock_guard lock(entry->own_mutex);
+    const std::lock_guard lock(entry->running);
     entry->cancelled = true;
 }
 
@@ -202,11 +210,7 @@ void Reactor::dispatch(std::uint64_t watch_id) {
         entry = found->second;
     }
     if (entry->locking == Watch::Locking::unlocked) {
-        run_reporting_failure(entry->handler);
-        return;
-    }
-    if (entry->locking == Watch::Locking::own) {
-        const std::lock_guard lock(entry->own_mutex);
+        const std::lock_guard lock(entry->running);
         if (!entry->cancelled) run_reporting_failure(entry->handler);
         return;
     }

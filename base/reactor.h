@@ -38,19 +38,19 @@ private:
 // Destroy it before the descriptor closes.
 class Watch : NonMovable {
 public:
-    enum class Locking : std::uint8_t {
-        // The handler runs under the reactor's mutex, which also guards the watch. It may destroy
-        // its own watch.
-        locked,
-        // It runs under no lock, so the watch must last until Reactor::stop().
-        unlocked,
-        // It runs under a lock of the watch's own, and takes only leaf locks. Any thread may
-        // destroy the watch while it holds none of those.
-        own,
+    // A locked handler runs under the reactor's mutex, which also guards the watch, and may destroy
+    // its own watch. An unlocked one runs under no lock, so its watch must last until stop().
+    enum class Locking : bool { locked, unlocked };
+
+    // A handler that takes only leaf locks, and returns false once it has heard enough. Any thread
+    // that holds none of those may destroy its watch, and waits for a call that is under way.
+    struct Leaf {
+        std::function<bool()> handler;
     };
 
     Watch(Reactor& reactor, int fd, std::function<void()> handler,
           Locking locking = Locking::locked);
+    Watch(Reactor& reactor, int fd, Leaf leaf);
     ~Watch();
 
     // Replaces EPOLLIN with other epoll events, or with none.
@@ -62,7 +62,7 @@ private:
         std::function<void()> handler;
         Locking locking;
         bool cancelled = false;
-        std::mutex own_mutex;
+        std::mutex running;  // held across an unlocked handler
     };
 
     Reactor& reactor_;

@@ -170,10 +170,10 @@ std::unique_ptr<adapter::Adapter> open_adapter(const AdapterChoice& choice, Reac
 
     if (choice.name == kBest) warn_of_unused_port();
     if (choice.name == kTcp) soft::iwarp::require_an_address();
-    auto engine = soft::iwarp::create_engine(reactor, choice.name.c_str());
-    if (choice.name == kBest) soft::shm::add_transport(*engine);
-    soft::iwarp::add_transport(*engine);
-    return engine;
+    auto opened = soft::iwarp::create_adapter(reactor, choice.name.c_str());
+    if (choice.name == kBest) soft::shm::add_transport(opened->engine());
+    soft::iwarp::add_transport(opened->engine());
+    return opened;
 }
 
 }  // namespace dapple

@@ -14,7 +14,9 @@ cc_library(
     ],
     deps = [
         "//adapter",
+        "//adapter/queues",
         "//base",
+        "//soft_adapter/progress",
     ],
 )
 

@@ -1,88 +1,100 @@
 #include "soft_adapter/completion_queue.h"
 
+#include <algorithm>
+#include <mutex>
+
 namespace dapple::soft {
 
-CompletionQueue::Reservation::Reservation(adapter::CompletionQueue* queue, Quota& quota)
-    : queue_(static_cast<CompletionQueue*>(queue)), node_{{&quota}}, account_(&node_.front()) {
-    grow_to(quota.limit);
+CompletionQueue::~CompletionQueue() {
+    if (own_group_ != nullptr) scheduler_.give_back(*own_group_);
 }
 
-CompletionQueue::Reservation::~Reservation() {
-    if (queue_ == nullptr) return;
-    queue_->reserved_ -= held_;
-    std::exchange(account_->quota, &queue_->unclaimed_)->used -= account_->queued;
-    std::list<Account>& orphans = queue_->orphans_;
-    if (account_->queued != 0) orphans.splice(orphans.end(), node_);
-    // Completions are taken in order, so any that is settled behind the first will not wait long.
-    while (!orphans.empty() && orphans.front().queued == 0) orphans.pop_front();
+PollGroup& CompletionQueue::group_for(CompletionQueue& requests, CompletionQueue& receives) {
+    CompletionQueue& owner = requests.feeds_ > receives.feeds_ ? requests : receives;
+    if (owner.own_group_ == nullptr) owner.own_group_ = &owner.scheduler_.take_group();
+    return *owner.own_group_;
 }
 
-void CompletionQueue::Reservation::grow_to(std::uint32_t limit) {
-    if (queue_ == nullptr || limit <= held_) return;
-    const std::size_t reserved = queue_->reserved_ + (limit - held_);
-    // Any entry that is there now may be one that no reservation covers.
-    queue_->entries_.reserve(reserved + queue_->marker_room_ + queue_->entries_.size());
-    queue_->reserved_ = reserved;
-    held_ = limit;
-}
-
-[[gnu::always_inline]] inline std::size_t CompletionQueue::take(adapter::Completion& out) noexcept {
-    const std::size_t available = entries_.size();
-    const Entry& entry = entries_.front();
-    out = entry.completion;
-    --entry.account->queued;
-    --entry.account->quota->used;
-    entries_.pop();
-    entries_.rewind_if_empty();
-    return available;
-}
-
-std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
-    if (const BiasedMutex::Shortcut lock(mutex_); lock && !entries_.empty() && --takes_left_ > 0)
-        [[likely]] {
-        return take(out);
+CompletionQueue::Feed::Feed(CompletionQueue& queue, PollGroup& group)
+    : queue_(queue), group_(group) {
+    const queues::ReentrantLock lock(queue.domain());
+    const auto known = std::ranges::find(queue.sources_, &group, &Source::group);
+    if (known != queue.sources_.end()) {
+        ++known->feeds;
+    } else {
+        queue.sources_.push_back({&group, 1});
     }
-    return poll_transports(out);
+    ++queue.feeds_;
 }
 
-[[gnu::noinline]] std::size_t CompletionQueue::poll_transports(adapter::Completion& out) noexcept {
-    std::unique_lock lock(mutex_);
-    if (takes_left_ <= 0) {
-        takes_left_ = Progress::kPollsPerReview;
-        progress_.poll_for_many();
-    } else if (entries_.empty()) {
-        progress_.poll();
+CompletionQueue::Feed::~Feed() {
+    const queues::ReentrantLock lock(queue_.domain());
+    const auto source = std::ranges::find(queue_.sources_, &group_, &Source::group);
+    if (--source->feeds == 0) queue_.sources_.erase(source);
+    --queue_.feeds_;
+}
+
+PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
+    scheduler_.begin_poll(pace_, weight);
+    PollGroup* other = scheduler_.next_to_help(pace_);
+    for (auto source = sources_.begin(); source != sources_.end(); ++source) {
+        PollGroup& group = *source->group;
+        if (other == &group) other = nullptr;
+        if (!scheduler_.poll_own(group, weight)) [[likely]] {
+            continue;
+        }
+        count_long_poll();
+        if (!group.is_spent()) continue;
+        // The rest go first next time.
+        std::rotate(sources_.begin(), source + 1, sources_.end());
+        break;
     }
-    if (!entries_.empty()) {
-        courtesy_.start_over();
-        return take(out);
+    scheduler_.end_poll(pace_);
+    return other;
+}
+
+// Waiting for another thread's turn takes as long as a turn of our own.
+[[gnu::always_inline]] inline void CompletionQueue::lock_for_poll() noexcept {
+    if (domain().try_lock()) [[likely]] {
+        return;
     }
-    const bool should_yield = courtesy_.is_due();
-    lock.unlock();
-    if (should_yield) courtesy_.yield();
-    return 0;
+    count_long_poll();
+    domain().lock();
+}
+
+// A sender whose requests all finish on the spot makes no polls that find nothing, and its core
+// would be disturbed for each answer. So every so many takes stand for as many polls.
+[[gnu::noinline]] std::size_t CompletionQueue::poll_links(adapter::Completion& out) noexcept {
+    lock_for_poll();
+    PollGroup* other = nullptr;
+    const bool stands_for_many = takes_left_ <= 0;
+    if (stands_for_many) {
+        takes_left_ = Scheduler::kPollsPerReview;
+        other = drive(Scheduler::kPollsPerReview);
+    } else if (empty()) {
+        other = drive();
+    }
+
+    const std::size_t found = empty() ? 0 : take(out);
+    if (found != 0) {
+        --takes_left_;
+        yield_policy_.start_over();
+    }
+    const bool should_yield = found == 0 && yield_policy_.is_due();
+    domain().unlock();
+
+    if (found == 0 || stands_for_many) help(other);
+    if (should_yield) yield_policy_.yield();
+    return found;
 }
 
 std::size_t CompletionQueue::pending() noexcept {
-    const std::lock_guard lock(mutex_);
-    progress_.poll();
-    return entries_.size();
-}
-
-void CompletionQueue::reserve_markers(std::size_t count) {
-    entries_.reserve(reserved_ + count + entries_.size());
-    marker_room_ = count;
-}
-
-void CompletionQueue::append_marker() noexcept {
-    --marker_room_;
-    entries_.push() = {{.operation = adapter::Operation::marker}, &markers_};
-    if (armed_) notify();
-}
-
-void CompletionQueue::notify() noexcept {
-    armed_ = false;
-    if (observer_.on_completion()) arm();
+    lock_for_poll();
+    PollGroup* other = drive();
+    const std::size_t count = size();
+    domain().unlock();
+    help(other);
+    return count;
 }
 
 }  // namespace dapple::soft

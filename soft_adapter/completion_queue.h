@@ -1,83 +1,78 @@
 #pragma once
 
-#include <list>
+#include <atomic>
+#include <vector>
 
-#include "adapter/queues.h"
-#include "base/fifo.h"
-#include "soft_adapter/courtesy.h"
-#include "soft_adapter/engine.h"
+#include "adapter/queues/completion_queue.h"
+#include "soft_adapter/progress/scheduler.h"
+#include "soft_adapter/progress/yield_policy.h"
 
 namespace dapple::soft {
 
-// A work queue's room. Work counts from its post until its completion is taken or suppressed.
-struct Quota {
-    std::uint32_t used = 0;
-    std::uint32_t limit = 0;
-
-    bool is_full() const noexcept { return used >= limit; }
-};
-
-class CompletionQueue final : public adapter::CompletionQueue {
-    // One reservation's completions. It outlives the reservation, as they do.
-    struct Account {
-        Quota* quota;
-        std::uint32_t queued = 0;
-    };
-
+// In software, whoever polls a completion queue does the work of the links that report to it.
+class CompletionQueue final : public queues::CompletionQueue {
 public:
-    // Keeps room in a completion queue, or in none, for all that a quota allows.
-    class Reservation : dapple::NonMovable {
+    // A queue pair's use of the queue, which then polls that queue pair's group. Create and destroy
+    // it under the control lock, while the two are tied.
+    class Feed : dapple::NonMovable {
     public:
-        Reservation(adapter::CompletionQueue* queue, Quota& quota);
-        ~Reservation();
-
-        void grow_to(std::uint32_t limit);
-
-        void push(const adapter::Completion& completion, bool quiet) noexcept {
-            queue_->entries_.push() = {completion, account_};
-            ++account_->queued;
-            if (queue_->armed_ && !quiet) queue_->notify();
-        }
+        Feed(CompletionQueue& queue, PollGroup& group);
+        ~Feed();
 
     private:
-        CompletionQueue* queue_;
-        std::list<Account> node_;  // in a list, so that it can be handed over without failing
-        Account* account_;
-        std::uint32_t held_ = 0;
+        CompletionQueue& queue_;
+        PollGroup& group_;
     };
 
-    CompletionQueue(Engine& engine, adapter::CompletionObserver& observer) noexcept
-        : mutex_(engine.mutex()), progress_(engine.progress()), observer_(observer) {}
+    CompletionQueue(Scheduler& scheduler, adapter::CompletionObserver* observer)
+        : queues::CompletionQueue(scheduler.domains(), observer),
+          scheduler_(scheduler),
+          pace_(scheduler.new_pace()) {}
+    ~CompletionQueue() override;
 
-    std::size_t poll(adapter::Completion& out) noexcept override;
+    // The group for a queue pair that reports to these two. It belongs to the one with more users,
+    // so that a queue which many share has few groups to poll. It needs the control lock.
+    static PollGroup& group_for(CompletionQueue& requests, CompletionQueue& receives);
+
+    [[gnu::always_inline]] std::size_t poll(adapter::Completion& out) noexcept override {
+        if (const queues::DomainMember::Shortcut lock(domain());
+            lock && !empty() && --takes_left_ > 0) [[likely]] {
+            return take(out);
+        }
+        return poll_links(out);
+    }
     std::size_t pending() noexcept override;
-    void arm() noexcept override { armed_ = true; }
-    void reserve_markers(std::size_t count) override;
-    void append_marker() noexcept override;
+    // Relaxed: it only makes a waiter look at its clock.
+    std::uint32_t long_polls() const noexcept override {
+        return long_polls_.load(std::memory_order_relaxed);
+    }
     void resize(std::size_t /*entries*/) override {}
 
+    // For a post that waits for a credit. Under the lock, it polls and returns a group to help, or
+    // null. Without the lock, help() does that.
+    PollGroup* drive(std::uint32_t weight = 1) noexcept;
+    void help(PollGroup* group) noexcept {
+        if (group != nullptr && scheduler_.help(*group)) count_long_poll();
+    }
+
 private:
-    struct Entry {
-        adapter::Completion completion;
-        Account* account;
+    struct Source {
+        PollGroup* group;
+        std::uint32_t feeds;
     };
 
-    std::size_t take(adapter::Completion& out) noexcept;
-    std::size_t poll_transports(adapter::Completion& out) noexcept;
-    void notify() noexcept;
+    std::size_t poll_links(adapter::Completion& out) noexcept;
+    void lock_for_poll() noexcept;
+    void count_long_poll() noexcept { long_polls_.fetch_add(1, std::memory_order_relaxed); }
 
-    BiasedMutex& mutex_;
-    Progress& progress_;
-    adapter::CompletionObserver& observer_;
-    Fifo<Entry> entries_;
-    int takes_left_ = Progress::kPollsPerReview;  // until they count as polls
-    std::size_t reserved_ = 0;
-    std::size_t marker_room_ = 0;
-    Quota unclaimed_;  // charged for markers, and for the completions of queues that are gone
-    Account markers_{&unclaimed_};
-    std::list<Account> orphans_;
-    Courtesy courtesy_;
-    bool armed_ = false;
+    int takes_left_ = Scheduler::kPollsPerReview;  // until they count as polls
+    Scheduler& scheduler_;
+    Scheduler::Pace pace_;
+    std::vector<Source> sources_;
+    YieldPolicy yield_policy_;
+    std::atomic<std::uint32_t> long_polls_ = 0;
+    PollGroup* own_group_ = nullptr;
+    std::size_t feeds_ = 0;
 };
 
 }  // namespace dapple::soft

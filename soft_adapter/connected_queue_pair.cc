@@ -1,130 +1,168 @@
 #include "soft_adapter/connected_queue_pair.h"
 
+#include <mutex>
+
 #include "base/backoff.h"
 #include "soft_adapter/memory.h"
 #include "soft_adapter/redial.h"
 
 namespace dapple::soft {
+namespace {
+
+using queues::kQueueFull;
+using queues::ReentrantLock;
+
+// What is retried waits for one slice of a copy at most, unless a peer is stuck.
+constexpr std::chrono::microseconds kRetryPause{100};
+
+}  // namespace
+
+ConnectedQueuePair::ConnectedQueuePair(Engine& engine, const adapter::QueuePairConfig& config)
+    : QueuePair(engine, config),
+      retry_(engine.scheduler().timers(), group(), [this] { on_retry(); }),
+      close_report_(engine.reactor(), [this] { report_close(); }) {}
 
 ConnectedQueuePair::~ConnectedQueuePair() {
-    if (state_ != State::closed) shut(false);
+    {
+        const ReentrantLock lock(domain());
+        shut(DAT_CONNECTION_EVENT_DISCONNECTED);
+        unreported_end_.reset();
+    }
+    await_flush();
+    const ReentrantLock lock(domain());
+    retry_.cancel();
 }
 
-DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (!admit_request() && !await_admission()) return kQueueFull;
-    if (state_ == State::open && requests().empty() && link_->try_now(request)) [[likely]] {
-        complete(request, config().owner, DAT_DTO_SUCCESS);
+// Posting.
+
+bool ConnectedQueuePair::find_credit() noexcept {
+    return !requests().credits().are_spent() ||
+           wait_for_credit([this] { return state_ == State::open && link_->is_success_due(); });
+}
+
+[[gnu::noinline]] DAT_RETURN ConnectedQueuePair::post_slowly(
+    const adapter::Request& request) noexcept {
+    const std::lock_guard lock(domain());
+    if (!find_credit()) return kQueueFull;
+    if (may_try_now()) {
+        carry_out(*direct_link_, request);
     } else {
         start(request, config().owner);
     }
     return DAT_SUCCESS;
 }
 
-// Once is enough while nothing moves, as when the peer is stopped.
-[[gnu::noinline]] bool ConnectedQueuePair::await_admission() noexcept {
-    if (stalled_at_ == requests_finished()) return false;
-    const Deadline deadline = Clock::now() + adapter::kWaitForRoom;
-    for (Backoff backoff; state_ == State::open && link_->awaits_silent_success();) {
-        if (Clock::now() >= deadline) {
-            stalled_at_ = requests_finished();
-            break;
-        }
-        mutex_.unlock();
-        backoff.pause();
-        mutex_.lock();
-        if (admit_request()) return true;
-    }
-    return false;
-}
-
 [[gnu::noinline]] void ConnectedQueuePair::start(const adapter::Request& request,
                                                  DAT_HANDLE owner) noexcept {
-    enqueue(request).owner = owner;
-    if (state_ == State::closed) {
-        flush();
-    } else if (state_ >= State::open) {
+    enqueue(request, owner);
+    if (is_linked_up()) {
+        group().begin_turn();
         link_->transmit();
+    } else if (state_ == State::closed) {
+        flush();
     }
-}
-
-DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
-    if (const BiasedMutex::Shortcut lock(mutex_);
-        lock && receive_count_ != nullptr && has_receives() && receive.segments.size() == 1 &&
-        receive.length >= shortest_counted_ && enqueue(receive)) [[likely]] {
-        // Release, for whatever the link has told its peer about the receives.
-        receive_count_->store(receives_posted(), std::memory_order_release);
-        return DAT_SUCCESS;
-    }
-    return post_and_tell(receive);
 }
 
 [[gnu::noinline]] DAT_RETURN ConnectedQueuePair::post_and_tell(
     const adapter::Receive& receive) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (!enqueue(receive)) return kQueueFull;
+    const std::lock_guard lock(domain());
+    if (receives().credits().are_spent()) return kQueueFull;
+    enqueue(receive);
     on_receive_posted();
+    receives().check_watermark();
     return DAT_SUCCESS;
 }
 
 void ConnectedQueuePair::on_receive_posted() noexcept {
-    if (state_ == State::open || state_ == State::closing) [[likely]] {
+    if (is_linked_up()) [[likely]] {
+        group().begin_turn();
         link_->on_receive_posted();
     } else if (state_ == State::closed) {
         flush();
     }
 }
 
+// The credit is set aside first, since ending the window's last binding takes place under no lock.
 RemoteKey ConnectedQueuePair::bind(const adapter::Bind& bind) {
-    // The caller goes by the state that it saw, and making room may close the connection.
-    const bool was_closed = state_ == State::closed;
-    if (!has_room_for_request() && !make_room_for_request()) {
-        throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    std::unique_lock lock(domain());
+    // The caller goes by the state that it was told of.
+    const bool was_closed = state_ == State::closed && !unreported_end_;
+    if (!find_credit()) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    ++requests().credits().used;
+    lock.unlock();
+
+    const auto give_credit_back = [&] {
+        lock.lock();
+        --requests().credits().used;
+    };
+    RemoteKey key{};
+    try {
+        if (!was_closed) key = static_cast<Window&>(bind.window).bind(bind, origin());
+    } catch (...) {
+        give_credit_back();
+        throw;
     }
-    const RemoteKey key =
-        was_closed ? RemoteKey{} : static_cast<Window&>(bind.window).bind(bind, origin());
-    admit_request();
+    give_credit_back();
     start({.operation = adapter::Operation::bind, .flags = bind.flags, .cookie = bind.cookie},
           bind.owner);
     return key;
 }
 
+ConnectedQueuePair::Invalidation ConnectedQueuePair::invalidate(RemoteKey key) noexcept {
+    if (!invalidation_ && !Window::invalidate(engine(), key, origin(), invalidation_)) {
+        return Invalidation::refused;
+    }
+    const Revocation::Progress progress = invalidation_->advance(&group());
+    if (progress == Revocation::Progress::pending) {
+        retry_.start(kRetryPause);
+        return Invalidation::pending;
+    }
+    invalidation_.reset();
+    return progress == Revocation::Progress::done ? Invalidation::done : Invalidation::refused;
+}
+
+// Connecting.
+
 void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
                                  Deadline /*deadline*/) {
     Transport* transport = engine().transport_to(peer);
     if (transport == nullptr) {
-        close(DAT_CONNECTION_EVENT_UNREACHABLE);
+        on_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         return;
     }
     attempt_ = {peer, {data.begin(), data.end()}, transport};
-    link_ = transport->connect(*this, peer, data);
+    auto link = transport->connect(*this, peer, data);
+    const ReentrantLock lock(domain());
+    link_ = std::move(link);
     state_ = State::connecting;
 }
 
-void ConnectedQueuePair::on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept
+void ConnectedQueuePair::on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+    const ReentrantLock lock(domain());
     try {
-    Transport* next = event == DAT_CONNECTION_EVENT_NON_PEER_REJECTED
-                          ? engine().transport_to(attempt_.peer, attempt_.transport)
-                          : nullptr;
-    if (next == nullptr) {
-        close(event, data);
-        return;
+        if (Transport* next = event == DAT_CONNECTION_EVENT_NON_PEER_REJECTED
+                                  ? engine().transport_to(attempt_.peer, attempt_.transport)
+                                  : nullptr) {
+            auto link = next->connect(*this, attempt_.peer, attempt_.data);
+            link_->shut(false);
+            attempt_.abandoned = std::exchange(link_, std::move(link));
+            attempt_.transport = next;
+            return;
+        }
+    } catch (const std::exception& error) {
+        report_setup_failure(error);
     }
-    auto link = next->connect(*this, attempt_.peer, attempt_.data);
-    link_->shut(false);
-    attempt_.abandoned = std::exchange(link_, std::move(link));
-    attempt_.transport = next;
-} catch (const std::exception& error) {
-    report_setup_failure(error);
-    close(event);
+    shut(event);
+    report_close(data);
 }
 
 void ConnectedQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
+    const ReentrantLock lock(domain());
     link_ = static_cast<Incoming&>(request).accept(*this, data);
     if (link_) {
         on_connected(0, {});
     } else {
-        close(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
+        on_refused(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR, {});
     }
 }
 
@@ -132,30 +170,87 @@ void ConnectedQueuePair::on_connected(std::uint16_t local_port,
                                       adapter::PrivateData data) noexcept {
     state_ = State::open;
     config().observer->on_established(local_port, data);
+    group().begin_turn();
     link_->transmit();
 }
 
+// Closing.
+
 void ConnectedQueuePair::disconnect(bool graceful) noexcept {
-    if (graceful && state_ == State::open) {
-        state_ = State::closing;
-        link_->transmit();
-    } else {
-        if (state_ == State::open || state_ == State::closing) link_->drain();
-        close(DAT_CONNECTION_EVENT_DISCONNECTED);
+    {
+        const ReentrantLock lock(domain());
+        group().begin_turn();
+        if (graceful && state_ == State::open) {
+            state_ = State::closing;
+            direct_link_ = nullptr;
+            link_->transmit();
+        } else {
+            if (is_linked_up()) link_->drain();
+            shut(DAT_CONNECTION_EVENT_DISCONNECTED);
+        }
+    }
+    // The service thread has others to serve, and nobody to tell the state.
+    if (!engine().reactor().is_service_thread()) await_flush();
+    report_close();
+}
+
+// A program that has seen the flush may ask for the state before the service thread has run.
+QueuePair::Load ConnectedQueuePair::load() noexcept {
+    const ReentrantLock lock(domain());
+    report_close();
+    return QueuePair::load();
+}
+
+void ConnectedQueuePair::close(DAT_EVENT_NUMBER event) noexcept {
+    if (state_ >= State::letting_go) return;
+    shut(event);
+    if (state_ == State::closed) close_report_.raise();
+}
+
+void ConnectedQueuePair::shut(DAT_EVENT_NUMBER event) noexcept {
+    if (state_ >= State::letting_go) return;
+    state_ = State::letting_go;
+    unreported_end_ = event;
+    direct_link_ = nullptr;
+    receive_count_ = nullptr;
+    if (link_) link_->shut(event != DAT_CONNECTION_EVENT_DISCONNECTED);
+    try_to_flush();
+}
+
+// A flush gives the program its memory back, so it waits for any copy that the peer is making.
+bool ConnectedQueuePair::try_to_flush() noexcept {
+    if (link_ && !link_->try_to_let_go()) {
+        retry_.start(kRetryPause);
+        return false;
+    }
+    state_ = State::closed;
+    flush();
+    return true;
+}
+
+void ConnectedQueuePair::await_flush() noexcept {
+    const auto is_letting_go = [this] {
+        const ReentrantLock lock(domain());
+        return state_ == State::letting_go && !try_to_flush();
+    };
+    for (Backoff backoff; is_letting_go();) {
+        const Reactor::Unlocked unlocked(engine().reactor());
+        backoff.pause();
     }
 }
 
-void ConnectedQueuePair::close(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
-    if (state_ == State::closed) return;
-    shut(event != DAT_CONNECTION_EVENT_DISCONNECTED);
-    config().observer->on_closed(event, data);
+void ConnectedQueuePair::on_retry() noexcept {
+    if (is_linked_up()) {
+        link_->on_receive_posted();
+    } else if (state_ == State::letting_go && try_to_flush()) {
+        close_report_.raise();
+    }
 }
 
-void ConnectedQueuePair::shut(bool broken) noexcept {
-    state_ = State::closed;
-    receive_count_ = nullptr;
-    if (link_) link_->shut(broken);
-    flush();
+void ConnectedQueuePair::report_close(adapter::PrivateData data) noexcept {
+    const ReentrantLock lock(domain());
+    if (state_ != State::closed || !unreported_end_) return;
+    config().observer->on_closed(*std::exchange(unreported_end_, std::nullopt), data);
 }
 
 }  // namespace dapple::soft

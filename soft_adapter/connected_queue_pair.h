@@ -5,50 +5,126 @@
 #include <optional>
 #include <vector>
 
+#include "soft_adapter/progress/group_timer.h"
 #include "soft_adapter/queue_pair.h"
+#include "soft_adapter/revocation.h"
 #include "soft_adapter/transport.h"
 
 namespace dapple::soft {
 
+// A link that can carry out some requests with no record of them.
+class DirectLink {
+public:
+    // For a request that has none before it. False unless it has succeeded.
+    virtual bool try_now(const adapter::Request& request) noexcept = 0;
+
+protected:
+    ~DirectLink() = default;
+};
+
 // A reliable connection's queues and its life, over whichever link reaches the peer.
 class ConnectedQueuePair final : public QueuePair {
 public:
-    using QueuePair::QueuePair;
+    ConnectedQueuePair(Engine& engine, const adapter::QueuePairConfig& config);
     ~ConnectedQueuePair() override;
 
-    DAT_RETURN post(const adapter::Request& request) noexcept override;
-    DAT_RETURN post(const adapter::Receive& receive) noexcept override;
+    // `Direct` is the class of any DirectLink that it may have, for the compiler to see through.
+    template <typename Direct>
+    [[gnu::always_inline]] DAT_RETURN post_over(const adapter::Request& request) noexcept {
+        if (const queues::DomainMember::Shortcut lock(domain());
+            lock && may_try_now()) [[likely]] {
+            carry_out(static_cast<Direct&>(*direct_link_), request);
+            return DAT_SUCCESS;
+        }
+        return post_slowly(request);
+    }
+    DAT_RETURN post(const adapter::Request& request) noexcept override {
+        return post_over<DirectLink>(request);
+    }
+
+    [[gnu::always_inline]] DAT_RETURN post(const adapter::Receive& receive) noexcept override {
+        if (const queues::DomainMember::Shortcut lock(domain());
+            lock && receive_count_ != nullptr && has_receives() && receive.segments.size() == 1 &&
+            receive.length >= shortest_counted_ && !receives().credits().are_spent() &&
+            !receives().is_watermarked()) [[likely]] {
+            enqueue(receive);
+            // Release, for whatever the link has told its peer about the receives.
+            receive_count_->store(receives_posted(), std::memory_order_release);
+            return DAT_SUCCESS;
+        }
+        return post_and_tell(receive);
+    }
+
     RemoteKey bind(const adapter::Bind& bind) override;
     void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool graceful) noexcept override;
+    Load load() noexcept override;
     void on_receive_posted() noexcept override;
 
-    // For the link.
+    // For a link's handshake, under the control lock. The first needs the domain's too.
     void on_connected(std::uint16_t local_port, adapter::PrivateData data) noexcept;
     void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept;
+
+    // The rest is for the link, under the domain's lock.
+    void offer_requests_to(DirectLink& link) noexcept { direct_link_ = &link; }
     // A receive that is posted behind others may be counted there, in place of telling the link.
     void count_receives_at(std::atomic<std::uint32_t>& count) noexcept { receive_count_ = &count; }
     // The link is still told of one that is shorter than this.
     void count_receives_from(std::uint32_t length) noexcept { shortest_counted_ = length; }
-    // Shuts the link, flushes, and tells the observer. Later calls do nothing.
-    void close(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
+
+    // For a send with invalidate. While it is pending, on_receive_posted() says when to ask again.
+    enum class Invalidation : std::uint8_t { pending, done, refused };
+    Invalidation invalidate(RemoteKey key) noexcept;
+
+    // Shuts the link, flushes, and has the observer told. Later calls do nothing.
+    void close(DAT_EVENT_NUMBER event) noexcept;
     // Whether a graceful disconnect has nothing left to wait for. The link then closes.
     bool is_ready_to_close() noexcept { return state_ == State::closing && requests().empty(); }
 
 private:
-    enum class State : std::uint8_t { idle, connecting, open, closing, closed };
+    enum class State : std::uint8_t {
+        idle,
+        connecting,
+        open,
+        closing,
+        letting_go,  // the link is shut, and its peer may still be copying
+        closed,
+    };
 
-    bool await_admission() noexcept;
+    bool may_try_now() noexcept {
+        return direct_link_ != nullptr && requests().empty() && !requests().credits().are_spent();
+    }
+    template <typename Direct>
+    [[gnu::always_inline]] void carry_out(Direct& link, const adapter::Request& request) noexcept {
+        if (link.try_now(request)) [[likely]] {
+            requests().post_finished(request, config().owner);
+        } else {
+            start(request, config().owner);
+        }
+    }
+
+    bool is_linked_up() const noexcept { return state_ == State::open || state_ == State::closing; }
+    bool find_credit() noexcept;
+    DAT_RETURN post_slowly(const adapter::Request& request) noexcept;
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
     DAT_RETURN post_and_tell(const adapter::Receive& receive) noexcept;
-    void shut(bool broken) noexcept;
+
+    void shut(DAT_EVENT_NUMBER event) noexcept;
+    bool try_to_flush() noexcept;
+    void await_flush() noexcept;
+    void report_close(adapter::PrivateData data = {}) noexcept;
+    void on_retry() noexcept;
 
     State state_ = State::idle;
-    std::unique_ptr<Link> link_;
+    DirectLink* direct_link_ = nullptr;  // only while it is open
     std::atomic<std::uint32_t>* receive_count_ = nullptr;
     std::uint32_t shortest_counted_ = 0;
-    std::optional<std::uint64_t> stalled_at_;  // requests_finished(), when a wait for room failed
+    std::unique_ptr<Link> link_;
+    std::optional<Revocation> invalidation_;
+    std::optional<DAT_EVENT_NUMBER> unreported_end_;
+    GroupTimer retry_;  // of an invalidation, or of letting go
+    DeferredWork close_report_;
 
     // A peer on this host may listen on TCP alone, so an attempt can move on to another transport.
     struct Attempt {

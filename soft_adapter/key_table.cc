@@ -7,7 +7,7 @@ namespace dapple::soft {
 
 KeyTable::KeyTable()
     : SharedFile(SharedFile::create_within_limit("dapple-keys", kBytes, Mapping::Mode::read_only)),
-      KeyView(memory, random_value<std::uint32_t>()) {}
+      KeyView(memory.as<Entry>(), random_value<std::uint32_t>()) {}
 
 std::uint32_t KeyTable::random_bits() {
     if (entropy_left_ == 0) {

@@ -48,8 +48,7 @@ public:
     };
     static constexpr std::size_t kBytes = kSlots * sizeof(Entry);
 
-    KeyView(const Mapping& table, std::uint32_t salt) noexcept
-        : entries_(table.as<Entry>()), salt_(salt) {}
+    KeyView(Entry* table, std::uint32_t salt) noexcept : entries_(table), salt_(salt) {}
 
     std::uint32_t salt() const noexcept { return salt_; }
     std::uint32_t slot_of(RemoteKey key) const noexcept {
@@ -102,7 +101,7 @@ private:
     std::uint32_t salt_;
 };
 
-// The table as its owner changes it, under the IA's mutex.
+// The table as its owner changes it, under the control lock. Any thread may suspend a key.
 class KeyTable : SharedFile, public KeyView {
 public:
     KeyTable();

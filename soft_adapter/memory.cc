@@ -2,25 +2,33 @@
 
 #include <sys/mman.h>
 
+#include "base/backoff.h"
+
 namespace dapple::soft {
 namespace {
+
+// The kernel holds the process's map while it faults pages in, and other threads' faults and
+// allocations can queue behind that.
+constexpr std::uint64_t kMostPopulatedAtOnce = 4 << 20;
 
 // Faults the pages in, as pinning them for a device would. That proves they are mapped with the
 // access, and keeps page faults off the data path.
 void require_accessible(void* address, std::uint64_t length, bool writable) {
-    static const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
-    const std::uintptr_t slack = reinterpret_cast<std::uintptr_t>(address) % page;
-    void* start = static_cast<std::byte*>(address) - slack;
+    const std::uintptr_t slack = reinterpret_cast<std::uintptr_t>(address) % Mapping::page_size();
+    std::byte* start = static_cast<std::byte*>(address) - slack;
     const int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 
     // Before Linux 5.14, only whether they are mapped can be told.
     static const bool can_populate = ::madvise(start, 0, MADV_POPULATE_READ) == 0;
-    int result = 0;
-    do {
-        result = can_populate ? ::madvise(start, slack + length, advice)
-                              : ::msync(start, slack + length, MS_ASYNC);
-    } while (result != 0 && errno == EINTR);
-    if (result != 0) throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
+    for (std::uint64_t left = slack + length; left != 0;) {
+        const std::uint64_t size = std::min(left, kMostPopulatedAtOnce);
+        if ((can_populate ? ::madvise(start, size, advice) : ::msync(start, size, MS_ASYNC)) == 0) {
+            start += size;
+            left -= size;
+        } else if (errno != EINTR) {
+            throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
+        }
+    }
 }
 
 }  // namespace
@@ -28,21 +36,46 @@ void require_accessible(void* address, std::uint64_t length, bool writable) {
 OwnedKey::~OwnedKey() {
     if (try_revoke()) return;
     // The copy in doubt has been cut short already, and no new one can start.
-    engine_.keys().suspend(key_);
     engine_.keys().release(key_);
 }
 
 bool OwnedKey::try_revoke() noexcept {
-    if (key_ != RemoteKey{} && !engine_.try_revoke(key_)) return false;
-    key_ = {};
+    if (key_ == RemoteKey{}) return true;
+    engine_.keys().suspend(key_);
+    Revocation revocation(engine_, key_);
+    Revocation::Progress progress = revocation.advance();
+    if (progress == Revocation::Progress::pending) {
+        const Reactor::Unlocked unlocked(engine_.reactor());
+        for (Backoff backoff; progress == Revocation::Progress::pending;) {
+            backoff.pause();
+            progress = revocation.advance();
+        }
+    }
+    if (progress == Revocation::Progress::in_doubt) return false;
+    engine_.keys().release(std::exchange(key_, {}));
     return true;
 }
 
 void OwnedKey::revoke() {
+    const bool was_live = engine_.keys().is_live(key_);
     if (try_revoke()) return;
+    if (was_live) engine_.keys().restore(key_);
     throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE,
                 "a peer is copying this memory and has neither finished nor stopped, so it stays "
                 "registered; try again, or end that peer");
+}
+
+void Region::revoke() {
+    {
+        const Reactor::Unlocked unlocked(engine_.reactor());
+        engine_.scheduler().catch_up();
+    }
+    key_.revoke();
+}
+
+Window::Listing Window::unlist(RemoteKey key) noexcept {
+    const std::lock_guard lock(engine_.window_keys_mutex);
+    return engine_.window_keys.extract(key);
 }
 
 RemoteKey Window::bind(const adapter::Bind& bind, Origin binder) {
@@ -52,36 +85,50 @@ RemoteKey Window::bind(const adapter::Bind& bind, Origin binder) {
     }
     const Scope scope = scope_ == adapter::WindowScope::domain ? binder.domain : binder.queue_pair;
     OwnedKey fresh(engine_, engine_.keys().grant({bind.address, bind.length, bind.access, scope}));
-    const auto entry = engine_.bound_windows.emplace(fresh.get(), this).first;
+    {
+        const std::lock_guard lock(engine_.window_keys_mutex);
+        engine_.window_keys.insert(fresh.get());
+    }
     try {
         revoke();
     } catch (...) {
-        engine_.bound_windows.erase(entry);
+        unlist(fresh.get());
         throw;
     }
     key_.swap(fresh);
     return key_.get();
 }
 
+// Off the list first, so that no peer suspends a key that is restored or given to another.
 void Window::revoke() {
-    const RemoteKey key = key_.get();
-    key_.revoke();
-    engine_.bound_windows.erase(key);
+    Listing listing = unlist(key_.get());
+    try {
+        key_.revoke();
+    } catch (...) {
+        const std::lock_guard lock(engine_.window_keys_mutex);
+        engine_.window_keys.insert(std::move(listing));
+        throw;
+    }
 }
 
-bool Window::invalidate(Engine& engine, RemoteKey key, Origin origin) noexcept {
-    const auto entry = engine.bound_windows.find(key);
-    if (entry == engine.bound_windows.end() || !engine.keys().admits(key, origin) ||
-        !entry->second->key_.try_revoke()) {
-        return false;
-    }
-    engine.bound_windows.erase(entry);
+bool Window::invalidate(Engine& engine, RemoteKey key, Origin origin,
+                        std::optional<Revocation>& revocation) noexcept {
+    const std::lock_guard lock(engine.window_keys_mutex);
+    KeyTable& keys = engine.keys();
+    if (!engine.window_keys.contains(key) || !keys.admits(key, origin)) return false;
+    const bool is_for_this_queue_pair = keys.admits(key, {origin.queue_pair, origin.queue_pair});
+    engine.window_keys.erase(key);
+    keys.suspend(key);
+    revocation.emplace(engine, key, is_for_this_queue_pair);
     return true;
 }
 
 std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uint64_t length,
                                                          Access access) {
-    require_accessible(address, length, (access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0);
+    {
+        const Reactor::Unlocked unlocked(engine_.reactor());
+        require_accessible(address, length, (access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0);
+    }
     return std::make_unique<Region>(
         engine_, Grant{reinterpret_cast<std::uint64_t>(address), length, access, scope_});
 }

@@ -1,22 +1,28 @@
 #pragma once
 
+#include <optional>
+
 #include "adapter/memory.h"
 #include "soft_adapter/engine.h"
+#include "soft_adapter/revocation.h"
 
 namespace dapple::soft {
 
-// Owns at most one key of an engine's table.
+// Owns at most one key of an engine's table, under the control lock. Revoking gives that lock up
+// while it waits.
 class OwnedKey : NonMovable {
 public:
     explicit OwnedKey(Engine& engine, RemoteKey key = {}) noexcept : engine_(engine), key_(key) {}
     ~OwnedKey();
 
     RemoteKey get() const noexcept { return key_; }
-    bool try_revoke() noexcept;
+    // No byte moves under the key once this returns. If it throws, the key is as it was.
     void revoke();
     void swap(OwnedKey& other) noexcept { std::swap(key_, other.key_); }
 
 private:
+    bool try_revoke() noexcept;
+
     Engine& engine_;
     RemoteKey key_;
 };
@@ -30,10 +36,7 @@ public:
         return adapter::LocalKey{adapter::value_of(key_.get())};
     }
     RemoteKey remote_key() const noexcept override { return key_.get(); }
-    void revoke() override {
-        engine_.catch_up();
-        key_.revoke();
-    }
+    void revoke() override;
 
 private:
     Engine& engine_;
@@ -44,16 +47,22 @@ class Window final : public adapter::Window {
 public:
     Window(Engine& engine, adapter::WindowScope scope) noexcept
         : engine_(engine), scope_(scope), key_(engine) {}
-    ~Window() override { engine_.bound_windows.erase(key_.get()); }
+    ~Window() override { unlist(key_.get()); }
 
     // Takes effect at once, which is earlier than DAT requires.
     RemoteKey bind(const adapter::Bind& bind, Origin binder);
     void revoke() override;
 
-    // For a peer's send with invalidate. False if that key is not one it may invalidate.
-    static bool invalidate(Engine& engine, RemoteKey key, Origin origin) noexcept;
+    // For a peer's send with invalidate, on the data path. False if that key is not one it may
+    // invalidate. The key stays suspended, in its window's hands, until that is bound or freed.
+    static bool invalidate(Engine& engine, RemoteKey key, Origin origin,
+                           std::optional<Revocation>& revocation) noexcept;
 
 private:
+    using Listing = std::unordered_set<RemoteKey>::node_type;
+
+    Listing unlist(RemoteKey key) noexcept;
+
     Engine& engine_;
     adapter::WindowScope scope_;
     OwnedKey key_;

@@ -3,57 +3,68 @@
 #include "soft_adapter/memory.h"
 
 namespace dapple::soft {
+namespace {
 
-QueuePair::QueuePair(Engine& engine, const adapter::QueuePairConfig& config)
-    : mutex_(engine.mutex()),
-      engine_(engine),
+template <typename Queue>
+queues::DomainMember* domain_of(Queue* queue) noexcept {
+    return queue != nullptr ? &queue->domain() : nullptr;
+}
+
+}  // namespace
+
+QueuePair::QueuePair(Engine& engine, const adapter::QueuePairConfig& config, PollGroup* group)
+    : engine_(engine),
       keys_(engine.keys()),
       config_(config),
       origin_{static_cast<Domain*>(config.domain)->scope(), engine.new_scope()},
       shared_(static_cast<SharedReceiveQueue*>(config.shared_receives)),
-      request_quota_{.limit = config.requests.depth},
-      receive_quota_{.limit = shared_ != nullptr ? 0 : config.receives.depth},
-      requests_(config.requests),
-      receives_(shared_ != nullptr ? adapter::QueueShape{1, shared_->segments()} : config.receives),
-      request_room_(config.request_completions, request_quota_),
-      receive_room_(shared_ != nullptr ? shared_->reserve_in(config.receive_completions)
-                                       : std::make_shared<CompletionQueue::Reservation>(
-                                             config.receive_completions, receive_quota_)) {}
+      request_completions_(stand_in_for(config.request_completions)),
+      receive_completions_(stand_in_for(config.receive_completions)),
+      group_(group != nullptr
+                 ? *group
+                 : CompletionQueue::group_for(request_completions_, receive_completions_)),
+      tie_({&group_.domain(), &request_completions_.domain(), &receive_completions_.domain(),
+            domain_of(static_cast<CompletionQueue*>(config.connection_markers)),
+            domain_of(shared_)}),
+      request_feed_(request_completions_, group_),
+      receive_feed_(receive_completions_, group_),
+      requests_(request_completions_, config.requests),
+      receives_(receive_completions_, shared_, config) {}
+
+// A work queue that has no completion queue has no depth either, so any will do.
+CompletionQueue& QueuePair::stand_in_for(adapter::CompletionQueue* wanted) {
+    for (auto* queue : {wanted, config_.request_completions, config_.receive_completions}) {
+        if (queue != nullptr) return static_cast<CompletionQueue&>(*queue);
+    }
+    if (!own_completions_) {
+        own_completions_ = std::make_unique<CompletionQueue>(engine_.scheduler(), nullptr);
+    }
+    return *own_completions_;
+}
 
 void QueuePair::adopt_receives(adapter::QueuePair& other) {
     auto& donor = static_cast<QueuePair&>(other);
-    for (; !donor.receives_.empty(); donor.receives_.pop()) {
+    const queues::DomainTie tie({&domain(), &donor.domain()});
+    const queues::ReentrantLock lock(domain());
+    for (; !donor.receives_.empty(); donor.receives_.withdraw_oldest()) {
         enqueue(donor.receives_.front());
-        --donor.receive_quota_.used;
     }
 }
 
 QueuePair::Load QueuePair::load() noexcept {
-    return {requests_.size(), receives_.size(), receives_finished_};
+    const queues::ReentrantLock lock(domain());
+    return {requests_.size(), receives_.size(), receives_.finished()};
 }
 
-void QueuePair::fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept {
-    using adapter::Operation;
-    const adapter::Completion completion{
-        .owner = config_.owner,
-        .cookie = receives_.front().cookie,
-        .status = status,
-        .operation = config_.datagram ? Operation::receive_datagram : Operation::receive};
-    receives_.pop();
-    ++receives_finished_;
-    receive_room_->push(completion, false);
-}
-
-// Suppressed requests may have finished with nobody looking.
-[[gnu::noinline]] bool QueuePair::make_room_for_request() noexcept {
-    engine_.progress().poll();
-    return has_room_for_request();
+void QueuePair::set_high_watermark(std::uint32_t level) noexcept {
+    const queues::ReentrantLock lock(domain());
+    receives_.set_high_watermark(level);
 }
 
 void QueuePair::flush() noexcept {
     unlink();
-    while (!requests_.empty()) finish_request(DAT_DTO_ERR_FLUSHED);
-    while (!receives_.empty()) fail_receive(DAT_DTO_ERR_FLUSHED);
+    requests_.flush();
+    receives_.flush();
 }
 
 }  // namespace dapple::soft

@@ -3,14 +3,16 @@
 #include <memory>
 
 #include "adapter/queues.h"
+#include "adapter/queues/send_queue.h"
 #include "soft_adapter/completion_queue.h"
 #include "soft_adapter/engine.h"
 #include "soft_adapter/shared_receive_queue.h"
-#include "soft_adapter/work_queue.h"
 
 namespace dapple::soft {
 
-// A request that is waiting or under way.
+using queues::Arrival;
+
+// The WQE of a request that is waiting or under way.
 struct Work : adapter::Request {
     DAT_HANDLE owner;
     // The link's own notes: frame or message numbers, a datagram's route, an atomic's ID.
@@ -18,43 +20,35 @@ struct Work : adapter::Request {
     std::uint64_t end_mark;
 };
 
+using SendQueue = queues::SendQueue<Work>;
+
 // Whether a request on a connection uses up one of the peer's receives.
 constexpr bool needs_receive(adapter::Operation operation) noexcept {
     using enum adapter::Operation;
     return operation == send || operation == send_invalidate || operation == write_immediate;
 }
 
-// How a message ends its receive.
-struct Arrival {
-    adapter::Operation operation;
-    std::uint32_t length;
-    std::uint32_t detail;
-    bool solicited;
-};
-
-// The send and receive queues, and their completions: what connected and datagram queue pairs
-// share.
-class QueuePair : public adapter::QueuePair, public ReceiveWaiter {
+// The work queues, and their place in a poll group and a progress domain: what connected and
+// datagram queue pairs share.
+class alignas(kCacheLinePair) QueuePair : public adapter::QueuePair, public ReceiveWaiter {
 public:
-    QueuePair(Engine& engine, const adapter::QueuePairConfig& config);
+    // With no `group`, it joins that of one of its completion queues.
+    QueuePair(Engine& engine, const adapter::QueuePairConfig& config, PollGroup* group = nullptr);
 
     void adopt_receives(adapter::QueuePair& other) override;
     Load load() noexcept override;
+    void set_high_watermark(std::uint32_t level) noexcept override;
 
-    // The rest is for links.
+    // The rest is for links, under the domain's lock.
     Engine& engine() const noexcept { return engine_; }
+    PollGroup& group() const noexcept { return group_; }
+    queues::DomainMember& domain() const noexcept { return group_.domain(); }
     const adapter::QueuePairConfig& config() const noexcept { return config_; }
     Origin origin() const noexcept { return origin_; }
 
-    WorkQueue<Work>& requests() noexcept { return requests_; }
-    void finish_request(DAT_DTO_COMPLETION_STATUS status = DAT_DTO_SUCCESS) noexcept {
-        const Work& work = requests_.front();
-        complete(work, work.owner, status);
-        requests_.pop();
-        ++requests_finished_;
-    }
-    // Of those that had to be queued.
-    std::uint64_t requests_finished() const noexcept { return requests_finished_; }
+    SendQueue& requests() noexcept { return requests_; }
+    ReceiveQueue& receives() noexcept { return receives_; }
+    bool has_receives() const noexcept { return !receives_.empty(); }
 
     // How many receives have ever been posted here. It wraps, and a shared queue's do not count.
     std::uint32_t receives_posted() const noexcept { return receives_posted_; }
@@ -62,11 +56,8 @@ public:
     // How many have ever been ready for this queue pair: posted here, or drawn from the shared
     // queue.
     std::uint32_t receives_granted() const noexcept {
-        return receives_finished_ + receives_.size();
+        return receives_.finished() + receives_.size();
     }
-
-    WorkQueue<adapter::Receive>& receives() noexcept { return receives_; }
-    bool has_receives() const noexcept { return !receives_.empty(); }
 
     // The receive for the next message. If there is none, on_receive_posted() comes when there is.
     const adapter::Receive* next_receive() noexcept {
@@ -83,77 +74,49 @@ public:
         return keys_.are_live(receive.segments) ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION;
     }
 
-    [[gnu::always_inline]] void finish_receive(const Arrival& arrival) noexcept {
-        const adapter::Receive& receive = receives_.front();
-        const bool quiet = receive.unsignalled || (config_.notifies_only_if_solicited && !arrival.solicited);
-        const adapter::Completion completion{config_.owner,  receive.cookie,  arrival.length,
-                                             arrival.detail, DAT_DTO_SUCCESS, arrival.operation};
-        receives_.pop();
-        ++receives_finished_;
-        receive_room_->push(completion, quiet);
-    }
-    void fail_receive(DAT_DTO_COMPLETION_STATUS status) noexcept;
-
 protected:
-    static constexpr DAT_RETURN kQueueFull = failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
-
-    // Counts a request against the queue's depth, if there is room.
-    bool admit_request() noexcept {
-        if (!has_room_for_request() && !make_room_for_request()) [[unlikely]] {
-            return false;
-        }
-        ++request_quota_.used;
-        return true;
-    }
-
-    Work& enqueue(const adapter::Request& request) noexcept {
-        Work& work = requests_.push(request);
-        work.owner = config_.owner;
+    // These two record work for which there is a credit.
+    Work& enqueue(const adapter::Request& request, DAT_HANDLE owner) noexcept {
+        Work& work = requests_.post(request, owner);
+        static_cast<adapter::Request&>(work) = request;
+        work.segments = requests_.keep(work, request.segments);
         return work;
     }
-
-    bool enqueue(const adapter::Receive& receive) noexcept {
-        if (receive_quota_.is_full()) return false;
-        ++receive_quota_.used;
+    [[gnu::always_inline]] void enqueue(const adapter::Receive& receive) noexcept {
         ++receives_posted_;
-        receives_.push(receive);
-        return true;
+        keep_buffer(receives_, receives_.post(receive), receive);
     }
 
-    void complete(const adapter::Request& request, DAT_HANDLE owner,
-                  DAT_DTO_COMPLETION_STATUS status) noexcept {
-        const bool succeeded = status == DAT_DTO_SUCCESS;
-        if (succeeded && (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0) {
-            --request_quota_.used;
-            return;
-        }
-        request_room_.push(
-            {owner, request.cookie, succeeded ? request.length : 0, 0, status, request.operation},
-            succeeded && (request.flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0);
+    // For a full send queue. See queues::SendQueue.
+    template <typename IsSuccessDue>
+    bool wait_for_credit(const IsSuccessDue& is_success_due) noexcept {
+        PollGroup* other = nullptr;
+        return requests_.wait_for_credit([&] { other = request_completions_.drive(); },
+                                         is_success_due, [&] { request_completions_.help(other); });
     }
 
-    bool has_room_for_request() const noexcept { return !request_quota_.is_full(); }
-    bool make_room_for_request() noexcept;
     void flush() noexcept;
 
-    BiasedMutex& mutex_;  // the engine's, three loads nearer
-
 private:
+    CompletionQueue& stand_in_for(adapter::CompletionQueue* wanted);
+
     Engine& engine_;
     const KeyView keys_;
     adapter::QueuePairConfig config_;
     Origin origin_;
     SharedReceiveQueue* shared_;
 
-    Quota request_quota_;
-    Quota receive_quota_;
-    WorkQueue<Work> requests_;
-    WorkQueue<adapter::Receive> receives_;  // with a shared queue, the one drawn from it
-    CompletionQueue::Reservation request_room_;
-    std::shared_ptr<CompletionQueue::Reservation> receive_room_;
+    std::unique_ptr<CompletionQueue> own_completions_;  // if it was given none
+    CompletionQueue& request_completions_;
+    CompletionQueue& receive_completions_;
+    PollGroup& group_;
+    queues::DomainTie tie_;
+    CompletionQueue::Feed request_feed_;
+    CompletionQueue::Feed receive_feed_;
+
+    SendQueue requests_;
+    ReceiveQueue receives_;
     std::uint32_t receives_posted_ = 0;
-    std::uint64_t receives_finished_ = 0;
-    std::uint64_t requests_finished_ = 0;
 };
 
 }  // namespace dapple::soft

@@ -1,39 +1,44 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "adapter/adapter.h"
 #include "base/clock.h"
+#include "soft_adapter/progress/scheduler.h"
 
-// What the software engine needs from a way of moving frames. The IA's mutex is held for all of it.
+// What the software engine needs from a way of moving frames.
 namespace dapple::soft {
 
 class ConnectedQueuePair;
 
-// One connection, or the attempt to make one. It reports to its queue pair, and is destroyed only
-// with it, so it may close that queue pair as the last thing that one of its calls does.
+// How long a copy that a peer is making is waited for, before we admit that we cannot tell.
+inline constexpr std::chrono::seconds kPatienceWithCopies{1};
+
+// One connection, or the attempt to make one, under its domain's lock. It reports to its queue
+// pair, and is destroyed only with it, so it may close that queue pair as the last thing that one
+// of its calls does.
 class Link : NonMovable {
 public:
     virtual ~Link() = default;
 
-    // Carries out a request that has none before it, if it can be finished on the spot.
-    virtual bool try_now(const adapter::Request& request) noexcept = 0;
-
     // The queue pair has new requests.
     virtual void transmit() noexcept = 0;
 
-    // A receive was posted, or one is at last available from the shared queue.
+    // A receive was posted, or something else that a message waited for may have come.
     virtual void on_receive_posted() noexcept = 0;
 
     // Takes in what has arrived, ahead of a close that the program asked for.
     virtual void drain() noexcept = 0;
 
-    // Whether the oldest request is suppressed, and will leave the queue as soon as word comes from
-    // the peer, with nothing for either program to do.
-    virtual bool awaits_silent_success() noexcept { return false; }
+    // Whether the oldest request, which is suppressed, will leave the queue as soon as word comes
+    // from the peer, with nothing for either program to do.
+    virtual bool is_success_due() noexcept = 0;
 
-    // Tells the peer, and lets go of the program's memory. Only the destructor follows.
+    // Tells the peer, and starts to let go of the program's memory. Only the next call follows,
+    // until it returns true, and then the destructor.
     virtual void shut(bool broken) noexcept = 0;
+    virtual bool try_to_let_go() noexcept { return true; }
 };
 
 class Incoming : public adapter::ConnectionRequest {
@@ -43,6 +48,7 @@ public:
                                          adapter::PrivateData data) = 0;
 };
 
+// Its calls come under the control lock, except where noted.
 class Transport : NonMovable {
 public:
     virtual ~Transport() = default;
@@ -59,21 +65,11 @@ public:
         return nullptr;
     }
 
-    // Data path. Does what can be done now, visiting only the connections that are active.
-    virtual void poll() noexcept = 0;
+    virtual ReadySource& ready_source() noexcept = 0;
 
-    // While the IA is attended the program is polling, and the service thread must not be woken for
-    // traffic. Otherwise it must be.
-    virtual void set_attended(bool attended) noexcept = 0;
-
-    // Comes every so often while the IA is attended, and afterwards for as long as it returns true.
-    virtual bool sweep(Deadline now) noexcept = 0;
-
-    // Places every message that its sender already counts as received, ahead of a revocation.
-    virtual void catch_up() noexcept {}
-
-    // The key is suspended. Waits out any copy that a peer is making with it, or returns false.
-    virtual bool await_copies(adapter::RemoteKey /*key*/) noexcept { return true; }
+    // The key is suspended. Cuts short any copy that a peer is making with it, and says whether all
+    // are over. It takes only leaf locks.
+    virtual bool have_copies_ended(adapter::RemoteKey /*key*/) noexcept { return true; }
 };
 
 }  // namespace dapple::soft

@@ -44,8 +44,10 @@ cc_library(
     deps = [
         ":wire",
         "//adapter",
+        "//adapter/queues",
         "//base",
         "//soft_adapter",
+        "//soft_adapter/progress",
     ],
 )
 

@@ -15,6 +15,7 @@ namespace dapple::soft::iwarp {
 // Waits for as long as the peers keep taking what was sent. The kernel goes on with any rest, but
 // drops it if that peer sends one more byte.
 Closer::~Closer() {
+    closing_.splice(closing_.end(), arrived_);
     std::size_t least_left = SIZE_MAX;
     Deadline give_up = kNever;
     for (Backoff backoff; Clock::now() < give_up; backoff.pause()) {
@@ -42,6 +43,23 @@ void Closer::close(Fd socket, std::vector<std::byte> last_words, bool graceful) 
     entry->undelivered = undelivered_bytes(entry->socket);
     entry->give_up = Clock::now() + patience_;
 
+    const std::lock_guard lock(mutex_);
+    arrived_.splice(arrived_.end(), fresh);
+    adoption_.raise();
+}
+
+void Closer::adopt() {
+    std::list<Closing> fresh;
+    {
+        const std::lock_guard lock(mutex_);
+        fresh.swap(arrived_);
+    }
+    for (; !fresh.empty(); closing_.splice(closing_.end(), fresh, fresh.begin())) {
+        watch(fresh.begin());
+    }
+}
+
+void Closer::watch(std::list<Closing>::iterator entry) {
     entry->watch.emplace(reactor_, entry->socket.get(), [this, entry] {
         if (advance(*entry)) closing_.erase(entry);
     });
@@ -54,7 +72,6 @@ void Closer::close(Fd socket, std::vector<std::byte> last_words, bool graceful) 
         }
     });
     entry->timer->start(kLongestStall);
-    closing_.splice(closing_.end(), fresh);
 }
 
 bool Closer::is_past_hope(Closing& closing) noexcept {

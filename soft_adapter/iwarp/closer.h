@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -12,12 +13,12 @@ namespace dapple::soft::iwarp {
 // program was told had been sent. So each is read dry until the peer closes too, or for a while.
 class Closer : NonMovable {
 public:
-    Closer(Reactor& reactor, Clock::duration patience) noexcept
-        : reactor_(reactor), patience_(patience) {}
+    Closer(Reactor& reactor, Clock::duration patience)
+        : reactor_(reactor), patience_(patience), adoption_(reactor, [this] { adopt(); }) {}
     ~Closer();
 
     // Sends `last_words` first. A peer that has stopped reading would never see the end behind
-    // them, so unless the close is graceful, it is reset after kLongestStall.
+    // them, so unless the close is graceful, it is reset after kLongestStall. Any thread may call it.
     void close(Fd socket, std::vector<std::byte> last_words, bool graceful);
 
 private:
@@ -39,9 +40,15 @@ private:
 
     static bool is_past_hope(Closing& closing) noexcept;
 
+    void adopt();
+    void watch(std::list<Closing>::iterator entry);
+
     Reactor& reactor_;
     Clock::duration patience_;
-    std::list<Closing> closing_;
+    std::list<Closing> closing_;  // under the control lock
+    std::mutex mutex_;            // a leaf, for the next
+    std::list<Closing> arrived_;
+    DeferredWork adoption_;
 };
 
 }  // namespace dapple::soft::iwarp

@@ -2,7 +2,7 @@
 
 #include "soft_adapter/engine.h"
 #include "soft_adapter/iwarp/closer.h"
-#include "soft_adapter/iwarp/poller.h"
+#include "soft_adapter/iwarp/socket_set.h"
 #include "soft_adapter/iwarp/terms.h"
 
 namespace dapple::soft::iwarp {
@@ -11,9 +11,9 @@ namespace dapple::soft::iwarp {
 struct Context {
     Engine& engine;
     const Options options;
-    Poller poller;
+    const bool shares_polls;  // another transport is quicker, and idle sockets must not slow it
+    SocketSet sockets;
     Closer closer;
-    std::size_t bytes_copied = 0;  // through sockets, since the last poll
 };
 
 }  // namespace dapple::soft::iwarp

@@ -17,7 +17,7 @@ public:
     // Every release must be able to keep this much.
     static constexpr std::uint64_t kMostEagerBytes = 256 * 1024;
 
-    explicit Credits(WorkQueue<Work>& requests) noexcept : requests_(requests) {}
+    explicit Credits(SendQueue& requests) noexcept : requests_(requests) {}
 
     // Whether the next request may start.
     bool allows(const Work& work) const noexcept {
@@ -69,7 +69,7 @@ private:
         --eager_;
     }
 
-    WorkQueue<Work>& requests_;
+    SendQueue& requests_;
     std::uint32_t covered_ = 0;  // started requests that cannot have to wait at the peer
     std::uint32_t eager_ = 0;    // the rest
     std::uint64_t eager_bytes_ = 0;

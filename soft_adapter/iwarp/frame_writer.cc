@@ -216,14 +216,16 @@ void FrameWriter::snapshot_front_frame() noexcept {
     pass(committed_.size());
 }
 
-FrameWriter::Result FrameWriter::write(int socket) noexcept {
+FrameWriter::Result FrameWriter::write(int socket, PollGroup& group) noexcept {
+    const auto must_pause = [&] { return group.is_spent() && !is_idle(); };
     while (!is_idle()) {
         if (!committed_.empty()) {
             iovec all{committed_.data(), committed_.size()};
             const ssize_t sent = send_some(socket, {&all, 1});
             if (sent < 0) return Result::socket_failed;
+            group.spend(sent);
             committed_.erase(committed_.begin(), committed_.begin() + sent);
-            if (!committed_.empty()) return Result::socket_full;
+            if (!committed_.empty() || must_pause()) return Result::socket_full;
         } else if (interjection_ && offset_ == 0 && skip_ == 0) {
             queue_interjection();
         } else if (!is_readable(queue_.front())) {
@@ -236,8 +238,9 @@ FrameWriter::Result FrameWriter::write(int socket) noexcept {
             const std::size_t wanted = batch.size() - skip_;
             const ssize_t sent = send_some(socket, batch.after(skip_));
             if (sent < 0) return Result::socket_failed;
+            group.spend(sent);
             pass(sent);
-            if (static_cast<std::size_t>(sent) < wanted) return Result::socket_full;
+            if (static_cast<std::size_t>(sent) < wanted || must_pause()) return Result::socket_full;
         }
     }
     return Result::drained;

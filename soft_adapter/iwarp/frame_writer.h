@@ -8,6 +8,7 @@
 #include "soft_adapter/iwarp/terms.h"
 #include "soft_adapter/iwarp/wire.h"
 #include "soft_adapter/key_table.h"
+#include "soft_adapter/progress/poll_group.h"
 
 namespace dapple::soft::iwarp {
 
@@ -58,7 +59,9 @@ public:
     // that is still waiting.
     void interject(const Header& frame) noexcept { interjection_ = frame; }
 
-    Result write(int socket) noexcept;
+    // Its bytes count against the group's turn. Once that is spent it writes one more batch, and
+    // then gives `socket_full`, so that the rest goes when the socket is found writable.
+    Result write(int socket, PollGroup& group) noexcept;
 
     // Gives its buffers' pages back to the system, unless it has something to send.
     void shed_memory() noexcept;

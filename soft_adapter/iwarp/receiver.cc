@@ -1,13 +1,16 @@
 #include "soft_adapter/iwarp/receiver.h"
 
 #include "soft_adapter/iwarp/encoding.h"
-#include "soft_adapter/memory.h"
 #include "soft_adapter/payload.h"
 
 namespace dapple::soft::iwarp {
 namespace {
 
 using adapter::Operation;
+
+bool invalidates(Opcode opcode) noexcept {
+    return opcode == Opcode::send_invalidate || opcode == Opcode::send_solicited_invalidate;
+}
 
 // RFC 7306's masks let one word hold several fields.
 std::uint64_t outcome_of(const AtomicRequest& request, std::uint64_t old) noexcept {
@@ -45,7 +48,7 @@ Fault as_tagged(Fault fault) noexcept {
 
 }  // namespace
 
-Receiver::Receiver(QueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
+Receiver::Receiver(ConnectedQueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
                    FrameWriter& writer, const Terms& terms) noexcept
     : queue_pair_(queue_pair),
       keys_(queue_pair.engine().keys()),
@@ -141,7 +144,7 @@ Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept
         return refuse(Fault::tagged_out_of_bounds);
     }
     if (!keys_.are_live(read.segments)) {
-        requester_.fail_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
+        requester_.finish_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
         return refuse(Fault::local_catastrophe);
     }
     return into(read.segments, read_bytes_);
@@ -161,10 +164,19 @@ Receiver::Admission Receiver::admit_send(const Header& header) noexcept {
     if (!has_receive()) return std::nullopt;
     const adapter::Receive& receive = *queue_pair_.next_receive();
     const auto status = queue_pair_.fitness(receive, header.offset + header.size);
-    if (status == DAT_DTO_SUCCESS) return into(receive.segments, send_bytes_);
-    queue_pair_.fail_receive(status);
-    return refuse(status == DAT_DTO_ERR_LOCAL_LENGTH ? Fault::message_too_long
-                                                     : Fault::local_catastrophe);
+    if (status != DAT_DTO_SUCCESS) {
+        queue_pair_.receives().fail_oldest(status);
+        return refuse(status == DAT_DTO_ERR_LOCAL_LENGTH ? Fault::message_too_long
+                                                         : Fault::local_catastrophe);
+    }
+    if (header.last && invalidates(header.opcode)) {
+        using enum ConnectedQueuePair::Invalidation;
+        const auto outcome = queue_pair_.invalidate(header.key);
+        if (outcome == refused) return refuse(Fault::cannot_invalidate);
+        starved_ = outcome == pending;
+        if (starved_) return std::nullopt;
+    }
+    return into(receive.segments, send_bytes_);
 }
 
 Receiver::Admission Receiver::admit_control(const Header& header, std::uint32_t least,
@@ -213,7 +225,7 @@ bool Receiver::finish(const Header& header) noexcept {
         case Opcode::immediate_solicited: {
             Be32 data;
             get(control_.data(), data);
-            queue_pair_.finish_receive({Operation::receive_write_immediate,
+            queue_pair_.receives().finish_oldest({Operation::receive_write_immediate,
                                         std::exchange(last_write_length_, 0), data.host(),
                                         header.opcode == Opcode::immediate_solicited});
             break;
@@ -235,18 +247,14 @@ void Receiver::finish_ack(const Ack& ack) noexcept {
 void Receiver::finish_send(const Header& header) noexcept {
     send_bytes_ += header.size;
     if (!header.last) return;
-    const bool both = header.opcode == Opcode::send_solicited_invalidate;
     Arrival arrival{Operation::receive, std::exchange(send_bytes_, 0), 0,
-                    both || header.opcode == Opcode::send_solicited};
-    if (both || header.opcode == Opcode::send_invalidate) {
-        if (!Window::invalidate(queue_pair_.engine(), header.key, queue_pair_.origin())) {
-            refuse(Fault::cannot_invalidate);
-            return;
-        }
+                    header.opcode == Opcode::send_solicited ||
+ header.opcode == Opcode::send_solicited_invalidate};
+    if (invalidates(header.opcode)) {
         arrival.operation = Operation::receive_invalidate;
         arrival.detail = adapter::value_of(header.key);
     }
-    queue_pair_.finish_receive(arrival);
+    queue_pair_.receives().finish_oldest(arrival);
 }
 
 void Receiver::finish_read_request() noexcept {
@@ -296,7 +304,7 @@ void Receiver::finish_atomic_response() noexcept {
         atomic->begin_mark != id.host()) {
         refuse(Fault::unexpected_opcode);
     } else if (!keys_.are_live(atomic->segments)) {
-        requester_.fail_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
+        requester_.finish_oldest(DAT_DTO_ERR_LOCAL_PROTECTION);
         refuse(Fault::local_catastrophe);
     } else {
         const std::uint64_t old = value.host();

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/iwarp/acknowledger.h"
 #include "soft_adapter/iwarp/frame_parser.h"
 #include "soft_adapter/iwarp/requester.h"
@@ -12,7 +13,7 @@ namespace dapple::soft::iwarp {
 // Acts on the peer's frames. Each is checked in full before any of it is placed.
 class Receiver final : public FrameSink {
 public:
-    Receiver(QueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
+    Receiver(ConnectedQueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
              FrameWriter& writer, const Terms& terms) noexcept;
 
     std::optional<Destination> admit(const Header& header) noexcept override;
@@ -25,7 +26,7 @@ public:
     void recheck_destination() noexcept;
 
     bool has_heard() const noexcept { return has_heard_; }
-    // The last frame was turned away only for want of a receive.
+    // The last frame was turned away only for want of a receive, or until its key is revoked.
     bool is_starved() const noexcept { return starved_; }
     bool was_terminated() const noexcept { return terminated_; }
     std::optional<Fault> fault() const noexcept { return fault_; }
@@ -51,7 +52,7 @@ private:
     std::optional<Fault> check_access(RemoteKey key, std::uint64_t address, std::uint64_t bytes,
                                       Access access) const noexcept;
 
-    QueuePair& queue_pair_;
+    ConnectedQueuePair& queue_pair_;
     const KeyView& keys_;
     Requester& requester_;
     Acknowledger& acknowledger_;

@@ -27,7 +27,7 @@ Requester::Requester(QueuePair& queue_pair, FrameWriter& writer, const Terms& te
 void Requester::feed() noexcept {
     wants_credit_ = false;
     while (started_ < requests_.size() && writer_.queued() < FrameWriter::kRequestRoom &&
-           !failed_) {
+           !has_failed()) {
         if (start(requests_[started_])) continue;
         ask_about_all();
         break;
@@ -41,13 +41,12 @@ bool Requester::start(Work& work) noexcept {
     if (!registered || (answered && most_reads_ == 0)) [[unlikely]] {
         // It fails here, so it waits until it is the oldest.
         if (started_ != 0) return false;
-        failed_ = true;
-        queue_pair_.finish_request(registered ? DAT_DTO_ERR_LOCAL_EP
+        requests_.finish_oldest(registered ? DAT_DTO_ERR_LOCAL_EP
                                               : DAT_DTO_ERR_LOCAL_PROTECTION);
         return false;
     }
     if (must_wait(work)) return false;
-    const bool signalled = (work.flags & DAT_COMPLETION_SUPPRESS_FLAG) == 0;
+    const bool signalled = !SendQueue::is_suppressed(work);
     const bool takes_receive_unacked = asks_by_read() && needs_receive(work.operation);
     if (takes_receive_unacked) {
         // It may wait at the peer, and must not keep us from hearing of the requests before it.
@@ -110,14 +109,13 @@ bool Requester::on_ack(const Ack& ack) noexcept {
     return true;
 }
 
-bool Requester::awaits_silent_success() noexcept {
-    return started_ != 0 && !peer_lacks_receive_ && oldest().end_mark <= written_ &&
-           (oldest().flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
+bool Requester::is_success_due() noexcept {
+    return started_ != 0 && !peer_lacks_receive_ && oldest().end_mark <= written_;
 }
 
 void Requester::confirm(std::uint64_t message) noexcept {
     confirmed_ = std::max(confirmed_, message);
-    while (started_ != 0 && !failed_ && oldest().end_mark <= confirmed_ &&
+    while (started_ != 0 && !has_failed() && oldest().end_mark <= confirmed_ &&
            !has_reply(oldest().operation)) {
         finish_oldest(DAT_DTO_SUCCESS);
     }
@@ -126,11 +124,11 @@ void Requester::confirm(std::uint64_t message) noexcept {
 void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
     credits_.on_finish();
     --started_;
-    queue_pair_.finish_request(status);
+    requests_.finish_oldest(status);
 }
 
 Requester::Answers Requester::on_response_begun() noexcept {
-    if (failed_ || questions_.empty() || questions_.front().message > written_) {
+    if (has_failed() || questions_.empty() || questions_.front().message > written_) {
         return Answers::nothing;
     }
     confirm(questions_.front().message);
@@ -150,7 +148,7 @@ void Requester::on_response() noexcept {
 // whose responses were cut off. Any other peer may have carried out some that come before it.
 void Requester::on_terminate(Fault fault) noexcept {
     const bool refused_access = is_protection_fault(fault);
-    if (failed_ || !(refused_access || is_buffer_fault(fault))) return;
+    if (has_failed() || !(refused_access || is_buffer_fault(fault))) return;
     if (is_ddp_fault(fault)) {
         while (started_ != 0 &&
                (has_reply(oldest().operation) || oldest().end_mark <= confirmed_)) {
@@ -158,12 +156,7 @@ void Requester::on_terminate(Fault fault) noexcept {
         }
     }
     if (started_ == 0) return;
-    fail_oldest(refused_access ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_ERR_REMOTE_RESPONDER);
-}
-
-void Requester::fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
-    failed_ = true;
-    finish_oldest(status);
+    finish_oldest(refused_access ? DAT_DTO_ERR_REMOTE_ACCESS : DAT_DTO_ERR_REMOTE_RESPONDER);
 }
 
 }  // namespace dapple::soft::iwarp

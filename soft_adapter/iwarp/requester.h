@@ -39,8 +39,8 @@ public:
     }
     void ask_about_all() noexcept { wanted_ = messages_; }
 
-    // Whether the oldest request is suppressed, and lacks only the word that it succeeded.
-    bool awaits_silent_success() noexcept;
+    // Whether the oldest request lacks only the word that it succeeded.
+    bool is_success_due() noexcept;
 
     // A response is arriving, which confirms all that was sent before its request.
     enum class Answers : std::uint8_t { nothing, empty_read, oldest_request };
@@ -51,8 +51,8 @@ public:
     // The peer has ended the stream, for that reason.
     void on_terminate(Fault fault) noexcept;
 
-    void fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
-    bool has_failed() const noexcept { return failed_; }
+    void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
+    bool has_failed() const noexcept { return requests_.has_failed(); }
 
 private:
     // What shows that the peer has carried out a send or write.
@@ -77,10 +77,9 @@ private:
     }
     void ask_by_read() noexcept;
     void confirm(std::uint64_t message) noexcept;
-    void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
     QueuePair& queue_pair_;
-    WorkQueue<Work>& requests_;
+    SendQueue& requests_;
     FrameWriter& writer_;
     const std::uint32_t most_reads_;
     const std::uint32_t most_unasked_;
@@ -101,7 +100,6 @@ private:
 
     bool wants_credit_ = false;
     bool peer_lacks_receive_ = false;
-    bool failed_ = false;
 };
 
 }  // namespace dapple::soft::iwarp

@@ -11,9 +11,17 @@ namespace dapple::soft::iwarp {
 
 static_assert(FrameParser::kMostVectors > kMaxSegments);
 
+namespace {
+
+GroupTimers& timers_of(Context& context) noexcept { return context.engine.scheduler().timers(); }
+
+}  // namespace
+
 Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, const Terms& terms)
     : context_(context),
       queue_pair_(queue_pair),
+      group_(queue_pair.group()),
+      poller_(group_.poller<StreamPoller>(Medium::tcp, context)),
       socket_(std::move(socket)),
       writer_(context.engine.keys(), *this, context.options, terms.crc),
       requester_(queue_pair, writer_, terms),
@@ -22,12 +30,12 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       backlog_(receiver_),
       parser_(backlog_, terms.crc),
       may_send_(terms.initiator),
-      hold_timer_(context.engine.reactor(), [this] { on_hold_over(); }),
-      last_call_timer_(context.engine.reactor(), [this] { on_last_call(); }),
-      peer_timer_(context.engine.reactor(), [this] { check_peer(); }),
-      doubt_timer_(context.engine.reactor(), [this] { on_doubt(); }),
-      idle_timer_(context.engine.reactor(), [this] { check_idleness(); }) {
-    context.poller.add(*this, socket_.get(), EPOLLIN);
+      hold_timer_(timers_of(context), group_, [this] { on_hold_over(); }),
+      last_call_timer_(timers_of(context), group_, [this] { on_last_call(); }),
+      peer_timer_(timers_of(context), group_, [this] { check_peer(); }),
+      doubt_timer_(timers_of(context), group_, [this] { on_doubt(); }),
+      idle_timer_(timers_of(context), group_, [this] { check_idleness(); }) {
+    poller_.add(*this, socket_.get(), EPOLLIN);
     note_activity();
     // A ready signal is awaited for as long as the peer's host answers, since it may be suspended.
     if (!may_send_ && !terms.ready.any()) hold_timer_.start(kResponderHold);
@@ -36,7 +44,7 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
 }
 
 Stream::~Stream() {
-    if (socket_) context_.poller.remove(*this);
+    if (socket_) poller_.remove(*this);
 }
 
 void Stream::on_hold_over() noexcept {
@@ -45,12 +53,12 @@ void Stream::on_hold_over() noexcept {
 }
 
 void Stream::transmit() noexcept {
-    WorkQueue<Work>& requests = queue_pair_.requests();
+    SendQueue& requests = queue_pair_.requests();
     // A full socket says when it has room.
     if (socket_full_) return;
     const bool is_small = !requests.empty() && requests[requests.size() - 1].length < kLongestHeld;
-    if (is_small && context_.poller.should_hold() && ++held_posts_ < FrameWriter::kRequestRoom) {
-        context_.poller.hold(*this);
+    if (is_small && poller_.should_hold() && ++held_posts_ < FrameWriter::kRequestRoom) {
+        poller_.hold(*this);
     } else {
         flush();
     }
@@ -69,13 +77,15 @@ void Stream::write() noexcept {
         if (!std::exchange(checking_peer_, true)) {
             peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
         }
-        const FrameWriter::Result result = writer_.write(socket_.get());
+        const FrameWriter::Result result = writer_.write(socket_.get(), group_);
         socket_full_ = result == FrameWriter::Result::socket_full;
         output_failed_ = result == FrameWriter::Result::socket_failed;
         if (output_failed_) note_error(errno);
         if (result == FrameWriter::Result::key_revoked) own_fault_ = Fault::invalid_key;
         if (result != FrameWriter::Result::drained) break;
         feed_writer();
+        socket_full_ = group_.is_spent() && !writer_.is_idle();
+        if (socket_full_) break;
     }
     if (requester_.has_unasked() && !std::exchange(in_doubt_, true)) {
         doubt_timer_.start(kLongestDoubt);
@@ -100,7 +110,6 @@ void Stream::on_doubt() noexcept {
 }
 
 void Stream::on_written(const Outgoing& message) noexcept {
-    context_.bytes_copied += message.length;
     if (message.role == Outgoing::Role::request) requester_.on_written();
     if (message.role == Outgoing::Role::response) receiver_.on_response_written();
 }
@@ -123,7 +132,7 @@ bool Stream::read() noexcept {
             input_ = size == 0 ? Input::ended : Input::failed;
             break;
         }
-        context_.bytes_copied += size;
+        group_.spend(size);
         parser_.advance(size);
         // A short read has emptied the socket, and another would only delay the program.
         std::size_t room = 0;
@@ -224,7 +233,7 @@ void Stream::settle() noexcept {
         // report.
         interest |= peer_has_closed_ ? EPOLLONESHOT : EPOLLRDHUP;
     }
-    context_.poller.change(*this, interest);
+    poller_.change(*this, interest);
 }
 
 void Stream::note_activity() noexcept {
@@ -261,7 +270,7 @@ void Stream::check_peer() noexcept {
 }
 
 void Stream::shut(bool broken) noexcept try {
-    context_.poller.remove(*this);
+    poller_.remove(*this);
     Fd socket = std::move(socket_);
     if (input_ == Input::failed) return;
     // A Terminate is never answered with another.
@@ -270,7 +279,7 @@ void Stream::shut(bool broken) noexcept try {
     // The peer's requests before the one that we refuse should succeed, so they get their
     // responses.
     if (receiver_.fault() && !socket_full_ && !output_failed_ && !requester_.has_failed())
-        writer_.write(socket.get());
+        writer_.write(socket.get(), group_);
     std::optional<Header> ack;
     if (requester_.gets_acks()) ack = acknowledger_.final_ack();
     context_.closer.close(std::move(socket), writer_.last_words(ack, reason), graceful_);

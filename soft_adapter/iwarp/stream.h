@@ -4,12 +4,13 @@
 #include "soft_adapter/iwarp/backlog.h"
 #include "soft_adapter/iwarp/context.h"
 #include "soft_adapter/iwarp/receiver.h"
+#include "soft_adapter/iwarp/stream_poller.h"
 
 namespace dapple::soft::iwarp {
 
 // A connection once its handshake is done: moves bytes between the socket and the two halves, and
 // decides when it is over. A call that ends it closes the queue pair, which destroys the stream.
-class Stream final : Polled, WriterObserver, NonMovable {
+class alignas(kCacheLinePair) Stream final : Polled, WriterObserver, NonMovable {
 public:
     Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, const Terms& terms);
     ~Stream() override;
@@ -17,7 +18,7 @@ public:
     void transmit() noexcept;
     void on_receive_posted() noexcept;
     void drain() noexcept;
-    bool awaits_silent_success() noexcept { return requester_.awaits_silent_success(); }
+    bool is_success_due() noexcept { return requester_.is_success_due(); }
 
     // Hands the socket on to be closed. Only the destructor follows.
     void shut(bool broken) noexcept;
@@ -63,6 +64,8 @@ private:
 
     Context& context_;
     ConnectedQueuePair& queue_pair_;
+    PollGroup& group_;
+    StreamPoller& poller_;
     Fd socket_;
     FrameWriter writer_;
     Requester requester_;
@@ -86,11 +89,11 @@ private:
     bool holds_memory_ = false;
     bool was_active_ = false;  // since the last check
 
-    Timer hold_timer_;
-    Timer last_call_timer_;
-    Timer peer_timer_;
-    Timer doubt_timer_;
-    Timer idle_timer_;
+    GroupTimer hold_timer_;
+    GroupTimer last_call_timer_;
+    GroupTimer peer_timer_;
+    GroupTimer doubt_timer_;
+    GroupTimer idle_timer_;
 };
 
 }  // namespace dapple::soft::iwarp

@@ -8,7 +8,8 @@
 
 namespace dapple::soft::iwarp {
 
-// A connected queue pair's link over TCP: a dialer, and then a stream.
+// A connected queue pair's link over TCP: a dialer, and then a stream. It is no DirectLink: beside a
+// system call, going through the queue costs nothing.
 class StreamLink final : public Link, DialerObserver {
 public:
     StreamLink(Context& context, ConnectedQueuePair& queue_pair) noexcept
@@ -24,12 +25,10 @@ public:
         stream_ = std::make_unique<Stream>(context_, queue_pair_, std::move(socket), terms);
     }
 
-    // Beside a system call, going through the queue costs nothing.
-    bool try_now(const adapter::Request& /*request*/) noexcept override { return false; }
     void transmit() noexcept override { stream_->transmit(); }
     void on_receive_posted() noexcept override { stream_->on_receive_posted(); }
     void drain() noexcept override { stream_->drain(); }
-    bool awaits_silent_success() noexcept override { return stream_->awaits_silent_success(); }
+    bool is_success_due() noexcept override { return stream_->is_success_due(); }
 
     void shut(bool broken) noexcept override {
         dialer_.reset();
@@ -39,6 +38,7 @@ public:
 private:
     void on_connected(Fd socket, const Terms& terms, adapter::PrivateData data) override {
         const std::uint16_t local_port = local_address(socket).port();
+        const queues::ReentrantLock lock(queue_pair_.domain());
         open(std::move(socket), terms);
         dialer_.reset();
         queue_pair_.on_connected(local_port, data);

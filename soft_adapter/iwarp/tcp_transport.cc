@@ -18,7 +18,7 @@ Options read_options() {
 class Tcp final : public Transport {
 public:
     Tcp(Engine& engine, const Options& options)
-        : context_{engine, options, Poller(engine.reactor(), engine.has_transports()),
+        : context_{engine, options, !engine.transports().empty(), SocketSet(engine.reactor()),
                    Closer(engine.reactor(), options.peer_timeout)} {}
 
     bool reaches(const SocketAddress& /*peer*/) const override { return true; }
@@ -35,30 +35,21 @@ public:
         return std::make_unique<Listener>(context_, port, observer);
     }
 
-    void poll() noexcept override {
-        context_.poller.poll();
-        if (std::exchange(context_.bytes_copied, 0) >= kLongCopy) {
-            context_.engine.progress().note_long_work();
-        }
-    }
-    void set_attended(bool attended) noexcept override { context_.poller.set_attended(attended); }
-    bool sweep(Deadline /*now*/) noexcept override { return false; }
+    ReadySource& ready_source() noexcept override { return context_.sockets; }
 
 private:
-    static constexpr std::size_t kLongCopy = 32 * 1024;
-
     Context context_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> create_engine(Reactor& reactor, const char* name) {
-    adapter::Capabilities capabilities = Engine::common_capabilities();
+std::unique_ptr<Adapter> create_adapter(Reactor& reactor, const char* name) {
+    adapter::Capabilities capabilities = Adapter::common_capabilities();
     capabilities.device_name = name;
     capabilities.max_connect_data = kMostPrivateData;
     capabilities.max_accept_data = kMostPrivateData;
     capabilities.max_reject_data = kMostPrivateData - kRejectMarkBytes;
-    return std::make_unique<Engine>(reactor, std::move(capabilities),
+    return std::make_unique<Adapter>(reactor, std::move(capabilities),
                                     choose_address(settings::text(settings::kTcpInterface)));
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 
 #include "base/reactor.h"
 #include "soft_adapter/shm/hub.h"
 #include "soft_adapter/shm/peer.h"
-#include "soft_adapter/shm/rings.h"
+#include "soft_adapter/shm/ring_poller.h"
 
 namespace dapple::soft::shm {
 
@@ -19,64 +21,59 @@ struct Wiring {
     Origin peer_origin;
 };
 
-// What a channel's frames mean.
-class Protocol {
+// A ring each way to one peer, and the means to get that peer's attention. Its group's lock guards
+// it.
+class Channel final : public RingPoller::Rings {
 public:
-    // Does all that can be done now. False if that was nothing. It may destroy the channel.
-    virtual bool poll() noexcept = 0;
-    // The socket rang, or has closed. It may destroy the channel.
-    virtual void on_socket(bool closed) noexcept = 0;
-    // Whether anything under way still needs the frames that it has sent, and so awaits a notice.
-    virtual bool has_frames_in_use() noexcept = 0;
+    Channel(Hub& hub, PollGroup& group, ChannelNumber number, Wiring wiring, Protocol& protocol);
+    ~Channel() override;
 
-protected:
-    ~Protocol() = default;
-};
-
-// A ring each way to one peer, and the means to get that peer's attention.
-class Channel : NonMovable {
-public:
-    Channel(Hub& hub, ChannelNumber number, Wiring wiring, Protocol& protocol);
-    ~Channel();
-
-    Protocol& protocol() const noexcept { return protocol_; }
+    PollGroup& group() const noexcept { return group_; }
     Peer& peer() const noexcept { return *wiring_.peer; }
     Origin peer_origin() const noexcept { return wiring_.peer_origin; }
-    const Fd& socket() const noexcept { return wiring_.socket; }
-    Side& own() const noexcept { return own_; }
-    Side& other() const noexcept { return other_; }
+
+    // Whether this turn has time for more copying. If not, the channel is polled in the next.
+    bool may_copy() noexcept {
+        if (!group_.is_spent()) [[likely]] {
+            return true;
+        }
+        resume_later();
+        return false;
+    }
 
     // Follows anything that the peer must act on. False if it is closing, and may never see it.
     bool notify() noexcept {
         // A fence belongs here, between our stores and this load, but would cost each message a
-        // cache miss. A peer that stops watching keeps polling for a while instead: see Hub.
+        // cache miss. A peer that stops watching keeps polling for a while instead: see RingPoller.
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        return other_.watching.load(std::memory_order_relaxed) != 0 || raise_flag();
+        return other().watching.load(std::memory_order_relaxed) != 0 || mark_ready();
     }
-    // Makes the peer's notify() fail from now on. With `awaits_frames`, every frame for which it
-    // has succeeded can be seen once this returns.
-    void announce_closing(bool awaits_frames) noexcept;
     void ring_doorbell() const noexcept;
-    // Gives back the pages of the outgoing ring. If some are in use, a notice will come.
-    void rest() noexcept;
-    // For a peer that has exited, though a child of it holds its end of the socket.
-    void hang_up() const noexcept;
+
+    // Closing. This makes the peer's notify() fail from now on. With `awaits_frames`, every frame
+    // for which it has succeeded can be seen once this returns.
+    void announce_closing(bool awaits_frames) noexcept;
+    // Its protocol hears no more of it, and the peer starts no more copies over it.
+    void withdraw() noexcept;
+    bool has_peers_copy_ended() const noexcept;
 
 private:
-    bool raise_flag() noexcept;
-    void on_readable() noexcept;
+    void resume_later() noexcept override { task_.raise(); }
+    void rest() noexcept override;
+
+    bool mark_ready() noexcept;
+    bool on_readable() noexcept;
+    void on_task() noexcept;
 
     Hub& hub_;
+    PollGroup& group_;
+    RingPoller& poller_;
     ChannelNumber number_;
     Wiring wiring_;
-    Protocol& protocol_;
-    Side& own_;
-    Side& other_;
-    Watch watch_;
-
-public:
-    RingReader in;
-    RingWriter out;
+    bool is_withdrawn_ = false;
+    std::atomic<bool> has_socket_closed_ = false;
+    PollGroup::Task task_;
+    std::optional<Watch> watch_;
 };
 
 }  // namespace dapple::soft::shm

@@ -9,8 +9,8 @@ public:
     Route(DatagramRouter& router, std::uint64_t id, ChannelNumber number, Wiring wiring)
         : router_(router),
           id_(id),
-          channel_(router.hub_, std::move(number), std::move(wiring), *this),
-          patience_(router.hub_.engine().reactor(), [this] { check_progress(); }) {}
+          channel_(router.hub_, router.group_, std::move(number), std::move(wiring), *this),
+          patience_(router.hub_.engine().scheduler().timers(), router.group_, [this] { check_progress(); }) {}
 
     bool send(const adapter::Request& request) noexcept {
         RingWriter& out = channel_.out;
@@ -39,6 +39,19 @@ public:
     }
 
     bool poll() noexcept override {
+        const bool is_unwanted = channel_.own().ending.load() == Ending::released &&
+                                 channel_.other().ending.load() == Ending::released;
+        if (!is_unwanted) return take_frames();
+        on_hang_up();
+        return true;
+    }
+
+private:
+    // Several, so that one pause of our own cannot pass for the peer's.
+    static constexpr int kChecksOfPatience = 4;
+    static constexpr std::chrono::milliseconds kCheckInterval{250};
+
+    bool take_frames() noexcept {
         std::uint32_t frames = 0;
         for (; frames < kRingFrames && channel_.in.has_frame(); ++frames) {
             const Inbound frame = channel_.in.peek();
@@ -47,6 +60,7 @@ public:
                 target != router_.queue_pairs.end()) {
                 target->second->deliver(frame);
             }
+            channel_.group().spend(frame.size);
             channel_.in.pop(frame);
             channel_.in.acknowledge();
             if ((frame.flags & FrameHeader::kNotify) != 0) channel_.notify();
@@ -54,11 +68,6 @@ public:
         if (std::exchange(blocked_, false)) router_.resume_senders();
         return frames != 0;
     }
-
-private:
-    // Several, so that one pause of our own cannot pass for the peer's.
-    static constexpr int kChecksOfPatience = 4;
-    static constexpr std::chrono::milliseconds kCheckInterval{250};
 
     void start_checks() noexcept {
         released_ = channel_.out.released();
@@ -79,11 +88,8 @@ private:
 
     bool has_frames_in_use() noexcept override { return blocked_; }
 
-    void on_socket(bool closed) noexcept override {
-        const bool unwanted = channel_.own().ending.load() == Ending::released &&
-                              channel_.other().ending.load() == Ending::released;
-        if (!closed && !unwanted) return;
-        poll();
+    void on_hang_up() noexcept override {
+        take_frames();
         DatagramRouter& router = router_;
         router.routes_.erase(std::uint64_t{id_});
         router.resume_senders();
@@ -93,7 +99,7 @@ private:
     std::uint64_t id_;
     Channel channel_;
     bool blocked_ = false;
-    Timer patience_;
+    GroupTimer patience_;
     bool is_checking_ = false;
     int idle_checks_ = 0;
     std::uint32_t released_ = 0;  // when those began
@@ -103,6 +109,7 @@ class DatagramRouter::Handle final : public adapter::AddressHandle {
 public:
     Handle(DatagramRouter& router, std::uint64_t route) noexcept : router_(router), route_(route) {}
     ~Handle() override {
+        const queues::ReentrantLock lock(router_.group_.domain());
         const auto found = router_.routes_.find(route_);
         if (found != router_.routes_.end()) found->second->release();
     }
@@ -114,16 +121,16 @@ private:
     std::uint64_t route_;
 };
 
-DatagramRouter::DatagramRouter(Hub& hub) : hub_(hub) {}
+DatagramRouter::DatagramRouter(Hub& hub) : hub_(hub), group_(hub.engine().scheduler().take_group()) {}
 DatagramRouter::~DatagramRouter() = default;
 
 std::unique_ptr<adapter::AddressHandle> DatagramRouter::open_route(ChannelNumber number,
                                                                    Wiring wiring) {
+    const queues::ReentrantLock lock(group_.domain());
     const std::uint64_t id = ++last_route_;
     auto handle = std::make_unique<Handle>(*this, id);
     auto route = std::make_unique<Route>(*this, id, std::move(number), std::move(wiring));
-    // The peer may have raised its flag while nothing here could be found by it.
-    routes_.emplace(id, std::move(route)).first->second->poll();
+    routes_.emplace(id, std::move(route));
     return handle;
 }
 
@@ -141,11 +148,13 @@ void DatagramRouter::resume_senders() noexcept {
 }
 
 DatagramQueuePair::DatagramQueuePair(DatagramRouter& router, const adapter::QueuePairConfig& config)
-    : QueuePair(router.hub().engine(), config), router_(router) {
+    : QueuePair(router.hub().engine(), config, &router.group()), router_(router) {
+    const queues::ReentrantLock lock(domain());
     router.queue_pairs.emplace(origin().queue_pair, this);
 }
 
 DatagramQueuePair::~DatagramQueuePair() {
+    const queues::ReentrantLock lock(domain());
     router_.queue_pairs.erase(origin().queue_pair);
     flush();
 }
@@ -155,13 +164,13 @@ void DatagramQueuePair::deliver(const Inbound& frame) noexcept {
     if (receive == nullptr) return;
     const std::uint32_t length = kDatagramHeaderBytes + frame.size;
     if (const auto status = fitness(*receive, length); status != DAT_DTO_SUCCESS) {
-        fail_receive(status);
+        receives().fail_oldest(status);
         return;
     }
     constexpr std::array<std::byte, kDatagramHeaderBytes> kNoHeader{};
     scatter(receive->segments, 0, kNoHeader.data(), kDatagramHeaderBytes);
     scatter(receive->segments, kDatagramHeaderBytes, frame.payload, frame.size);
-    finish_receive({adapter::Operation::receive_datagram, length, 0,
+    receives().finish_oldest({adapter::Operation::receive_datagram, length, 0,
                     (frame.flags & FrameHeader::kSolicited) != 0});
 }
 
@@ -170,22 +179,27 @@ void DatagramQueuePair::transmit() noexcept {
         const Work& work = requests().front();
         const bool registered = engine().keys().are_live(work.segments);
         if (registered && !router_.send(work.begin_mark, work)) return;
-        finish_request(registered ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION);
+        requests().drop_oldest(registered ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION);
     }
 }
 
 DAT_RETURN DatagramQueuePair::post(const adapter::Request& request) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (!admit_request()) return kQueueFull;
+    const std::lock_guard lock(domain());
+    if (requests().credits().are_spent() && !wait_for_credit([] { return false; })) {
+        return queues::kQueueFull;
+    }
     // The handle may be freed while the request waits, so it keeps only the route's number.
-    enqueue(request).begin_mark = DatagramRouter::route_of(*request.destination);
+    enqueue(request, config().owner).begin_mark = DatagramRouter::route_of(*request.destination);
     transmit();
     return DAT_SUCCESS;
 }
 
 DAT_RETURN DatagramQueuePair::post(const adapter::Receive& receive) noexcept {
-    const std::lock_guard lock(mutex_);
-    return enqueue(receive) ? DAT_RETURN{DAT_SUCCESS} : kQueueFull;
+    const std::lock_guard lock(domain());
+    if (receives().credits().are_spent()) return queues::kQueueFull;
+    enqueue(receive);
+    receives().check_watermark();
+    return DAT_SUCCESS;
 }
 
 RemoteKey DatagramQueuePair::bind(const adapter::Bind& /*bind*/) {

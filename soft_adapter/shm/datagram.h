@@ -15,13 +15,15 @@ namespace dapple::soft::shm {
 
 class DatagramQueuePair;
 
-// An IA's datagram channels and queue pairs.
+// An IA's datagram channels and queue pairs. Any route reaches any queue pair, so they are all one
+// poll group, whose lock guards this.
 class DatagramRouter : NonMovable {
 public:
     explicit DatagramRouter(Hub& hub);
     ~DatagramRouter();
 
     Hub& hub() const noexcept { return hub_; }
+    PollGroup& group() const noexcept { return group_; }
 
     std::unique_ptr<adapter::AddressHandle> open_route(ChannelNumber number, Wiring wiring);
     static std::uint64_t route_of(const adapter::AddressHandle& handle) noexcept;
@@ -39,6 +41,7 @@ private:
     void resume_senders() noexcept;
 
     Hub& hub_;
+    PollGroup& group_;
     std::unordered_map<std::uint64_t, std::unique_ptr<Route>> routes_;
     std::uint64_t last_route_ = 0;
 };

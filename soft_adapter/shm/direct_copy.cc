@@ -1,25 +1,15 @@
 #include "soft_adapter/shm/direct_copy.h"
 
-#include <poll.h>
-
-#include "base/backoff.h"
 #include "soft_adapter/payload.h"
+#include "soft_adapter/shm/copy_guard.h"
 
 namespace dapple::soft::shm {
 namespace {
 
-// Bounds how long a revocation waits for a peer that is running.
-constexpr std::uint32_t kMostPerCall = 4 << 20;
-
-// The owner may clear it at any time. Relaxed: each side's fence orders it.
-void set_base(iovec& vector, std::uint64_t address) noexcept {
-    std::atomic_ref(vector.iov_base).store(bytes_at(address), std::memory_order_relaxed);
-}
-
 class Announcement : NonMovable {
 public:
     Announcement(Channel& channel, const adapter::Segment& remote, std::uint32_t tail) noexcept
-        : guard_(channel.own().guard), board_(channel.peer().board()) {
+        : guard_(channel.own().guard), page_(channel.peer().page()) {
         const std::uint32_t body = remote.segment_length - tail;
         set_base(guard_.remote[0], channel.peer().scratch_address());
         set_base(guard_.remote[1], remote.virtual_address);
@@ -29,9 +19,9 @@ public:
         guard_.remote[2].iov_len = tail;
         guard_.key.store(adapter::WireKey(RemoteKey{remote.lmr_context}),
                          std::memory_order_relaxed);
-        // Release pairs with the acquire in end_peers_copy(), for the key and the iovec.
+        // Release pairs with the acquire in try_to_end_copy(), for the key and the iovec.
         guard_.turn.store(turn() + 1, std::memory_order_release);
-        board_.copies_in_flight.fetch_add(1);
+        page_.copies_in_flight.fetch_add(1);
         std::atomic_thread_fence(std::memory_order_seq_cst);
     }
 
@@ -39,14 +29,14 @@ public:
         sanitizer::released_to_peer();
         // Release pairs with the owner's acquires: the copy is over before it goes on.
         guard_.turn.store(turn() + 1, std::memory_order_release);
-        board_.copies_in_flight.fetch_sub(1, std::memory_order_release);
+        page_.copies_in_flight.fetch_sub(1, std::memory_order_release);
     }
 
 private:
     std::uint32_t turn() const noexcept { return guard_.turn.load(std::memory_order_relaxed); }
 
     CopyGuard& guard_;
-    Board& board_;
+    IaPage& page_;
 };
 
 bool copy_once(Channel& channel, Direction direction, Place local, const adapter::Segment& remote,
@@ -81,49 +71,17 @@ bool copy_once(Channel& channel, Direction direction, Place local, const adapter
 
 bool copy_directly(Channel& channel, Direction direction, Place local, Place remote,
                    std::uint32_t size, bool tail_last) noexcept {
+    channel.group().spend(size);
     bool intact = channel.peer().allows_direct_copy();
     std::uint32_t remaining = size;
-    for_each_piece(remote.segments, remote.offset, size, [&](adapter::Segment rest) {
-        while (intact && rest.segment_length != 0) {
-            adapter::Segment part = rest;
-            part.segment_length = next_piece(rest.segment_length, kMostPerCall);
-            remaining -= part.segment_length;
-            const bool split = tail_last && remaining == 0 && part.segment_length > kTailBytes;
-            intact = copy_once(channel, direction, local, part, split ? kTailBytes : 0);
-            local.offset += part.segment_length;
-            rest.virtual_address += part.segment_length;
-            rest.segment_length -= part.segment_length;
-        }
+    for_each_piece(remote.segments, remote.offset, size, [&](const adapter::Segment& piece) {
+        if (!intact || piece.segment_length == 0) return;
+        remaining -= piece.segment_length;
+        const bool split = tail_last && remaining == 0 && piece.segment_length > kTailBytes;
+        intact = copy_once(channel, direction, local, piece, split ? kTailBytes : 0);
+        local.offset += piece.segment_length;
     });
     return intact && remaining == 0;
-}
-
-// A process closes its sockets, on exit or exec, only when its other threads have ended.
-bool has_let_go(const Peer& peer, const Fd& socket) noexcept {
-    pollfd closing{.fd = socket.get(), .events = POLLRDHUP};
-    return (::poll(&closing, 1, 0) == 1 && (closing.revents & POLLRDHUP) != 0) || peer.has_exited();
-}
-
-bool end_peers_copy(CopyGuard& guard, const Peer& peer, const Fd& socket,
-                    std::optional<RemoteKey> key) noexcept {
-    // Acquire pairs with the releases in Announcement.
-    const std::uint32_t turn = guard.turn.load(std::memory_order_acquire);
-    if (turn % 2 == 0 || (key && guard.key.load(std::memory_order_relaxed).host() != *key)) {
-        return true;
-    }
-
-    // The addresses, not the lengths: a copy stops at a null address, but goes on past an empty
-    // vector, and would put the body's bytes in the tail's place.
-    for (iovec& vector : guard.remote) set_base(vector, 0);
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // before we see the peer stopped
-
-    const Deadline give_up = Clock::now() + kRevocationPatience;
-    for (Backoff backoff; guard.turn.load(std::memory_order_acquire) == turn; backoff.pause()) {
-        if (has_let_go(peer, socket) || peer.is_halted()) return true;
-        if (Clock::now() > give_up) return false;
-    }
-    sanitizer::acquired_from_peer();
-    return true;
 }
 
 }  // namespace dapple::soft::shm

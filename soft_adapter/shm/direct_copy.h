@@ -1,8 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
-
 #include "adapter/work.h"
 #include "soft_adapter/shm/channel.h"
 
@@ -18,9 +15,6 @@
 // iovec begins with a word that only the owner has: see IdentityPage.
 namespace dapple::soft::shm {
 
-// How long the owner waits before it admits that it cannot tell.
-inline constexpr std::chrono::seconds kRevocationPatience{1};
-
 enum class Direction : bool { from_peer, to_peer };
 
 // One side of a copy: segments, and where in them it starts.
@@ -29,17 +23,12 @@ struct Place {
     std::uint32_t offset;
 };
 
+// `size` counts against the group's turn, and is no more than a turn's worth. That also bounds how
+// long a revocation waits for a peer that is running.
+//
 // The remote segments bear the peer's keys. With `tail_last`, the final 8 bytes land after the
 // rest. False if any of it was not copied; the ring is then the way.
 bool copy_directly(Channel& channel, Direction direction, Place local, Place remote,
                    std::uint32_t size, bool tail_last = false) noexcept;
-
-// Sees to it that the peer copies no more with that suspended key, or with any over a channel that
-// is no longer attached. False if it cannot tell.
-bool end_peers_copy(CopyGuard& guard, const Peer& peer, const Fd& socket,
-                    std::optional<RemoteKey> key) noexcept;
-
-// Whether the peer has closed the channel with that socket, exited, or become another program.
-bool has_let_go(const Peer& peer, const Fd& socket) noexcept;
 
 }  // namespace dapple::soft::shm

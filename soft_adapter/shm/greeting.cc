@@ -128,7 +128,7 @@ std::optional<Received> receive_greeting(const Fd& socket) {
         return std::nullopt;
     }
     if (size != sizeof greeting || greeting.data_size > kMaxPrivateData ||
-        greeting.channel >= Board::kChannels) {
+        greeting.channel >= ReadyBitmap::kChannels) {
         return std::nullopt;
     }
     return received;

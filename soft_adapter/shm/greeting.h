@@ -39,7 +39,7 @@ struct Greeting {
     Kind kind = Kind::reject;
     std::uint8_t pointer_size = sizeof(void*);
     std::uint16_t data_size = 0;
-    std::uint32_t channel = 0;  // the sender's number for the connection, on its board
+    std::uint32_t channel = 0;  // the sender's number for the connection, on its page
     Origin origin{};
     std::uint32_t unused = 0;
     std::uint64_t identity = 0;  // of the sender's Hub, in a connect and a ready
@@ -47,7 +47,7 @@ struct Greeting {
 };
 
 // The caller sends all three, and the listener the first two.
-enum Attachment : std::uint8_t { board_file, keys_file, segment_file, attachment_count };
+enum Attachment : std::uint8_t { page_file, keys_file, segment_file, attachment_count };
 
 struct Received {
     Greeting greeting;

@@ -65,7 +65,7 @@ void Dialer::take(const Received& message) {
     } else if (stage_ == Stage::sent_files && greeting.kind == Greeting::Kind::files) {
         stage_ = Stage::introduced;
         turn_.reset();
-        peer_ = hub_.peer_for(listener_, message.files[board_file], message.files[keys_file]);
+        peer_ = hub_.peer_for(listener_, message.files[page_file], message.files[keys_file]);
     } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::accept) {
         finish(greeting);
     } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::reject) {
@@ -79,7 +79,7 @@ void Dialer::take(const Received& message) {
 void Dialer::send_files() noexcept try {
     segment_ = SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
     const Fd rings = std::move(segment_.file);
-    const std::array files = {hub_.board_descriptor().get(),
+    const std::array files = {hub_.page_descriptor().get(),
                               hub_.engine().keys().descriptor().get(), rings.get()};
     const Sent sent = send_greeting(socket_, Greeting(Greeting::Kind::files), files);
     if (sent == Sent::too_many_in_flight) {
@@ -193,7 +193,7 @@ bool Listener::take_message(Position caller) {
     const auto& files = message->files;
     caller->segment =
         SharedFile::map(files[segment_file], sizeof(Segment), Mapping::Mode::read_write);
-    caller->peer = hub_.peer_for(caller->pid, files[board_file], files[keys_file]);
+    caller->peer = hub_.peer_for(caller->pid, files[page_file], files[keys_file]);
     caller->shortage.emplace(hub_.retries(),
                              [this, caller] { run(&Listener::send_files, caller); });
     return send_files(caller);
@@ -206,7 +206,7 @@ bool Listener::invite(Position caller) {
 }
 
 bool Listener::send_files(Position caller) {
-    const std::array files = {hub_.board_descriptor().get(),
+    const std::array files = {hub_.page_descriptor().get(),
                               hub_.engine().keys().descriptor().get()};
     const Sent sent = send_greeting(caller->socket, Greeting(Greeting::Kind::files), files);
     if (sent == Sent::too_many_in_flight) caller->shortage->wait();

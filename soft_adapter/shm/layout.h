@@ -17,7 +17,7 @@
 // garbage may break the connection, and nothing else.
 namespace dapple::soft::shm {
 
-// Peers must agree on it. Any change to this file, or to the greeting, needs a new one.
+// Peers must agree on it. Any change to what lies where, or to the greeting, needs a new one.
 inline constexpr std::uint32_t kLayoutVersion = 2;
 
 inline constexpr std::uint32_t kRingFrames = 256;
@@ -141,23 +141,26 @@ struct Segment {
     std::array<std::array<std::byte, kRingBytes>, 2> bytes;
 };
 
-// One IA's, shared with all its peers.
-struct Board {
+// An IA's channels that are not being watched and have news.
+struct ReadyBitmap {
     static constexpr std::uint32_t kChannels = kMaxQueuePairs;
     static constexpr std::uint32_t kWordsPerSummaryBit = kChannels / 64 / 64;
 
-    // A peer proves that it may copy directly by finding `identity` in the owner's page too.
+    alignas(kCacheLinePair) std::atomic<std::uint64_t> summary;  // which words have any
+    std::atomic<std::uint32_t> wants_doorbell;
+    alignas(kCacheLinePair) std::array<std::atomic<std::uint64_t>, kChannels / 64> words;
+};
+
+// One IA's, shared with all its peers.
+struct IaPage {
+    // A peer proves that it may copy directly by finding `identity` in the owner's IdentityPage.
     std::uint64_t identity;
     std::uint64_t identity_page;
     std::uint32_t key_salt;
 
     alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;
-
-    // Channels that are not being watched and have news, and which words of that have any.
-    alignas(kCacheLinePair) std::atomic<std::uint64_t> summary;
-    std::atomic<std::uint32_t> wants_doorbell;
-    alignas(kCacheLinePair) std::array<std::atomic<std::uint64_t>, kChannels / 64> ready;
+    ReadyBitmap ready;
 };
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free &&

@@ -51,22 +51,22 @@ bool shares_our_pid_namespace(pid_t pid) noexcept {
 
 }  // namespace
 
-Peer::Peer(pid_t pid, const Fd& board, const Fd& keys, bool try_direct_copy)
+Peer::Peer(pid_t pid, const Fd& page, const Fd& keys, bool try_direct_copy)
     : pid_(pid),
-      board_(SharedFile::map(board, sizeof(Board), Mapping::Mode::read_write)),
-      keys_(keys, board_.as<Board>()->key_salt),
-      identity_page_(board_.as<Board>()->identity_page),
+      page_(SharedFile::map(page, sizeof(IaPage), Mapping::Mode::read_write)),
+      keys_(keys, page_.as<IaPage>()->key_salt),
+      identity_page_(page_.as<IaPage>()->identity_page),
       allows_direct_copy_(try_direct_copy && probe()) {}
 
 void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> handler) {
     if (pid_ == 0 || pid_ == ::getpid()) return;
     process_ = Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
     if (!process_) return;
-    exit_watch_.emplace(reactor, process_.get(), [this, handler = std::move(handler)] {
-        exit_watch_.reset();
-        forbid_direct_copy();
-        handler(*this);
-    });
+    exit_watch_.emplace(reactor, process_.get(), Watch::Leaf{[this, handler = std::move(handler)] {
+                            forbid_direct_copy();
+                            handler(*this);
+                            return false;
+                        }});
 }
 
 // Shows both that the call is allowed and that the PID is the right process.
@@ -77,7 +77,7 @@ bool Peer::probe() const noexcept {
     const iovec local{&identity, sizeof identity};
     const iovec remote{reinterpret_cast<void*>(identity_page_), sizeof identity};
     return ::process_vm_readv(pid_, &local, 1, &remote, 1, 0) == sizeof identity &&
-           identity == board().identity;
+           identity == page().identity;
 }
 
 // The descriptor, where there is one, is not misled when the PID goes to another process.

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <bit>
 #include <cstdint>
+#include <mutex>
 
 #include "base/mapping.h"
 #include "soft_adapter/key_table.h"
@@ -14,26 +18,39 @@ class PeerKeys {
 public:
     PeerKeys(const Fd& file, std::uint32_t salt);
 
-    bool is_in_sight(RemoteKey key) noexcept { return view_.slot_of(key) < slots_ || map_to(key); }
+    bool is_in_sight(RemoteKey key) noexcept {
+        // Acquire pairs with the release in map_to(), for `entries_`.
+        return view().slot_of(key) < slots_.load(std::memory_order_acquire) || map_to(key);
+    }
 
     bool covers(RemoteKey key, std::uint64_t address, std::uint64_t bytes) noexcept {
-        return is_in_sight(key) && view_.covers(key, address, bytes);
+        return is_in_sight(key) && view().covers(key, address, bytes);
     }
 
     bool permits(RemoteKey key, std::uint64_t address, std::uint64_t bytes, Access access,
                  Origin origin) noexcept {
         return bytes == 0 ||
-               (is_in_sight(key) && view_.permits(key, address, bytes, access, origin));
+               (is_in_sight(key) && view().permits(key, address, bytes, access, origin));
     }
 
 private:
-    [[gnu::cold]] bool map_to(RemoteKey key) noexcept;
+    // Each mapping is at least twice as long as the last.
+    static constexpr std::size_t kMostMappings = std::bit_width(KeyView::kBytes / 4096);
 
-    std::size_t file_bytes_;
-    Mapping table_;
+    // Relaxed: any mapping that is as long as `slots_` said will do.
+    KeyView view() const noexcept { return {entries_.load(std::memory_order_relaxed), salt_}; }
+    [[gnu::cold]] bool map_to(RemoteKey key) noexcept;
+    void publish(const Mapping& table) noexcept;
+
+    std::atomic<KeyView::Entry*> entries_;
+    std::atomic<std::uint32_t> slots_;  // that are mapped
     std::uint32_t salt_;
-    std::uint32_t slots_;  // that are mapped
-    KeyView view_;
+    std::size_t file_bytes_;
+
+    // Shorter mappings stay, since a thread of another domain may be reading one.
+    std::mutex mutex_;
+    std::array<Mapping, kMostMappings> tables_;
+    std::size_t newest_ = 0;
 };
 
 }  // namespace dapple::soft::shm

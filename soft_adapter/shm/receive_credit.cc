@@ -5,7 +5,7 @@
 namespace dapple::soft::shm {
 namespace {
 
-std::uint32_t shortest_of(WorkQueue<adapter::Receive>& receives) noexcept {
+std::uint32_t shortest_of(ReceiveQueue& receives) noexcept {
     std::uint32_t shortest = UINT32_MAX;
     for (std::uint32_t i = 0; i < receives.size(); ++i) {
         shortest = std::min(shortest, receives[i].length);
@@ -28,7 +28,7 @@ ReceiveCredit::ReceiveCredit(ConnectedQueuePair& queue_pair, Side& own) noexcept
 
 void ReceiveCredit::on_receive_posted() noexcept {
     if (queue_pair_.config().shared_receives != nullptr) return;
-    WorkQueue<adapter::Receive>& receives = queue_pair_.receives();
+    ReceiveQueue& receives = queue_pair_.receives();
     const std::uint32_t length = receives[receives.size() - 1].length;
     if (length < shortest_) set_shortest(length);
     publish_count();
@@ -36,7 +36,7 @@ void ReceiveCredit::on_receive_posted() noexcept {
 
 // Each receive is looked at in one review at most, however deep the queue.
 void ReceiveCredit::review() noexcept {
-    WorkQueue<adapter::Receive>& receives = queue_pair_.receives();
+    ReceiveQueue& receives = queue_pair_.receives();
     const std::uint32_t posted = queue_pair_.receives_posted();
     if (posted - reviewed_ < receives.size()) return;
     reviewed_ = posted;

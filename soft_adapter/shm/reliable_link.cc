@@ -8,11 +8,10 @@ void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
     const auto connected = [this](ChannelNumber number, Wiring wiring,
                                   adapter::PrivateData answer) {
         const std::uint16_t local_port = nominal_port(number.value());
+        const queues::ReentrantLock lock(queue_pair_.domain());
         open(std::move(number), std::move(wiring));
         dialer_.reset();
         queue_pair_.on_connected(local_port, answer);
-        // The peer may have raised its flag while nothing here could be found by it.
-        if (open_) advance(true);
     };
     const auto refused = [this](DAT_EVENT_NUMBER event, adapter::PrivateData answer) {
         queue_pair_.on_refused(event, answer);
@@ -22,6 +21,7 @@ void ReliableLink::dial(std::uint16_t port, adapter::PrivateData data) {
 
 void ReliableLink::open(ChannelNumber number, Wiring wiring) {
     open_.emplace(*this, std::move(number), std::move(wiring));
+    queue_pair_.offer_requests_to(open_->requester);
 }
 
 void ReliableLink::transmit() noexcept {
@@ -36,7 +36,7 @@ void ReliableLink::on_receive_posted() noexcept {
 
 // With nobody polling, there would be no later look.
 bool ReliableLink::poll() noexcept {
-    return advance(!open_->responder.is_hanging_back() || !hub_.is_attended());
+    return advance(!open_->responder.is_hanging_back() || !open_->channel.group().will_be_polled());
 }
 
 bool ReliableLink::advance(bool looks_for_frames) noexcept {
@@ -59,8 +59,7 @@ void ReliableLink::close_if_over() noexcept {
     }
 }
 
-void ReliableLink::on_socket(bool closed) noexcept {
-    if (!closed) return;
+void ReliableLink::on_hang_up() noexcept {
     // Acquire pairs with the store in shut(), for the last frames and the refusal.
     const Ending ending = open_->channel.other().ending.load(std::memory_order_acquire);
     open_->responder.advance();
@@ -77,10 +76,17 @@ void ReliableLink::shut(bool broken) noexcept {
     open_->channel.announce_closing(queue_pair_.has_receives());
     if (!open_->responder.has_failed()) open_->responder.advance();
     sanitizer::released_to_peer();
-    // Release pairs with the acquire in on_socket().
+    // Release pairs with the acquire in on_hang_up().
     open_->channel.own().ending.store(broken ? Ending::broken : Ending::disconnected,
                                       std::memory_order_release);
+    open_->channel.withdraw();
+    let_go_by_ = Clock::now() + kPatienceWithCopies;
+}
+
+bool ReliableLink::try_to_let_go() noexcept {
+    if (open_ && !open_->channel.has_peers_copy_ended() && Clock::now() < let_go_by_) return false;
     open_.reset();
+    return true;
 }
 
 }  // namespace dapple::soft::shm

@@ -13,7 +13,7 @@ namespace dapple::soft::shm {
 
 // A connected queue pair's link over shared memory: a channel and its two halves, from the
 // handshake to the close.
-class ReliableLink final : public Link, Protocol {
+class alignas(kCacheLinePair) ReliableLink final : public Link, Protocol {
 public:
     ReliableLink(Hub& hub, ConnectedQueuePair& queue_pair) noexcept
         : hub_(hub), queue_pair_(queue_pair) {}
@@ -22,21 +22,17 @@ public:
     void dial(std::uint16_t port, adapter::PrivateData data);
     void open(ChannelNumber number, Wiring wiring);
 
-    bool try_now(const adapter::Request& request) noexcept override {
-        return open_->requester.try_now(request);
-    }
     void transmit() noexcept override;
     void on_receive_posted() noexcept override;
     void drain() noexcept override { advance(true); }
-    bool awaits_silent_success() noexcept override {
-        return open_->requester.awaits_silent_success();
-    }
+    bool is_success_due() noexcept override { return open_->requester.is_success_due(); }
     void shut(bool broken) noexcept override;
+    bool try_to_let_go() noexcept override;
 
 private:
     struct Open {
         Open(ReliableLink& link, ChannelNumber number, Wiring wiring)
-            : channel(link.hub_, std::move(number), std::move(wiring), link),
+            : channel(link.hub_, link.queue_pair_.group(), std::move(number), std::move(wiring), link),
               requester(link.queue_pair_, channel),
               credit(link.queue_pair_, channel.own()),
               responder(link.queue_pair_, channel, requester, credit) {}
@@ -48,7 +44,7 @@ private:
     };
 
     bool poll() noexcept override;
-    void on_socket(bool closed) noexcept override;
+    void on_hang_up() noexcept override;
     bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
     bool advance(bool looks_for_frames) noexcept;
     void close_if_over() noexcept;
@@ -57,6 +53,7 @@ private:
     ConnectedQueuePair& queue_pair_;
     std::unique_ptr<Dialer> dialer_;
     std::optional<Open> open_;
+    Deadline let_go_by_;
 };
 
 }  // namespace dapple::soft::shm

@@ -13,10 +13,6 @@ using adapter::WireKey;
 
 constexpr std::uint64_t kNeedsNoAcknowledgement = UINT64_MAX;
 
-bool is_suppressed(const adapter::Request& request) noexcept {
-    return (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
-}
-
 // 0 for an operation that names no remote memory.
 Access remote_access_of(Operation operation) noexcept {
     switch (operation) {
@@ -35,16 +31,6 @@ Access remote_access_of(Operation operation) noexcept {
 
 }  // namespace
 
-// False if the peer is closing, and may never see the frame.
-[[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
-                                                      std::uint64_t address) noexcept {
-    Channel& channel = channel_;  // or it is loaded again after each store to the frame
-    channel.out.publish(header, address);
-    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch(header.size);
-    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
-    return channel.notify();
-}
-
 [[gnu::always_inline]] inline bool Requester::has_credit() noexcept {
     if (is_before(messages_, credit_)) [[likely]] {
         return true;
@@ -57,40 +43,6 @@ Access remote_access_of(Operation operation) noexcept {
     return is_before(messages_, credit_);
 }
 
-[[gnu::always_inline]] inline FrameHeader Requester::message_header(
-    const adapter::Request& request) const noexcept {
-    FrameHeader header{.type = FrameType::send, .length = request.length};
-    if ((request.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) {
-        header.flags = FrameHeader::kSolicited;
-    }
-    return header;
-}
-
-[[gnu::always_inline]] inline bool Requester::put_message(
-    const adapter::Request& request) noexcept {
-    FrameHeader header = message_header(request);
-    header.size = request.length;
-    const std::uint32_t receives_posted = queue_pair_.receives_posted();
-    ++messages_;
-    gather(request.segments, 0, channel_.out.next_payload(header.size), header.size);
-    if (publish(header, receives_posted)) [[likely]] {
-        return true;
-    }
-    unconfirmed_ = true;
-    return false;
-}
-
-// The conditions let the compiler drop every call and most branches from put_message().
-bool Requester::try_now(const adapter::Request& request) noexcept {
-    if (request.operation == Operation::send && request.segments.size() == 1 &&
-        is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
-        is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed())
-        [[likely]] {
-        return put_message(request);
-    }
-    return try_any_now(request);
-}
-
 [[gnu::noinline]] bool Requester::try_any_now(const adapter::Request& request) noexcept {
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
@@ -101,25 +53,27 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
     }
     if (request.operation == Operation::send) {
         return has_credit() && fits_receive(size) &&
-               (are_writes_placed() || is_suppressed(request)) && put_message(request);
+               (are_writes_placed() || SendQueue::is_suppressed(request)) && put_message(request);
     }
     if (request.operation != Operation::write && request.operation != Operation::read) return false;
     const KeyView& keys = queue_pair_.engine().keys();
     return !channel_.peer().is_attended() && size != 0 && out.consumed() == out.tail() &&
-           keys.are_live(request.segments) && copy_whole(request);
+           keys.are_live(request.segments) && copy_part(request, 0, size);
 }
 
 bool Requester::advance() noexcept {
     const std::uint32_t tail = channel_.out.tail();
     bool progressed = false;
-    for (bool again = true; again && !failed_;) {
-        while (sent_ < requests_.size() && !offered_ && !failed_ &&
+    for (bool again = true; again && !has_failed();) {
+        while (sent_ < requests_.size() && !offered_ && !has_failed() &&
                send_next(requests_[sent_]) == Step::sent) {
             mark_sent();
         }
-        if (offered_) progressed |= assist_with_offer(channel_, requests_[sent_]);
+        if (offered_ && queue_pair_.engine().keys().are_live(requests_[sent_].segments)) {
+            progressed |= assist_with_offer(channel_, requests_[sent_]);
+        }
         const bool blocked = sent_ < requests_.size();
-        const bool collected = !failed_ && collect();
+        const bool collected = !has_failed() && collect();
         progressed |= collected;
         again = blocked && collected;
     }
@@ -129,7 +83,7 @@ bool Requester::advance() noexcept {
 void Requester::mark_sent() noexcept {
     ++sent_;
     begun_ = false;
-    bytes_sent_ = 0;
+    bytes_sent_ = bytes_copied_ = 0;
 }
 
 // An offer that failed stays begun, with nothing sent, and so goes through the ring.
@@ -155,10 +109,10 @@ bool Requester::collect() noexcept {
 
     const std::uint32_t consumed = out.consumed();
     if (offered_ && consumed == out.tail()) conclude_offer();
-    while (!requests_.empty() && !failed_) {
+    while (!requests_.empty() && !has_failed()) {
         const Work& oldest = requests_.front();
         if (has_reply(oldest.operation) && (sent_ != 0 || begun_)) collect_reply(oldest, consumed);
-        if (sent_ == 0 || failed_) break;
+        if (sent_ == 0 || has_failed()) break;
         if (oldest.end_mark != kNeedsNoAcknowledgement && is_before(consumed, oldest.end_mark))
             break;
         finish_oldest(DAT_DTO_SUCCESS);
@@ -187,25 +141,23 @@ void Requester::collect_reply(const Work& work, std::uint32_t consumed) noexcept
 }
 
 void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
-    queue_pair_.finish_request(status);
-    failed_ = status != DAT_DTO_SUCCESS;
+    requests_.finish_oldest(status);
     replies_taken_ = bytes_taken_ = 0;
     if (sent_ != 0) --sent_;
 }
 
-bool Requester::awaits_silent_success() noexcept {
-    if (requests_.empty() || !is_suppressed(requests_.front())) return false;
+bool Requester::is_success_due() noexcept {
     // If the next message has a receive, or the last one had, so has the oldest.
     return !needs_receive(requests_.front().operation) || has_credit() ||
            (sent_ != 0 && gets_credit_ && credit_ == messages_);
 }
 
 void Requester::settle() noexcept {
-    if (failed_) return;
+    if (has_failed()) return;
     collect();
     // Relaxed: the peer's Ending published it.
     const std::uint32_t refusal = channel_.other().refusal.load(std::memory_order_relaxed);
-    if (failed_ || refusal == DAT_DTO_SUCCESS || requests_.empty() || (sent_ == 0 && !begun_))
+    if (has_failed() || refusal == DAT_DTO_SUCCESS || requests_.empty() || (sent_ == 0 && !begun_))
         return;
     // The refused frame may have been that of a request which has finished already.
     if (is_before(channel_.out.released(), requests_.front().begin_mark)) return;
@@ -282,7 +234,7 @@ Requester::Step Requester::send_message(Work& work) noexcept {
         return offer(work, header);
     }
     const bool acknowledged = invalidates || !has_credit() || !fits_receive(work.length) ||
-                              !(are_writes_placed() || is_suppressed(work));
+                              !(are_writes_placed() || SendQueue::is_suppressed(work));
     if (stream(work, header, acknowledged) == Step::blocked) return Step::blocked;
     ++messages_;
     return Step::sent;
@@ -334,7 +286,7 @@ Requester::Step Requester::send_atomic(Work& work) noexcept {
 
 // It is in effect already, but its success also vouches for the writes before it.
 Requester::Step Requester::send_bind(Work& work) noexcept {
-    if (are_writes_placed() || is_suppressed(work)) return Step::sent;
+    if (are_writes_placed() || SendQueue::is_suppressed(work)) return Step::sent;
     if (!channel_.out.has_room(0)) return Step::blocked;
     publish({.type = FrameType::nothing, .flags = FrameHeader::kNotify}, 0);
     work.end_mark = channel_.out.tail();
@@ -343,7 +295,7 @@ Requester::Step Requester::send_bind(Work& work) noexcept {
 
 bool Requester::should_offer(const Work& work) const noexcept {
     // Relaxed: a hint.
-    return work.length >= kLeastDirectBytes && !begun_ &&
+    return work.length >= kLeastDirectBytes && !begun_ && bytes_copied_ == 0 &&
            channel_.other().can_copy.load(std::memory_order_relaxed) != 0;
 }
 
@@ -359,7 +311,8 @@ Requester::Step Requester::offer(Work& work, FrameHeader header) noexcept {
 }
 
 // Reads or writes the peer's memory from here, if the request is large or nobody there is polling.
-// What it leaves unsent is for the ring. False if the request must wait for the ring to drain.
+// What it leaves unsent is for the ring. False if it must wait for the ring to drain, or for the
+// next turn.
 bool Requester::copy_if_better(Work& work) noexcept {
     Peer& peer = channel_.peer();
     const bool large = work.length >= kLeastDirectBytes;
@@ -377,20 +330,26 @@ bool Requester::copy_if_better(Work& work) noexcept {
         return false;
     }
 
-    if (copy_whole(work)) {
-        begun_ = true;
-        bytes_sent_ = work.length;
+    while (bytes_copied_ < work.length) {
+        if (!channel_.may_copy()) return false;
+        const std::uint32_t size = next_piece(work.length - bytes_copied_, PollGroup::kTurnBytes);
+        if (!copy_part(work, bytes_copied_, size)) return true;
+        bytes_copied_ += size;
     }
+    begun_ = true;
+    bytes_sent_ = work.length;
     return true;
 }
 
-bool Requester::copy_whole(const adapter::Request& request) noexcept {
+bool Requester::copy_part(const adapter::Request& request, std::uint32_t offset,
+                          std::uint32_t size) noexcept {
     const bool writing = request.operation != Operation::read;
     const adapter::Segment remote{request.remote_address, request.length,
                                   adapter::value_of(request.remote_key)};
     return is_permitted(request) &&
            copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
-                         {request.segments, 0}, {{&remote, 1}, 0}, request.length, writing);
+                         {request.segments, offset}, {{&remote, 1}, offset}, size,
+                         writing && offset + size == request.length);
 }
 
 bool Requester::has_replies_due() noexcept {
@@ -406,7 +365,8 @@ Requester::Step Requester::stream(Work& work, FrameHeader header, bool acknowled
     RingWriter& out = channel_.out;
     while (!begun_ || bytes_sent_ < work.length) {
         const std::uint32_t size = next_piece(work.length - bytes_sent_, kMaxPayload);
-        if (!out.has_room(size)) return Step::blocked;
+        if (!out.has_room(size) || !channel_.may_copy()) return Step::blocked;
+        channel_.group().spend(size);
         if (header.type != FrameType::read) {
             gather(work.segments, bytes_sent_, out.next_payload(size), size);
         }

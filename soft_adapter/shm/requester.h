@@ -1,6 +1,6 @@
 #pragma once
 
-#include "soft_adapter/queue_pair.h"
+#include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel.h"
 
 namespace dapple::soft::shm {
@@ -11,18 +11,27 @@ namespace dapple::soft::shm {
 // consumed its frames. A send is done as soon as it is in the ring, if the peer is known to have a
 // receive that is long enough, has placed the writes before it, and has not begun to close; so the
 // usual send needs no acknowledgement.
-class Requester {
+class Requester final : public DirectLink {
 public:
     Requester(QueuePair& queue_pair, Channel& channel) noexcept
         : queue_pair_(queue_pair), requests_(queue_pair.requests()), channel_(channel) {}
 
-    bool try_now(const adapter::Request& request) noexcept;
+    // The conditions let the compiler drop every call and most branches from put_message().
+    [[gnu::always_inline]] bool try_now(const adapter::Request& request) noexcept override {
+        if (request.operation == adapter::Operation::send && request.segments.size() == 1 &&
+            is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
+            is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed())
+            [[likely]] {
+            return put_message(request);
+        }
+        return try_any_now(request);
+    }
 
     // False if nothing could be done.
     bool advance() noexcept;
 
     // See Link.
-    bool awaits_silent_success() noexcept;
+    bool is_success_due() noexcept;
 
     // The peer has closed. Finishes what it consumed, and fails what it refused.
     void settle() noexcept;
@@ -36,7 +45,7 @@ public:
     void note_answer() noexcept { unanswered_ = 0; }
 
     // A request has failed, so the connection must break.
-    bool has_failed() const noexcept { return failed_; }
+    bool has_failed() const noexcept { return requests_.has_failed(); }
 
 private:
     static constexpr std::uint32_t kFramesOfABurst = 3;
@@ -62,7 +71,8 @@ private:
     Step stream(Work& work, FrameHeader header, bool acknowledged) noexcept;
     bool should_offer(const Work& work) const noexcept;
     bool copy_if_better(Work& work) noexcept;
-    bool copy_whole(const adapter::Request& request) noexcept;
+    bool copy_part(const adapter::Request& request, std::uint32_t offset,
+                   std::uint32_t size) noexcept;
     bool has_replies_due() noexcept;
     void mark_sent() noexcept;
     void conclude_offer() noexcept;
@@ -80,7 +90,7 @@ private:
     bool publish(FrameHeader header, std::uint64_t address) noexcept;
 
     QueuePair& queue_pair_;
-    WorkQueue<Work>& requests_;
+    SendQueue& requests_;
     Channel& channel_;
 
     std::uint32_t unanswered_ = 0;  // frames sent since the peer sent any
@@ -96,12 +106,44 @@ private:
     bool offered_ = false;
     bool unconfirmed_ = false;  // try_now() put it in the ring, and found the peer closing
     std::uint32_t bytes_sent_ = 0;
+    std::uint32_t bytes_copied_ = 0;  // directly, before it counts as begun
 
     // Of the oldest request's reply:
     std::uint32_t replies_taken_ = 0;
     std::uint32_t bytes_taken_ = 0;
-
-    bool failed_ = false;
 };
+
+// False if the peer is closing, and may never see the frame.
+[[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
+                                                      std::uint64_t address) noexcept {
+    Channel& channel = channel_;  // or it is loaded again after each store to the frame
+    channel.out.publish(header, address);
+    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch(header.size);
+    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
+    return channel.notify();
+}
+
+[[gnu::always_inline]] inline FrameHeader Requester::message_header(
+    const adapter::Request& request) const noexcept {
+    FrameHeader header{.type = FrameType::send, .length = request.length};
+    if ((request.flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) {
+        header.flags = FrameHeader::kSolicited;
+    }
+    return header;
+}
+
+[[gnu::always_inline]] inline bool Requester::put_message(
+    const adapter::Request& request) noexcept {
+    FrameHeader header = message_header(request);
+    header.size = request.length;
+    const std::uint32_t receives_posted = queue_pair_.receives_posted();
+    ++messages_;
+    gather(request.segments, 0, channel_.out.next_payload(header.size), header.size);
+    if (publish(header, receives_posted)) [[likely]] {
+        return true;
+    }
+    unconfirmed_ = true;
+    return false;
+}
 
 }  // namespace dapple::soft::shm

@@ -1,7 +1,5 @@
 #include "soft_adapter/shm/responder.h"
 
-#include "soft_adapter/memory.h"
-
 namespace dapple::soft::shm {
 
 using adapter::Operation;
@@ -29,32 +27,41 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     return refuse(DAT_DTO_ERR_REMOTE_ACCESS);
 }
 
+bool Responder::invalidate(RemoteKey key) noexcept {
+    using enum ConnectedQueuePair::Invalidation;
+    const auto outcome = queue_pair_.invalidate(key);
+    if (outcome == done) invalidated_ = key;
+    if (outcome == refused) refuse(DAT_DTO_ERR_REMOTE_ACCESS);
+    starved_ = outcome == pending;
+    return outcome == done;
+}
+
+// Null if the message cannot be placed now.
 [[gnu::always_inline]] inline const adapter::Receive* Responder::receive_for(
-    std::uint32_t length) noexcept {
+    const Inbound& frame) noexcept {
     const adapter::Receive* receive = queue_pair_.next_receive();
     starved_ = receive == nullptr;
     if (starved_) return nullptr;
-    if (const auto status = queue_pair_.fitness(*receive, length); status != DAT_DTO_SUCCESS) {
-        queue_pair_.fail_receive(status);
+    if (const auto status = queue_pair_.fitness(*receive, frame.length);
+        status != DAT_DTO_SUCCESS) {
+        queue_pair_.receives().fail_oldest(status);
         refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
         return nullptr;
     }
-    return receive;
+    const bool must_invalidate = (frame.flags & FrameHeader::kInvalidate) != 0 && !invalidated_;
+    return !must_invalidate || invalidate(frame.key.host()) ? receive : nullptr;
 }
 
 [[gnu::always_inline]] inline Responder::Step Responder::finish_message(
     const Inbound& frame) noexcept {
     Arrival arrival{Operation::receive, frame.length, 0,
                     (frame.flags & FrameHeader::kSolicited) != 0};
-    if ((frame.flags & FrameHeader::kInvalidate) != 0) [[unlikely]] {
-        if (!Window::invalidate(queue_pair_.engine(), frame.key.host(), queue_pair_.origin())) {
-            return refuse(DAT_DTO_ERR_REMOTE_ACCESS);
-        }
+    if (invalidated_) [[unlikely]] {
         arrival.operation = Operation::receive_invalidate;
-        arrival.detail = adapter::value_of(frame.key.host());
+        arrival.detail = adapter::value_of(*std::exchange(invalidated_, std::nullopt));
     }
     bytes_received_ = 0;
-    queue_pair_.finish_receive(arrival);
+    queue_pair_.receives().finish_oldest(arrival);
     return Step::consumed;
 }
 
@@ -62,7 +69,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     if (std::uint64_t{bytes_received_} + frame.size > frame.length) [[unlikely]] {
         return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
     }
-    const adapter::Receive* receive = receive_for(frame.length);
+    const adapter::Receive* receive = receive_for(frame);
     if (receive == nullptr) return Step::blocked;
     requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
     scatter(receive->segments, bytes_received_, frame.payload, frame.size);
@@ -99,7 +106,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
     }
     requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
     place_last(bytes_at(receive.segments[0].virtual_address), frame.payload, frame.length);
-    queue_pair.finish_receive({Operation::receive, frame.length, 0, false});
+    queue_pair.receives().finish_oldest({Operation::receive, frame.length, 0, false});
     if (is_streaming()) in.take_frame_line();
     in.pop(frame);
     return true;
@@ -108,6 +115,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
 [[gnu::noinline]] Responder::Step Responder::take_any(RingReader& in) noexcept {
     const Inbound frame = in.peek();
     if (act_on(frame) == Step::blocked) return Step::blocked;
+    channel_.group().spend(frame.size);
     if (is_streaming() || frame.size > kLongestLeftShared) {
         in.take_frame_line();
         const bool holds_no_reply = frame.type == FrameType::send || frame.type == FrameType::write;
@@ -153,7 +161,7 @@ Responder::Step Responder::on_send_offer(const Inbound& frame) noexcept {
     if (frame.length < kLeastDirectBytes || bytes_received_ != 0) {
         return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
     }
-    const adapter::Receive* receive = receive_for(frame.length);
+    const adapter::Receive* receive = receive_for(frame);
     if (receive == nullptr) return Step::blocked;
     const auto outcome = offer_.take(channel_, receive->segments, frame.length);
     if (outcome == OfferTaker::Outcome::waiting) return Step::blocked;
@@ -174,7 +182,7 @@ Responder::Step Responder::on_immediate(const Inbound& frame) noexcept {
     if (bytes_received_ != 0) return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
     starved_ = queue_pair_.next_receive() == nullptr;
     if (starved_) return Step::blocked;
-    queue_pair_.finish_receive({Operation::receive_write_immediate, frame.length,
+    queue_pair_.receives().finish_oldest({Operation::receive_write_immediate, frame.length,
                                 static_cast<std::uint32_t>(frame.address),
                                 (frame.flags & FrameHeader::kSolicited) != 0});
     return Step::consumed;

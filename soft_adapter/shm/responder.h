@@ -1,6 +1,6 @@
 #pragma once
 
-#include "soft_adapter/queue_pair.h"
+#include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel.h"
 #include "soft_adapter/shm/receive_credit.h"
 #include "soft_adapter/shm/requester.h"
@@ -12,7 +12,7 @@ namespace dapple::soft::shm {
 // Replies go in the frame that asked, so they never queue behind this side's own requests.
 class Responder {
 public:
-    Responder(QueuePair& queue_pair, Channel& channel, Requester& requester,
+    Responder(ConnectedQueuePair& queue_pair, Channel& channel, Requester& requester,
               ReceiveCredit& credit) noexcept
         : queue_pair_(queue_pair),
           keys_(queue_pair.engine().keys()),
@@ -33,7 +33,7 @@ public:
         return next_look_ != Deadline{};
     }
 
-    // A message is waiting for a receive.
+    // A message is waiting for a receive, or for the key that it names to be revoked.
     bool is_starved() const noexcept { return starved_; }
 
     // A frame was refused, so the connection must break.
@@ -52,7 +52,7 @@ private:
         streamed,  // consumed; it was short, and its sender does not wait to hear of it
     };
 
-    bool is_between_messages() const noexcept { return bytes_received_ == 0 && !starved_; }
+    bool is_between_messages() const noexcept { return bytes_received_ == 0 && !starved_ && !invalidated_; }
     bool is_streaming() const noexcept { return unanswered_ >= kFramesOfAStream; }
     bool take_short_message(RingReader& in) noexcept;
     Step take_any(RingReader& in) noexcept;
@@ -66,20 +66,22 @@ private:
     Step on_immediate(const Inbound& frame) noexcept;
     Step on_atomic(const Inbound& frame) noexcept;
 
-    const adapter::Receive* receive_for(std::uint32_t length) noexcept;
+    const adapter::Receive* receive_for(const Inbound& frame) noexcept;
+    [[gnu::cold]] bool invalidate(RemoteKey key) noexcept;
     Step finish_message(const Inbound& frame) noexcept;
     bool permits(const Inbound& frame, std::uint32_t bytes, Access access) const noexcept {
         return keys_.permits(frame.key.host(), frame.address, bytes, access, queue_pair_.origin());
     }
     [[gnu::cold]] Step refuse(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
-    QueuePair& queue_pair_;
+    ConnectedQueuePair& queue_pair_;
     const KeyView& keys_;
     Channel& channel_;
     Requester& requester_;
     ReceiveCredit& credit_;
     OfferTaker offer_;
     std::uint32_t bytes_received_ = 0;  // of the current message
+    std::optional<RemoteKey> invalidated_;  // by it
     std::uint32_t unanswered_ = 0;      // frames since `own_tail_` moved
     std::uint32_t own_tail_ = 0;
     Deadline next_look_;

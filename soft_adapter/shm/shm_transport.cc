@@ -7,6 +7,7 @@
 #include "soft_adapter/shm/handshake.h"
 #include "soft_adapter/shm/hub.h"
 #include "soft_adapter/shm/reliable_link.h"
+#include "soft_adapter/soft_adapter.h"
 
 namespace dapple::soft::shm {
 namespace {
@@ -34,11 +35,8 @@ public:
         return std::make_unique<DatagramQueuePair>(datagrams_, config);
     }
 
-    void poll() noexcept override { hub_.poll(); }
-    void catch_up() noexcept override { hub_.catch_up(); }
-    void set_attended(bool attended) noexcept override { hub_.set_attended(attended); }
-    bool sweep(Deadline now) noexcept override { return hub_.sweep(now); }
-    bool await_copies(RemoteKey key) noexcept override { return hub_.await_copies(key); }
+    ReadySource& ready_source() noexcept override { return hub_; }
+    bool have_copies_ended(RemoteKey key) noexcept override { return hub_.have_copies_ended(key); }
 
 private:
     Hub hub_;
@@ -66,16 +64,16 @@ std::unique_ptr<adapter::Adapter> open(Reactor& reactor) {
     if (!do_rings_fit()) {
         throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY, file_size_advice());
     }
-    adapter::Capabilities capabilities = Engine::common_capabilities();
+    adapter::Capabilities capabilities = Adapter::common_capabilities();
     capabilities.device_name = "dapple-shm";
     capabilities.max_connect_data = kMaxPrivateData;
     capabilities.max_accept_data = kMaxPrivateData;
     capabilities.max_reject_data = kMaxPrivateData;
     capabilities.datagrams = true;
-    auto engine =
-        std::make_unique<Engine>(reactor, std::move(capabilities), SocketAddress::loopback());
-    add_transport(*engine);
-    return engine;
+    auto opened =
+        std::make_unique<Adapter>(reactor, std::move(capabilities), SocketAddress::loopback());
+    add_transport(opened->engine());
+    return opened;
 }
 
 }  // namespace dapple::soft::shm

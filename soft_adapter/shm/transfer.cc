@@ -47,14 +47,19 @@ struct Slicing {
     std::uint32_t count;
 };
 
-// Returns how many slices it claimed. Relaxed: the counter only deals out the work, and `failed`
+// Relaxed: a hint, since the claim itself is an exchange.
+bool is_unclaimed(const Transfer& transfer, const Slicing& slicing) noexcept {
+    return transfer.claimed.load(std::memory_order_relaxed) < slicing.count;
+}
+
+// Returns how many slices it claimed in this turn. Relaxed: the counter only deals out the work, and `failed`
 // is published along with the slices' end.
 std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direction,
                           adapter::Segments local, const SegmentList& remote_list,
                           const Slicing& slicing) noexcept {
     const RemoteSegments remote(remote_list);
     std::uint32_t done = 0;
-    for (; done < slicing.count; ++done) {
+    for (; done < slicing.count && is_unclaimed(transfer, slicing) && channel.may_copy(); ++done) {
         const std::uint32_t slice = transfer.claimed.fetch_add(1, std::memory_order_relaxed);
         if (slice >= slicing.count) break;
         const std::uint32_t offset = slice * slicing.size;
@@ -85,15 +90,16 @@ bool assist_with_offer(Channel& channel, const adapter::Request& request) noexce
     const Slicing slicing(request.length);
     // Acquire pairs with the release in take(), for the destination.
     if (transfer.open.load(std::memory_order_acquire) == 0 ||
-        transfer.claimed.load(std::memory_order_relaxed) >= slicing.count ||
+        !is_unclaimed(transfer, slicing) ||
         !channel.peer().allows_direct_copy()) {
         return false;
     }
     sanitizer::acquired_from_peer();
     const std::uint32_t done = copy_slices(channel, transfer, Direction::to_peer, request.segments,
                                            transfer.destination, slicing);
+    if (done == 0) return false;
     // Release pairs with the acquire in take(), for the bytes and for `failed`.
-    transfer.assisted.store(done, std::memory_order_release);
+    transfer.assisted.fetch_add(done, std::memory_order_release);
     channel.notify();
     return true;
 }
@@ -113,8 +119,11 @@ OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destina
         transfer.open.store(1, std::memory_order_release);
         // A sender that sleeps would come too late to help.
         if (channel.peer().is_attended()) channel.notify();
-        pulled_ = copy_slices(channel, transfer, Direction::from_peer, destination, transfer.source,
-                              slicing);
+        pulled_ = 0;
+    }
+    if (pulled_ < slicing.count && is_unclaimed(transfer, slicing)) {
+        pulled_ += copy_slices(channel, transfer, Direction::from_peer, destination,
+                               transfer.source, slicing);
     }
     if (pulled_ + transfer.assisted.load(std::memory_order_acquire) < slicing.count) {
         return Outcome::waiting;

@@ -27,7 +27,7 @@ class OfferTaker {
 public:
     enum class Outcome : std::uint8_t { waiting, placed, failed };
 
-    // Call it again, with the same arguments, while the sender is still at work.
+    // Call it again, with the same arguments, while either side is still at work.
     Outcome take(Channel& channel, adapter::Segments destination, std::uint32_t length) noexcept;
 
 private:

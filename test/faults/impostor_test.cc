@@ -24,7 +24,7 @@ using adapter::WireKey;
 
 class Impostor {
 public:
-    Impostor() { board_.memory.as<Board>()->key_salt = keys.salt(); }
+    Impostor() { page_.memory.as<IaPage>()->key_salt = keys.salt(); }
 
     // False if the listener ends the handshake.
     bool call(const Listener& listener, const Greeting& greeting, const Fd& rings) {
@@ -34,12 +34,12 @@ public:
         const auto ready = receive_greeting(socket_);
         if (!ready || ready->greeting.kind != Greeting::Kind::ready) return false;
 
-        const std::array files = {board_.file.get(), keys.descriptor().get(), rings.get()};
+        const std::array files = {page_.file.get(), keys.descriptor().get(), rings.get()};
         REQUIRE(send_greeting(socket_, Greeting(Greeting::Kind::files), files) == Sent::done);
         const auto theirs = receive_greeting(socket_);
         if (!theirs) return false;
-        victims_board_ =
-            SharedFile::map(theirs->files[board_file], sizeof(Board), Mapping::Mode::read_write);
+        victims_page_ =
+            SharedFile::map(theirs->files[page_file], sizeof(IaPage), Mapping::Mode::read_write);
         return true;
     }
     bool call(const Listener& listener,
@@ -64,8 +64,8 @@ public:
     }
 
     void raise_flag() const {
-        victims_board().ready[victims_channel_ / 64] |= std::uint64_t{1} << victims_channel_ % 64;
-        victims_board().summary = ~std::uint64_t{0};
+        victims_page().ready.words[victims_channel_ / 64] |= std::uint64_t{1} << victims_channel_ % 64;
+        victims_page().ready.summary = ~std::uint64_t{0};
     }
     void notify() const {
         raise_flag();
@@ -78,19 +78,19 @@ public:
         side().guard.remote[1] = {reinterpret_cast<void*>(target.virtual_address), 8};
         side().guard.key = WireKey(RemoteKey{target.rmr_context});
         side().guard.turn = 1;
-        ++victims_board().copies_in_flight;
+        ++victims_page().copies_in_flight;
     }
 
     Segment& segment() const { return *rings_.memory.as<Segment>(); }
     Side& side() const { return segment().sides[0]; }
 
 private:
-    Board& victims_board() const { return *victims_board_.as<Board>(); }
+    IaPage& victims_page() const { return *victims_page_.as<IaPage>(); }
 
     Fd socket_ = new_socket();
-    SharedFile board_ = SharedFile::create("board", sizeof(Board), Mapping::Mode::read_write);
+    SharedFile page_ = SharedFile::create("board", sizeof(IaPage), Mapping::Mode::read_write);
     SharedFile rings_ = SharedFile::create("impostor", sizeof(Segment), Mapping::Mode::read_write);
-    Mapping victims_board_;
+    Mapping victims_page_;
     std::uint32_t victims_channel_ = 0;
 
 public:
@@ -190,7 +190,7 @@ TEST_CASE_FIXTURE(Pair, "garbage: a greeting or a file that is not sound brings 
     greeting.data_size = kMaxPrivateData + 1;
     expect_refusal(greeting, rings.file);
     greeting = sound;
-    greeting.channel = Board::kChannels;
+    greeting.channel = ReadyBitmap::kChannels;
     expect_refusal(greeting, rings.file);
     expect_refusal(Greeting(Greeting::Kind{200}), rings.file);
 

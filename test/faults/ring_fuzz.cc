@@ -68,10 +68,10 @@ struct Stage {
     Stage() {
         reactor.stop();
         peers_memory.fill(std::byte{0xFF});
-        Board& board = *peers_board.memory.as<Board>();
-        board.identity_page = peers_page.address();
-        board.key_salt = peers_keys.salt();
-        peer = hub.peer_for(::getpid(), peers_board.file, peers_keys.descriptor());
+        IaPage& page = *peers_shared_page.memory.as<IaPage>();
+        page.identity_page = peers_page.address();
+        page.key_salt = peers_keys.salt();
+        peer = hub.peer_for(::getpid(), peers_shared_page.file, peers_keys.descriptor());
     }
 
     RemoteKey grant(std::uint64_t address, std::uint64_t length, Access access) {
@@ -79,7 +79,8 @@ struct Stage {
     }
 
     Reactor reactor;
-    Engine engine{reactor, Engine::common_capabilities(), SocketAddress::loopback()};
+    std::lock_guard<BiasedMutex> control_lock{reactor.mutex()};
+    Engine engine{reactor, SocketAddress::loopback()};
     Hub hub{engine};
     Domain domain{engine};
     alignas(8) Memory memory{};
@@ -90,7 +91,7 @@ struct Stage {
         grant(address_of(memory), sizeof memory, DAT_MEM_PRIV_REMOTE_READ_FLAG),
         engine.keys().grant({address_of(memory), sizeof memory, kEveryAccess, engine.new_scope()})};
 
-    SharedFile peers_board = SharedFile::create("board", sizeof(Board), Mapping::Mode::read_write);
+    SharedFile peers_shared_page = SharedFile::create("board", sizeof(IaPage), Mapping::Mode::read_write);
     IdentityPage peers_page{0};
     std::array<std::byte, kSpan> peers_memory;
     KeyTable peers_keys;
@@ -101,7 +102,7 @@ struct Stage {
 class Trial final : Incoming, adapter::QueuePairObserver, adapter::CompletionObserver {
 public:
     Trial(Stage& stage, Input& input) : stage_(stage), input_(input) {
-        stage.peer->board().attended = input.take(1) % 2;
+        stage.peer->page().attended = input.take(1) % 2;
         side().attached = side().can_copy = input.take(1) % 2;
         queue_pair_.accept(*this, {});
     }
@@ -129,7 +130,7 @@ public:
                 post_request();
                 break;
             default:
-                if (!closed_) link_->drain();
+                drain();
         }
     }
 
@@ -151,6 +152,14 @@ public:
     }
 
 private:
+    // The link is gone once a close has flushed, which load() reports.
+    void drain() {
+        queue_pair_.load();
+        const queues::ReentrantLock lock(queue_pair_.domain());
+        queue_pair_.group().begin_turn();
+        if (!closed_) link_->drain();
+    }
+
     Side& side() const { return segment_.sides[0]; }
 
     void publish() {
@@ -255,8 +264,8 @@ private:
     SharedFile rings_ = SharedFile::create("rings", sizeof(Segment), kReadWrite);
     Segment& segment_ = *rings_.memory.as<Segment>();
     RingWriter out_{segment_, 0};
-    CompletionQueue requests_{stage_.engine, *this};
-    CompletionQueue receives_{stage_.engine, *this};
+    CompletionQueue requests_{stage_.engine.scheduler(), this};
+    CompletionQueue receives_{stage_.engine.scheduler(), this};
     ConnectedQueuePair queue_pair_{stage_.engine,
                                    {.domain = &stage_.domain,
                                     .request_completions = &requests_,

@@ -12,9 +12,9 @@ namespace dapple::soft {
 
 // Has a poller give way: what it waits for is made by another thread, which may need this very
 // core. It yields seldom while it has the core to itself, and soon once it finds that it has not.
-class Courtesy {
+class YieldPolicy {
 public:
-    // These two need the poller's mutex.
+    // These two need the poller's lock.
     void start_over() noexcept { empty_polls_ = 0; }
     bool is_due() noexcept {
         if (++empty_polls_ < patience_.load(std::memory_order_relaxed)) return false;

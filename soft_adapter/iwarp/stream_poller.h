@@ -1,10 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
+#include <memory>
 
-#include "base/reactor.h"
+#include "soft_adapter/iwarp/context.h"
+#include "soft_adapter/progress/group_timer.h"
 
 namespace dapple::soft::iwarp {
 
@@ -20,21 +21,20 @@ public:
     virtual ~Polled() = default;
 
 private:
-    friend class Poller;
+    friend class StreamPoller;
     int descriptor_ = -1;
     std::uint32_t events_ = 0;
 };
 
-// Knows which of an IA's sockets need attention, and batches their small writes.
+// Knows which of a poll group's sockets need attention, and batches their small writes.
 //
-// The sockets are in an epoll set of their own, which the service thread watches only while the IA
-// is unattended. A poll reads the socket that was last busy directly, which saves a system call on
-// each message, and asks epoll about the rest every few polls. If it stays busy it is muted
-// in the set, since marking it ready there is part of each message's way.
-class Poller : NonMovable {
+// A lone socket is in the IA's SocketSet itself, so a connection with EVDs of its own costs one
+// descriptor. Several are in an epoll set of their own, which is. A poll reads the socket that was
+// last busy directly, which saves a system call on each message, and asks epoll about the rest
+// every few polls. A group that stays busy is muted in the IA's set, and its busy socket in its own.
+class StreamPoller final : public Poller {
 public:
-    // With `shares_polls`, another transport is quicker, and idle sockets must not slow it.
-    Poller(Reactor& reactor, bool shares_polls);
+    StreamPoller(PollGroup& group, Context& context);
 
     void add(Polled& stream, int socket, std::uint32_t events);
     void change(Polled& stream, std::uint32_t events) noexcept;
@@ -45,44 +45,51 @@ public:
     bool should_hold() noexcept { return ++posts_since_poll_ > kPostsSentAtOnce; }
     void hold(Polled& stream) noexcept;
 
-    void poll() noexcept;
-    void set_attended(bool attended) noexcept;
+    void poll() noexcept override;
+    void review(Deadline now) noexcept override;
+    bool is_active() const noexcept override { return is_muted_ || !held_.empty(); }
 
 private:
     static constexpr std::uint32_t kPostsSentAtOnce = 3;
     static constexpr std::chrono::microseconds kLongestHold{250};
-    static constexpr std::uint32_t kPollsPerEpoll = 16;
+    static constexpr std::uint32_t kPollsPerEpoll = SocketSet::kPollsPerEpoll;
     static constexpr std::uint32_t kStreakToMute = 8;
     static constexpr std::uint32_t kPollsUntilCold = 4096;
+    static constexpr std::chrono::milliseconds kIdleUntilUnmuted{1};
 
     void serve_ready() noexcept;
+    void serve_lone() noexcept;
     bool poll_hot() noexcept;
+    void note_traffic() noexcept;
+    void set_muted(bool muted) noexcept;
     bool is_hot_muted() const noexcept { return hot_streak_ == kStreakToMute; }
     void set_hot(Polled* stream) noexcept;
     void watch(const Polled& stream, std::uint32_t events) const noexcept;
     void flush_held() noexcept;
-    void on_hold_alarm() noexcept;
 
-    Reactor& reactor_;
-    bool shares_polls_;
+    PollGroup& group_;
+    Context& context_;
     std::size_t streams_ = 0;
-    bool attended_ = false;
+    Polled* lone_ = nullptr;  // until there is a second, and so `epoll_`
     std::uint32_t polls_ = 0;
     std::uint32_t epolled_at_ = 0;
+    std::uint32_t looks_ = 0;  // calls to epoll that found something
     Polled* hot_ = nullptr;
     std::uint32_t hot_streak_ = 0;  // direct reads of it that found something
     std::uint32_t hot_at_ = 0;      // the poll at which it was last busy
 
+    std::uint32_t streak_ = 0;  // looks that found something while the IA was attended
+    bool is_muted_ = false;
+    bool had_traffic_ = false;  // since the last review
+    Deadline busy_at_;
+
     std::uint32_t posts_since_poll_ = 0;
     boost::intrusive::list<Polled, boost::intrusive::constant_time_size<false>> held_;
-    // The alarm reads these without the mutex, which would cost the poster its bias.
-    std::atomic<bool> has_held_ = false;
-    std::atomic<bool> alarm_is_set_ = false;
+    GroupTimer hold_timer_;
 
+    PollGroup::Task ready_;
     Fd epoll_;
-    Alarm hold_alarm_;
-    Watch epoll_watch_;
-    Watch alarm_watch_;
+    std::unique_ptr<SocketSet::Entry> entry_;
 };
 
 }  // namespace dapple::soft::iwarp

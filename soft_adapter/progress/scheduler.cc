@@ -1,0 +1,203 @@
+#include "soft_adapter/progress/scheduler.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/fork_guard.h"
+
+// The counts and times here only decide who polls, so they are relaxed, and a lost update is no
+// fault. What must not be lost goes through a mutex.
+namespace dapple::soft {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+}  // namespace
+
+Scheduler::Scheduler(Reactor& reactor)
+    : active_(reactor),
+      reactor_(reactor),
+      timers_(reactor),
+      alarm_watch_(reactor, alarm_.fd(), [this] { on_alarm(); }, Watch::Locking::unlocked) {
+    reactor.set_background_work([this] { return tend_in_background(); });
+}
+
+PollGroup& Scheduler::take_group() {
+    if (!spare_groups_.empty()) {
+        PollGroup& group = *spare_groups_.back();
+        spare_groups_.pop_back();
+        return group;
+    }
+    spare_groups_.reserve(std::bit_ceil(groups_.size() + 1));
+    PollGroup& group = groups_.emplace_back(domains_, active_);
+    group.older_ = newest_group();
+    newest_.store(&group, std::memory_order_release);
+    return group;
+}
+
+// The lease.
+
+void Scheduler::count_unattended_polls(std::uint32_t weight) noexcept {
+    const std::uint32_t polls = unattended_polls_.load(kRelaxed) + weight;
+    unattended_polls_.store(polls < kPollsPerReview ? polls : 0, kRelaxed);
+    if (polls < kPollsPerReview) return;
+
+    const Deadline now = Clock::now();
+    if (now - burst_began_.exchange(now, kRelaxed) > kBurstTime) return;
+    const std::lock_guard lock(lease_mutex_);
+    if (active_.is_attended()) return;
+    attended_since_ = now;
+    set_attended(true);
+    renew(now);
+}
+
+void Scheduler::review() noexcept {
+    if (!active_.is_attended()) return;
+    const Deadline now = Clock::now();
+    if (now >= renew_at_.load(kRelaxed)) {
+        const std::lock_guard lock(lease_mutex_);
+        if (active_.is_attended()) renew(now);
+    }
+    if (Deadline due = audit_at_.load(kRelaxed);
+        now >= due && audit_at_.compare_exchange_strong(due, now + kAuditPeriod, kRelaxed)) {
+        audit();
+    }
+}
+
+// Long copies have kept the program from polling often, so one more prompt poll will be proof
+// enough of a tight loop. The next lease must outlast another such copy.
+void Scheduler::note_long_work(std::size_t bytes) noexcept {
+    const std::chrono::nanoseconds slow_copy(bytes / 2);
+    if (slow_copy > kShortestLease) least_lease_.store(slow_copy, kRelaxed);
+    if (active_.is_attended()) {
+        review();
+    } else {
+        burst_began_.store(Clock::now(), kRelaxed);
+        unattended_polls_.store(kPollsPerReview - 1, kRelaxed);
+    }
+}
+
+void Scheduler::renew(Deadline now) noexcept {
+    const auto lease = std::min<Clock::duration>(
+        std::max((now - attended_since_) / 2, least_lease_.exchange(kShortestLease, kRelaxed)),
+        kLongestLease);
+    renew_at_.store(now + lease / 2, kRelaxed);
+    lease_ends_ = now + lease;
+    alarm_.set(lease_ends_);
+}
+
+void Scheduler::set_attended(bool attended) noexcept {
+    active_.attended_.store(attended, kRelaxed);
+    burst_began_.store({}, kRelaxed);
+    for (ReadySource* source : sources_) source->set_attended(attended);
+}
+
+void Scheduler::ask_for_reviews() noexcept {
+    const std::lock_guard lock(active_.mutex_);
+    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+        group->due_.fetch_or(PollGroup::kReview, kRelaxed);
+        group->reserved_for_.store(nullptr, kRelaxed);
+    }
+}
+
+// The alarm stays set, for the reviews that are still to come.
+void Scheduler::hand_over() noexcept {
+    if (!active_.is_attended()) return;
+    {
+        const std::lock_guard lock(lease_mutex_);
+        if (!active_.is_attended()) return;
+        set_attended(false);
+        ask_for_reviews();
+    }
+    if (tend(UINT8_MAX) != Tended::all) reactor_.wake();
+}
+
+void Scheduler::on_alarm() noexcept {
+    alarm_.acknowledge();
+    const std::lock_guard lock(lease_mutex_);
+    const Deadline now = Clock::now();
+    if (active_.is_attended()) {
+        if (now < lease_ends_) return alarm_.set(lease_ends_);  // renewed just in time
+        set_attended(false);
+    }
+    ask_for_reviews();
+    if (active_.first() != nullptr) alarm_.set(now + kShortestLease);
+}
+
+// Helping.
+
+void Scheduler::audit() noexcept {
+    const std::lock_guard lock(active_.mutex_);
+    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+        const std::uint32_t polls = group->own_polls_.load(kRelaxed);
+        const bool is_polled =
+            polls - std::exchange(group->own_polls_audited_, polls) >= kPollsToReserve;
+        group->reserved_for_.store(is_polled ? group->own_poller_.load(kRelaxed) : nullptr, kRelaxed);
+        group->due_.fetch_or(PollGroup::kReview, kRelaxed);
+    }
+}
+
+bool Scheduler::help(PollGroup& group) noexcept {
+    const std::unique_lock lock(group.domain(), std::try_to_lock);
+    if (!lock) return false;
+    group.poll();
+    if (group.spent() < kLongWork) return false;
+    note_long_work(group.spent());
+    return true;
+}
+
+bool Scheduler::has_due(std::uint8_t due) noexcept {
+    const std::lock_guard lock(active_.mutex_);
+    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+        if ((group->due_.load(kRelaxed) & due) != 0) return true;
+    }
+    return false;
+}
+
+// A poll has taken news that was not all its own, and the service thread may have looked already.
+void Scheduler::pass_on_tasks() noexcept {
+    if (!active_.is_attended() && has_due(PollGroup::kTasks)) reactor_.wake();
+}
+
+// A program's thread stops at the first long turn, since its wait may have a time-out.
+Scheduler::Tended Scheduler::tend(std::uint8_t due) noexcept {
+    bool tended_any = false;
+    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+        if ((group->due_.load(kRelaxed) & due) == 0) continue;
+        const std::unique_lock lock(group->domain(), std::try_to_lock);
+        if (!lock) continue;
+        group->tend();
+        tended_any = true;
+        if (group->is_spent() && !reactor_.is_service_thread()) break;
+    }
+    if (!has_due(due)) return Tended::all;
+    return tended_any ? Tended::some : Tended::none;
+}
+
+bool Scheduler::tend_in_background() noexcept {
+    if (active_.first() == nullptr) return false;
+    Tended tended{};
+    {
+        const ForkGuard no_fork;
+        tended = tend(active_.is_attended() ? std::uint8_t{PollGroup::kUrgentTasks} : UINT8_MAX);
+    }
+    if (tended == Tended::none) {
+        busy_lock_.pause();
+    } else {
+        busy_lock_ = {};
+    }
+    return tended != Tended::all;
+}
+
+void Scheduler::catch_up() noexcept {
+    for (ReadySource* source : sources_) source->find_delivered();
+    for (PollGroup* group = newest_group(); group != nullptr; group = group->older_) {
+        if (!group->is_active_.load(kRelaxed)) continue;
+        group->domain().lock_as_guest();
+        const std::lock_guard lock(group->domain(), std::adopt_lock);
+        group->catch_up();
+    }
+    pass_on_tasks();
+}
+
+}  // namespace dapple::soft
