@@ -15,11 +15,16 @@
 // The interface between the DAT layer and a transport. An adapter moves bytes, makes connections
 // and states its capabilities; DAT's states, argument checks and lifetimes are not its business.
 //
-// Threads. Each IA has one Reactor. Calls marked "data path" come from any thread without its
-// mutex. Every other call, destructors included, comes with the mutex held, and observers are
-// called with it held, perhaps from inside the call that caused the event. An observer may call
-// arm(), the marker calls and load(), and drop a ConnectionRequest or an AddressHandle, but does
-// nothing else to the adapter. The reactor stops before the adapter is destroyed.
+// Threads. Each IA has one Reactor, whose mutex is the control lock. Calls marked "data path" come
+// from any thread, with or without it, and take the lock of their queue's progress domain. Every
+// other call, destructors included, comes under the control lock. Registering, revoking and closing
+// may give it up while they wait.
+//
+// Observers are called under the control lock, perhaps from inside the call that caused the event.
+// One may call load(), set_high_watermark() and the marker calls, and drop a ConnectionRequest or an
+// AddressHandle, but does nothing else to the adapter. Those marked "under the domain's lock" come
+// from the data path instead, and take only leaf locks. The reactor stops before the adapter is
+// destroyed.
 //
 // Lifetimes. An object is destroyed before those that it was made from.
 namespace dapple::adapter {
@@ -104,7 +109,7 @@ public:
     // Port 0 picks a free one. A port that is taken gets DAT_CONN_QUAL_IN_USE.
     virtual std::unique_ptr<Listener> listen(std::uint16_t port, ListenerObserver& observer) = 0;
 
-    // A thread that has been polling is about to sleep, so the service thread should take over.
+    // Data path. A thread that has polled is about to sleep, so the service thread should take over.
     virtual void hand_over() noexcept = 0;
 };
 

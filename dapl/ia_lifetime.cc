@@ -24,6 +24,7 @@ void tear_down(Ia& ia) noexcept {
     ia.retire();
     {
         const std::lock_guard lock(ia.mutex());
+        ia.reactor().await_unlocked_sections();
         for_all_waitable(ia, [](auto& object) { object.abort_waiters(); });
         ia.agent_calls()->close();
     }

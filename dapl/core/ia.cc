@@ -73,6 +73,17 @@ void Ia::destroy(Object& object) noexcept {
     const auto node = objects_[index_of(object.kind())].extract(&object);
 }
 
+void Ia::revoke_and_destroy(Object& object, adapter::Exposed& exposed) {
+    object.retire();
+    try {
+        exposed.revoke();
+    } catch (...) {
+        object.reinstate();
+        throw;
+    }
+    destroy(object);
+}
+
 void Ia::require_room(Kind kind, std::uint32_t most, DAT_RETURN_SUBTYPE resource) const {
     if (objects(kind).size() >= most) throw Error(DAT_INSUFFICIENT_RESOURCES, resource);
 }

@@ -63,10 +63,7 @@ public:
         const std::lock_guard lock(mutex());  // INTERIM
         completions.arm();
     }
-    void hand_over() noexcept {
-        const std::lock_guard lock(mutex());  // INTERIM
-        adapter_->hand_over();
-    }
+    void hand_over() noexcept { adapter_->hand_over(); }
 
     template <typename T, typename... Arguments>
     T& create(Arguments&&... arguments) {
@@ -74,6 +71,9 @@ public:
             adopt(std::make_unique<T>(*this, std::forward<Arguments>(arguments)...)));
     }
     void destroy(Object& object) noexcept;
+    // Revoking gives up the control lock, so the handle is invalid meanwhile. If that fails, the
+    // object is as it was.
+    void revoke_and_destroy(Object& object, adapter::Exposed& exposed);
     const Objects& objects(Kind kind) const noexcept { return objects_[index_of(kind)]; }
 
     // Throws DAT_INSUFFICIENT_RESOURCES if there are that many already.

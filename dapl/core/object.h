@@ -27,9 +27,10 @@ public:
     void publish(const DAT_PROVIDER& table) noexcept {
         header_.table = &table;
         header_.consumer_context.store(0, std::memory_order_relaxed);  // published below
-        // Release pairs with the acquire in kind_of().
-        header_.kind.store(kind_, std::memory_order_release);
+        reinstate();
     }
+    // Release pairs with the acquire in kind_of().
+    void reinstate() noexcept { header_.kind.store(kind_, std::memory_order_release); }
 
     // Relaxed: nothing is read on the strength of an invalid handle.
     void retire() noexcept { header_.kind.store(Kind::none, std::memory_order_relaxed); }

@@ -23,20 +23,21 @@ DAT_RMR_HANDLE WindowIndex::take_invalidated() noexcept {
     return rmr;
 }
 
-void WindowIndex::make_room() {
-    const std::lock_guard lock(mutex_);
-    bound_.reserve(bound_.size() + 1);
-    invalidated_.reserve(std::bit_ceil(invalidated_.size() + bound_.size() + 1));
-    if (spare_) return;
+WindowIndex::Room::Room(WindowIndex& index) : index_(index) {
     Bindings nursery{{adapter::RemoteKey{}, Binding{}}};
-    spare_ = nursery.extract(nursery.begin());
+    node_ = nursery.extract(nursery.begin());
+    const std::lock_guard lock(index.mutex_);
+    const std::size_t most_bound = index.bound_.size() + index.rooms_ + 1;
+    index.bound_.reserve(most_bound);
+    index.invalidated_.reserve(std::bit_ceil(index.invalidated_.size() + most_bound));
+    ++index.rooms_;
 }
 
-void WindowIndex::insert(adapter::RemoteKey key, const Binding& binding) noexcept {
-    const std::lock_guard lock(mutex_);
-    spare_.key() = key;
-    spare_.mapped() = binding;
-    bound_.insert(std::move(spare_));
+void WindowIndex::Room::insert(adapter::RemoteKey key, const Binding& binding) noexcept {
+    node_.key() = key;
+    node_.mapped() = binding;
+    const std::lock_guard lock(index_.mutex_);
+    index_.bound_.insert(std::move(node_));
 }
 
 void WindowIndex::erase(adapter::RemoteKey key, DAT_RMR_HANDLE rmr) noexcept {

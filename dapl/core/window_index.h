@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "adapter/keys.h"
+#include "base/non_movable.h"
 
 namespace dapple {
 
@@ -20,6 +21,7 @@ public:
         DAT_LMR_TRIPLET range;
         DAT_MEM_PRIV_FLAGS privileges;
     };
+    using Bindings = std::unordered_map<adapter::RemoteKey, Binding>;
 
     // Data path.
     std::optional<Binding> find(adapter::RemoteKey key) noexcept;
@@ -28,17 +30,25 @@ public:
     // An RMR that was invalidated and has yet to be told, or null.
     DAT_RMR_HANDLE take_invalidated() noexcept;
 
-    // Allocates for one insert(), and for the note of its invalidation.
-    void make_room();
-    void insert(adapter::RemoteKey key, const Binding& binding) noexcept;
+    // What one binding needs, with the note of its invalidation, allocated ahead.
+    class Room : NonMovable {
+    public:
+        explicit Room(WindowIndex& index);
+        ~Room() { --index_.rooms_; }
+
+        void insert(adapter::RemoteKey key, const Binding& binding) noexcept;
+
+    private:
+        WindowIndex& index_;
+        Bindings::node_type node_;
+    };
+
     void erase(adapter::RemoteKey key, DAT_RMR_HANDLE rmr) noexcept;
 
 private:
-    using Bindings = std::unordered_map<adapter::RemoteKey, Binding>;
-
     std::mutex mutex_;
     Bindings bound_;
-    Bindings::node_type spare_;
+    std::size_t rooms_ = 0;
     std::vector<DAT_RMR_HANDLE> invalidated_;  // with room for all of `bound_` too
 };
 

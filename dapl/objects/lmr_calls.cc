@@ -77,8 +77,7 @@ void lmr_free(DAT_LMR_HANDLE handle) {
     const Locked<Lmr> lmr(handle);
     Rmr::apply_invalidations(lmr->ia());
     if (lmr->in_use()) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
-    lmr->region().revoke();
-    lmr->ia().destroy(*lmr);
+    lmr->ia().revoke_and_destroy(*lmr, lmr->region());
 }
 
 // Every adapter is coherent with the processor's caches, so only the arguments need checking.

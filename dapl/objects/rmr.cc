@@ -1,5 +1,8 @@
 #include "dapl/objects/rmr.h"
 
+#include <tuple>
+
+#include "base/backoff.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/objects/ep.h"
@@ -27,7 +30,7 @@ void Rmr::apply_invalidations(Ia& owner) noexcept {
 
 void Rmr::bind(Ep& ep, Lmr* lmr, const DAT_LMR_TRIPLET& range, DAT_MEM_PRIV_FLAGS privileges,
                DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags) {
-    ia().windows.make_room();  // first, since a bind cannot be taken back
+    WindowIndex::Room room(ia().windows);  // first, since a bind cannot be taken back
 
     const bool will_be_flushed = ep.state() == DAT_EP_STATE_DISCONNECTED;
     const adapter::RemoteKey key = ep.queue_pair().bind({
@@ -48,7 +51,7 @@ void Rmr::bind(Ep& ep, Lmr* lmr, const DAT_LMR_TRIPLET& range, DAT_MEM_PRIV_FLAG
     parameters_.lmr_triplet = range;
     parameters_.mem_priv = privileges;
     parameters_.rmr_context = adapter::value_of(key);
-    ia().windows.insert(key, {handle(), range, privileges});
+    room.insert(key, {handle(), range, privileges});
 }
 
 void Rmr::forget_binding() noexcept {
@@ -85,7 +88,7 @@ void rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RMR_PARAM* ou
 // DAT 1.2 names the LMR by its key alone.
 Lmr& require_keyed(Ia& ia, DAT_LMR_CONTEXT key) {
     const auto* region = ia.regions.find(adapter::LocalKey{key});
-    require_argument(region != nullptr, 3);
+    require_argument(region != nullptr && Lmr::find(region->lmr().handle()) != nullptr, 3);
     return region->lmr();
 }
 
@@ -110,10 +113,21 @@ Lmr& require_bindable(const Rmr& rmr, DAT_LMR_HANDLE handle, const DAT_LMR_TRIPL
     return lmr;
 }
 
+// Nothing but a bind that is under way holds an RMR.
+void await_other_binds(const Rmr& rmr) {
+    Ia& ia = rmr.ia();
+    const DAT_RMR_HANDLE handle = rmr.handle();
+    for (Backoff backoff; Rmr::require(handle).in_use();) {
+        const Reactor::Unlocked unlocked(ia.reactor());
+        backoff.pause();
+    }
+}
+
 void rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle, const DAT_LMR_TRIPLET* range,
               DAT_MEM_PRIV_FLAGS privileges, DAT_VA_TYPE va_type, DAT_EP_HANDLE ep_handle,
               DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT* key) {
     const Locked<Rmr> rmr(handle);
+    await_other_binds(*rmr);
     Ep& ep = Ep::require_in(rmr->ia(), ep_handle);
     require_argument(range != nullptr, 3);
     require_argument((privileges & ~kAllPrivileges) == 0, 4);
@@ -127,14 +141,16 @@ void rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle, const DAT_LMR_TR
     if (ep.zone() != rmr->zone()) throw Error(DAT_PROTECTION_VIOLATION);
 
     Rmr::apply_invalidations(rmr->ia());
+    // Ending the last binding may give up the control lock.
+    const std::tuple held{Use(&*rmr), Use(&ep), Use(lmr)};
     rmr->bind(ep, lmr, *range, privileges, cookie, flags);
     store_if_wanted(key, rmr->parameters().rmr_context);
 }
 
 void rmr_free(DAT_RMR_HANDLE handle) {
     const Locked<Rmr> rmr(handle);
-    rmr->window().revoke();
-    rmr->ia().destroy(*rmr);
+    await_other_binds(*rmr);
+    rmr->ia().revoke_and_destroy(*rmr, rmr->window());
 }
 
 }  // namespace

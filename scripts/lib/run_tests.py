@@ -26,6 +26,7 @@ GUEST_TESTS = [
 ]
 RXE_TESTS = [
     *GUEST_TESTS,
+    "//test/api/threads:threads_test",
     "//test/limits:churn_test",
     "//test/limits:fork_test",
     "//test/limits:valgrind_test",
