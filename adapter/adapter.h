@@ -21,10 +21,10 @@
 // may give it up while they wait.
 //
 // Observers are called under the control lock, perhaps from inside the call that caused the event.
-// One may call load(), set_high_watermark() and the marker calls, and drop a ConnectionRequest or an
-// AddressHandle, but does nothing else to the adapter. Those marked "under the domain's lock" come
-// from the data path instead, and take only leaf locks. The reactor stops before the adapter is
-// destroyed.
+// One may call load(), set_high_watermark() and the marker calls, and drop a ConnectionRequest or
+// an AddressHandle, but does nothing else to the adapter. Those marked "under the domain's lock"
+// come from the data path instead, and take only leaf locks. The reactor stops before the adapter
+// is destroyed.
 //
 // Lifetimes. An object is destroyed before those that it was made from.
 namespace dapple::adapter {
@@ -109,7 +109,8 @@ public:
     // Port 0 picks a free one. A port that is taken gets DAT_CONN_QUAL_IN_USE.
     virtual std::unique_ptr<Listener> listen(std::uint16_t port, ListenerObserver& observer) = 0;
 
-    // Data path. A thread that has polled is about to sleep, so the service thread should take over.
+    // Data path. A thread that has polled is about to sleep, so the service thread should take
+    // over.
     virtual void hand_over() noexcept = 0;
 };
 

@@ -73,7 +73,7 @@ struct Receive {
     Segments segments;
     std::uint64_t cookie;
     std::uint32_t length;  // of all the segments
-    bool unsignalled;  // a success notifies nobody
+    bool unsignalled;      // a success notifies nobody
 };
 
 struct Completion {

@@ -26,7 +26,7 @@ CacheAligned<T> make_cache_aligned(std::size_t count) {
     static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= kCacheLinePair);
     const std::size_t pairs = (count * sizeof(T) + kCacheLinePair - 1) / kCacheLinePair;
     return CacheAligned<T>(
-        static_cast<T*>(::operator new (pairs * kCacheLinePair, std::align_val_t{kCacheLinePair})));
+        static_cast<T*>(::operator new (pairs* kCacheLinePair, std::align_val_t{kCacheLinePair})));
 }
 
 }  // namespace dapple

@@ -31,8 +31,7 @@ public:
     // `Direct` is the class of any DirectLink that it may have, for the compiler to see through.
     template <typename Direct>
     [[gnu::always_inline]] DAT_RETURN post_over(const adapter::Request& request) noexcept {
-        if (const queues::DomainMember::Shortcut lock(domain());
-            lock && may_try_now()) [[likely]] {
+        if (const queues::DomainMember::Shortcut lock(domain()); lock && may_try_now()) [[likely]] {
             carry_out(static_cast<Direct&>(*direct_link_), request);
             return DAT_SUCCESS;
         }

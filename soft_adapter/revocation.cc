@@ -16,7 +16,8 @@ bool Revocation::has_passed(PollGroup& group, PollGroup* own) noexcept {
     if (own != nullptr && group.domain().shares_domain_with(own->domain())) return true;
     // A thread that keeps polling will pass by itself, and is spared an interrupt.
     constexpr unsigned kTriesOfPatience = 32;
-    if (own == nullptr && Scheduler::is_reserved_for_another(group) && ++tries_ < kTriesOfPatience) {
+    if (own == nullptr && Scheduler::is_reserved_for_another(group) &&
+        ++tries_ < kTriesOfPatience) {
         return false;
     }
     if (!group.domain().try_lock_as_guest()) return false;

@@ -78,7 +78,7 @@ std::unique_ptr<adapter::QueuePair> Adapter::create_queue_pair(
 }
 
 std::unique_ptr<adapter::Listener> Adapter::listen(std::uint16_t port,
-                                                  adapter::ListenerObserver& observer) {
+                                                   adapter::ListenerObserver& observer) {
     if (port != 0) return std::make_unique<Listeners>(engine_.transports(), port, observer);
 
     constexpr std::uint16_t kFirstDynamicPort = 49152;

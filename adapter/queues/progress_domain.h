@@ -104,8 +104,8 @@ private:
     std::uint64_t found_by_ = 0;  // the number of a search
 };
 
-// A lock that succeeds only for the thread that the domain is biased to, and calls nothing. It needs
-// no second look at the domain: whoever moves a member takes the bias away first.
+// A lock that succeeds only for the thread that the domain is biased to, and calls nothing. It
+// needs no second look at the domain: whoever moves a member takes the bias away first.
 class DomainMember::Shortcut : public BiasedMutex::Shortcut {
 public:
     [[gnu::always_inline]] explicit Shortcut(const DomainMember& member) noexcept

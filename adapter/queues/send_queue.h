@@ -82,7 +82,8 @@ public:
 
     // For a full queue. `poll` brings in what has finished, and `is_success_due` says whether the
     // oldest request can finish with nothing for either program to do. `pause` runs between polls,
-    // without the domain's lock. One wait is enough while nothing moves, as when the peer is stopped.
+    // without the domain's lock. One wait is enough while nothing moves, as when the peer is
+    // stopped.
     template <typename Poll, typename IsSuccessDue, typename Pause>
     bool wait_for_credit(const Poll& poll, const IsSuccessDue& is_success_due,
                          const Pause& pause) noexcept {

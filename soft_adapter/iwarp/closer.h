@@ -18,7 +18,8 @@ public:
     ~Closer();
 
     // Sends `last_words` first. A peer that has stopped reading would never see the end behind
-    // them, so unless the close is graceful, it is reset after kLongestStall. Any thread may call it.
+    // them, so unless the close is graceful, it is reset after kLongestStall. Any thread may call
+    // it.
     void close(Fd socket, std::vector<std::byte> last_words, bool graceful);
 
 private:

@@ -226,8 +226,8 @@ bool Receiver::finish(const Header& header) noexcept {
             Be32 data;
             get(control_.data(), data);
             queue_pair_.receives().finish_oldest({Operation::receive_write_immediate,
-                                        std::exchange(last_write_length_, 0), data.host(),
-                                        header.opcode == Opcode::immediate_solicited});
+                                                  std::exchange(last_write_length_, 0), data.host(),
+                                                  header.opcode == Opcode::immediate_solicited});
             break;
         }
         default:
@@ -249,7 +249,7 @@ void Receiver::finish_send(const Header& header) noexcept {
     if (!header.last) return;
     Arrival arrival{Operation::receive, std::exchange(send_bytes_, 0), 0,
                     header.opcode == Opcode::send_solicited ||
- header.opcode == Opcode::send_solicited_invalidate};
+                        header.opcode == Opcode::send_solicited_invalidate};
     if (invalidates(header.opcode)) {
         arrival.operation = Operation::receive_invalidate;
         arrival.detail = adapter::value_of(header.key);

@@ -41,8 +41,7 @@ bool Requester::start(Work& work) noexcept {
     if (!registered || (answered && most_reads_ == 0)) [[unlikely]] {
         // It fails here, so it waits until it is the oldest.
         if (started_ != 0) return false;
-        requests_.finish_oldest(registered ? DAT_DTO_ERR_LOCAL_EP
-                                              : DAT_DTO_ERR_LOCAL_PROTECTION);
+        requests_.finish_oldest(registered ? DAT_DTO_ERR_LOCAL_EP : DAT_DTO_ERR_LOCAL_PROTECTION);
         return false;
     }
     if (must_wait(work)) return false;

@@ -9,7 +9,8 @@ namespace dapple::soft::iwarp {
 
 SocketSet::SocketSet(Reactor& reactor)
     : epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      watch_(reactor, epoll_.get(), [this] { raise_ready(); }, Watch::Locking::unlocked) {}
+      watch_(
+          reactor, epoll_.get(), [this] { raise_ready(); }, Watch::Locking::unlocked) {}
 
 void SocketSet::set_attended(bool attended) noexcept {
     attended_.store(attended, std::memory_order_relaxed);

@@ -8,8 +8,8 @@
 
 namespace dapple::soft::iwarp {
 
-// A connected queue pair's link over TCP: a dialer, and then a stream. It is no DirectLink: beside a
-// system call, going through the queue costs nothing.
+// A connected queue pair's link over TCP: a dialer, and then a stream. It is no DirectLink: beside
+// a system call, going through the queue costs nothing.
 class StreamLink final : public Link, DialerObserver {
 public:
     StreamLink(Context& context, ConnectedQueuePair& queue_pair) noexcept

@@ -50,7 +50,7 @@ std::unique_ptr<Adapter> create_adapter(Reactor& reactor, const char* name) {
     capabilities.max_accept_data = kMostPrivateData;
     capabilities.max_reject_data = kMostPrivateData - kRejectMarkBytes;
     return std::make_unique<Adapter>(reactor, std::move(capabilities),
-                                    choose_address(settings::text(settings::kTcpInterface)));
+                                     choose_address(settings::text(settings::kTcpInterface)));
 }
 
 void add_transport(Engine& engine) {

@@ -17,7 +17,8 @@ class GroupTimer;
 class GroupTimers : NonMovable {
 public:
     explicit GroupTimers(Reactor& reactor)
-        : watch_(reactor, alarm_.fd(), [this] { raise_due(); }, Watch::Locking::unlocked) {}
+        : watch_(
+              reactor, alarm_.fd(), [this] { raise_due(); }, Watch::Locking::unlocked) {}
 
 private:
     friend class GroupTimer;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-// The mutex of the active groups orders all changes to `due_` and `is_active_`, so they are relaxed.
+// The mutex of the active groups orders all changes to `due_` and `is_active_`, so they are
+// relaxed.
 namespace dapple::soft {
 
 void ActiveGroups::add(PollGroup& group) noexcept {
@@ -81,7 +82,8 @@ void PollGroup::do_what_is_due() noexcept {
     lock.lock();
     if (!tasks_.empty()) {
         due_.fetch_or(kTasks, std::memory_order_relaxed);
-        if (!active_.is_attended() && !active_.reactor_.is_service_thread()) active_.reactor_.wake();
+        if (!active_.is_attended() && !active_.reactor_.is_service_thread())
+            active_.reactor_.wake();
     } else if (!relies_on_polls) {
         active_.remove(*this);
     }

@@ -18,7 +18,8 @@ Scheduler::Scheduler(Reactor& reactor)
     : active_(reactor),
       reactor_(reactor),
       timers_(reactor),
-      alarm_watch_(reactor, alarm_.fd(), [this] { on_alarm(); }, Watch::Locking::unlocked) {
+      alarm_watch_(
+          reactor, alarm_.fd(), [this] { on_alarm(); }, Watch::Locking::unlocked) {
     reactor.set_background_work([this] { return tend_in_background(); });
 }
 
@@ -94,7 +95,8 @@ void Scheduler::set_attended(bool attended) noexcept {
 
 void Scheduler::ask_for_reviews() noexcept {
     const std::lock_guard lock(active_.mutex_);
-    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+    for (PollGroup* group = active_.first(); group != nullptr;
+         group = ActiveGroups::after(*group)) {
         group->due_.fetch_or(PollGroup::kReview, kRelaxed);
         group->reserved_for_.store(nullptr, kRelaxed);
     }
@@ -128,11 +130,13 @@ void Scheduler::on_alarm() noexcept {
 
 void Scheduler::audit() noexcept {
     const std::lock_guard lock(active_.mutex_);
-    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+    for (PollGroup* group = active_.first(); group != nullptr;
+         group = ActiveGroups::after(*group)) {
         const std::uint32_t polls = group->own_polls_.load(kRelaxed);
         const bool is_polled =
             polls - std::exchange(group->own_polls_audited_, polls) >= kPollsToReserve;
-        group->reserved_for_.store(is_polled ? group->own_poller_.load(kRelaxed) : nullptr, kRelaxed);
+        group->reserved_for_.store(is_polled ? group->own_poller_.load(kRelaxed) : nullptr,
+                                   kRelaxed);
         group->due_.fetch_or(PollGroup::kReview, kRelaxed);
     }
 }
@@ -148,7 +152,8 @@ bool Scheduler::help(PollGroup& group) noexcept {
 
 bool Scheduler::has_due(std::uint8_t due) noexcept {
     const std::lock_guard lock(active_.mutex_);
-    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+    for (PollGroup* group = active_.first(); group != nullptr;
+         group = ActiveGroups::after(*group)) {
         if ((group->due_.load(kRelaxed) & due) != 0) return true;
     }
     return false;
@@ -162,7 +167,8 @@ void Scheduler::pass_on_tasks() noexcept {
 // A program's thread stops at the first long turn, since its wait may have a time-out.
 Scheduler::Tended Scheduler::tend(std::uint8_t due) noexcept {
     bool tended_any = false;
-    for (PollGroup* group = active_.first(); group != nullptr; group = ActiveGroups::after(*group)) {
+    for (PollGroup* group = active_.first(); group != nullptr;
+         group = ActiveGroups::after(*group)) {
         if ((group->due_.load(kRelaxed) & due) == 0) continue;
         const std::unique_lock lock(group->domain(), std::try_to_lock);
         if (!lock) continue;

@@ -15,7 +15,8 @@ Channel::Channel(Hub& hub, PollGroup& group, ChannelNumber number, Wiring wiring
       number_(std::move(number)),
       wiring_(std::move(wiring)),
       task_(group, [this] { on_task(); }) {
-    watch_.emplace(hub.engine().reactor(), wiring_.socket.get(), Watch::Leaf{[this] { return on_readable(); }});
+    watch_.emplace(hub.engine().reactor(), wiring_.socket.get(),
+                   Watch::Leaf{[this] { return on_readable(); }});
     // Relaxed: a hint, since a direct copy that fails falls back to the ring.
     own().can_copy.store(peer().allows_direct_copy() ? 1 : 0, std::memory_order_relaxed);
     hub.attach(number_, {&task_, &other().guard, &peer(), &wiring_.socket});

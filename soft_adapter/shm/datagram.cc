@@ -10,7 +10,8 @@ public:
         : router_(router),
           id_(id),
           channel_(router.hub_, router.group_, std::move(number), std::move(wiring), *this),
-          patience_(router.hub_.engine().scheduler().timers(), router.group_, [this] { check_progress(); }) {}
+          patience_(router.hub_.engine().scheduler().timers(), router.group_,
+                    [this] { check_progress(); }) {}
 
     bool send(const adapter::Request& request) noexcept {
         RingWriter& out = channel_.out;
@@ -121,7 +122,8 @@ private:
     std::uint64_t route_;
 };
 
-DatagramRouter::DatagramRouter(Hub& hub) : hub_(hub), group_(hub.engine().scheduler().take_group()) {}
+DatagramRouter::DatagramRouter(Hub& hub)
+    : hub_(hub), group_(hub.engine().scheduler().take_group()) {}
 DatagramRouter::~DatagramRouter() = default;
 
 std::unique_ptr<adapter::AddressHandle> DatagramRouter::open_route(ChannelNumber number,
@@ -171,7 +173,7 @@ void DatagramQueuePair::deliver(const Inbound& frame) noexcept {
     scatter(receive->segments, 0, kNoHeader.data(), kDatagramHeaderBytes);
     scatter(receive->segments, kDatagramHeaderBytes, frame.payload, frame.size);
     receives().finish_oldest({adapter::Operation::receive_datagram, length, 0,
-                    (frame.flags & FrameHeader::kSolicited) != 0});
+                              (frame.flags & FrameHeader::kSolicited) != 0});
 }
 
 void DatagramQueuePair::transmit() noexcept {

@@ -79,8 +79,8 @@ void Dialer::take(const Received& message) {
 void Dialer::send_files() noexcept try {
     segment_ = SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
     const Fd rings = std::move(segment_.file);
-    const std::array files = {hub_.page_descriptor().get(),
-                              hub_.engine().keys().descriptor().get(), rings.get()};
+    const std::array files = {hub_.page_descriptor().get(), hub_.engine().keys().descriptor().get(),
+                              rings.get()};
     const Sent sent = send_greeting(socket_, Greeting(Greeting::Kind::files), files);
     if (sent == Sent::too_many_in_flight) {
         shortage_.wait();

@@ -119,7 +119,8 @@ void Hub::set_attended(bool attended) noexcept {
     attended_ = attended;
     page_.attended.store(attended ? 1 : 0, std::memory_order_relaxed);  // see Peer::is_attended()
     if (attended) {
-        page_.ready.wants_doorbell.store(0, std::memory_order_relaxed);  // a ring too many is no harm
+        page_.ready.wants_doorbell.store(0,
+                                         std::memory_order_relaxed);  // a ring too many is no harm
     } else {
         want_doorbell();
         take_ready_bits();

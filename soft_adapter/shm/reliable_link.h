@@ -32,7 +32,8 @@ public:
 private:
     struct Open {
         Open(ReliableLink& link, ChannelNumber number, Wiring wiring)
-            : channel(link.hub_, link.queue_pair_.group(), std::move(number), std::move(wiring), link),
+            : channel(link.hub_, link.queue_pair_.group(), std::move(number), std::move(wiring),
+                      link),
               requester(link.queue_pair_, channel),
               credit(link.queue_pair_, channel.own()),
               responder(link.queue_pair_, channel, requester, credit) {}

@@ -183,8 +183,8 @@ Responder::Step Responder::on_immediate(const Inbound& frame) noexcept {
     starved_ = queue_pair_.next_receive() == nullptr;
     if (starved_) return Step::blocked;
     queue_pair_.receives().finish_oldest({Operation::receive_write_immediate, frame.length,
-                                static_cast<std::uint32_t>(frame.address),
-                                (frame.flags & FrameHeader::kSolicited) != 0});
+                                          static_cast<std::uint32_t>(frame.address),
+                                          (frame.flags & FrameHeader::kSolicited) != 0});
     return Step::consumed;
 }
 

@@ -52,7 +52,9 @@ private:
         streamed,  // consumed; it was short, and its sender does not wait to hear of it
     };
 
-    bool is_between_messages() const noexcept { return bytes_received_ == 0 && !starved_ && !invalidated_; }
+    bool is_between_messages() const noexcept {
+        return bytes_received_ == 0 && !starved_ && !invalidated_;
+    }
     bool is_streaming() const noexcept { return unanswered_ >= kFramesOfAStream; }
     bool take_short_message(RingReader& in) noexcept;
     Step take_any(RingReader& in) noexcept;
@@ -80,9 +82,9 @@ private:
     Requester& requester_;
     ReceiveCredit& credit_;
     OfferTaker offer_;
-    std::uint32_t bytes_received_ = 0;  // of the current message
+    std::uint32_t bytes_received_ = 0;      // of the current message
     std::optional<RemoteKey> invalidated_;  // by it
-    std::uint32_t unanswered_ = 0;      // frames since `own_tail_` moved
+    std::uint32_t unanswered_ = 0;          // frames since `own_tail_` moved
     std::uint32_t own_tail_ = 0;
     Deadline next_look_;
     bool starved_ = false;

@@ -34,8 +34,8 @@ protected:
 // A channel that is not active gives back its ring's pages once it has sent nothing through them
 // for kRestTime. A busy channel is not looked at for that, and nor is one that has none to give.
 class RingPoller final : public Poller {
-    using Hook =
-        boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+    using Hook = boost::intrusive::list_member_hook<
+        boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 public:
     // Far longer than a store can stay in a core's buffer.
@@ -76,8 +76,8 @@ public:
         Hook active_hook_;
         Hook resting_hook_;
         bool watched_ = false;
-        bool busy_ = false;           // since the last review
-        Deadline since_;              // when it was last found busy, or began to cool
+        bool busy_ = false;            // since the last review
+        Deadline since_;               // when it was last found busy, or began to cool
         std::uint32_t rest_tail_ = 0;  // its ring's, when it was last looked at for that
     };
 

@@ -92,7 +92,8 @@ public:
         const std::uint32_t number = tail_++;
         const std::uint32_t end = Extent(position_, header.size).end;
         // A writer that is out of room waits for a notice, so every quarter of the ring asks for
-        // one. So do the first bytes after a rest, to remind the poller that there are pages to free.
+        // one. So do the first bytes after a rest, to remind the poller that there are pages to
+        // free.
         if (number % (kRingFrames / 4) == kRingFrames / 4 - 1) header.flags |= FrameHeader::kNotify;
         if (header.size > kInlineBytes && is_before(next_notice_, end)) {
             header.flags |= FrameHeader::kNotify;

@@ -52,8 +52,8 @@ bool is_unclaimed(const Transfer& transfer, const Slicing& slicing) noexcept {
     return transfer.claimed.load(std::memory_order_relaxed) < slicing.count;
 }
 
-// Returns how many slices it claimed in this turn. Relaxed: the counter only deals out the work, and `failed`
-// is published along with the slices' end.
+// Returns how many slices it claimed in this turn. Relaxed: the counter only deals out the work,
+// and `failed` is published along with the slices' end.
 std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direction,
                           adapter::Segments local, const SegmentList& remote_list,
                           const Slicing& slicing) noexcept {
@@ -89,8 +89,7 @@ bool assist_with_offer(Channel& channel, const adapter::Request& request) noexce
     Transfer& transfer = channel.own().transfer;
     const Slicing slicing(request.length);
     // Acquire pairs with the release in take(), for the destination.
-    if (transfer.open.load(std::memory_order_acquire) == 0 ||
-        !is_unclaimed(transfer, slicing) ||
+    if (transfer.open.load(std::memory_order_acquire) == 0 || !is_unclaimed(transfer, slicing) ||
         !channel.peer().allows_direct_copy()) {
         return false;
     }

@@ -64,7 +64,8 @@ public:
     }
 
     void raise_flag() const {
-        victims_page().ready.words[victims_channel_ / 64] |= std::uint64_t{1} << victims_channel_ % 64;
+        victims_page().ready.words[victims_channel_ / 64] |= std::uint64_t{1}
+                                                             << victims_channel_ % 64;
         victims_page().ready.summary = ~std::uint64_t{0};
     }
     void notify() const {

@@ -91,7 +91,8 @@ struct Stage {
         grant(address_of(memory), sizeof memory, DAT_MEM_PRIV_REMOTE_READ_FLAG),
         engine.keys().grant({address_of(memory), sizeof memory, kEveryAccess, engine.new_scope()})};
 
-    SharedFile peers_shared_page = SharedFile::create("board", sizeof(IaPage), Mapping::Mode::read_write);
+    SharedFile peers_shared_page =
+        SharedFile::create("board", sizeof(IaPage), Mapping::Mode::read_write);
     IdentityPage peers_page{0};
     std::array<std::byte, kSpan> peers_memory;
     KeyTable peers_keys;
