@@ -33,8 +33,10 @@ struct alignas(kCacheLine) Cell {
     }
 
     [[gnu::always_inline]] void read(T& item) const noexcept {
+        // Backwards, so that a caller who wants only the first words has registers for the rest.
 #pragma GCC unroll 8
-        for (std::size_t i = 0; i < kWords; ++i) {
+        for (std::size_t left = kWords; left > 0; --left) {
+            const std::size_t i = left - 1;
             const std::uint64_t word = words[i].load(std::memory_order_relaxed);
             std::memcpy(reinterpret_cast<std::byte*>(&item) + i * sizeof word, &word, sizeof word);
         }
