@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <array>
 #include <deque>
 #include <random>
 #include <thread>
@@ -166,6 +167,32 @@ TEST_CASE("resizing under producers and consumers loses, doubles and reorders no
     for (unsigned seed = 1; seed <= 6; ++seed) {
         CAPTURE(seed);
         run_concurrently(seed, 1 + seed % 3, 1 + seed / 3);
+    }
+}
+
+TEST_CASE("a second thread may arrive at any moment of the first one's run") {
+    for (int round = 0; round < 100; ++round) {
+        Ring<Item> ring(100);
+        run_alone(ring);
+        // Each thread pops only after a push, so the ring is never empty or full for it.
+        std::array<std::uint64_t, 2> balances{};
+        std::atomic<unsigned> failures = 0;
+        const auto push_and_pop = [&](std::uint64_t thread, std::uint64_t serial) {
+            Item item = Item::make(thread, serial);
+            balances[thread] += item.checksum;
+            if (!ring.push(item) || !ring.pop(item) || !item.intact()) ++failures;
+            balances[thread] -= item.checksum;
+        };
+        std::atomic<bool> done = false;
+        std::jthread second([&] {
+            for (std::uint64_t serial = 0; serial < 10; ++serial) push_and_pop(1, serial);
+            done = true;
+        });
+        for (std::uint64_t serial = 0; !done; ++serial) push_and_pop(0, serial);
+        second.join();
+        REQUIRE(failures == 0);
+        REQUIRE(balances[0] + balances[1] == 0);
+        REQUIRE(ring.size() == 0);
     }
 }
 

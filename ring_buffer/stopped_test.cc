@@ -205,20 +205,21 @@ TEST_CASE("a resize stopped at any step holds up nobody") {
     stop_at_every_step([](Trial& trial) { trial.resize(3); }, go_round);
 }
 
-unsigned steps_of_a_push() {
-    Trial trial(1);
+// Where a producer has made its claim after `earlier` items, and has yet to write the last word.
+unsigned steps_before_last_word(std::size_t earlier) {
+    Trial trial(64);
+    trial.run_alone(earlier);
     Stepper thread;
     unsigned steps = 1;
     for (thread.start([&] { trial.push(); }, 1); !thread.done(); thread.resume(1)) ++steps;
-    return steps;
+    return steps - 4;  // the write, a look at the stamp, the exchange, and `closed_at_`
 }
 
 TEST_CASE("a producer stopped at any step of overtaking holds up nobody") {
     Stepper first;
     Stepper second;
     Stepper other;
-    // The last steps of a push are to write a word, read the stamp, exchange it, and say so.
-    const unsigned before_last_word = steps_of_a_push() - 4;
+    const unsigned before_last_word = steps_before_last_word(0);
     for (const auto meanwhile : {push_one, go_round, leave, leave_and_return}) {
         for (const bool first_goes_on : {false, true}) {
             bool done = false;
@@ -235,6 +236,20 @@ TEST_CASE("a producer stopped at any step of overtaking holds up nobody") {
             }
         }
     }
+}
+
+TEST_CASE("a thread with the bias keeps out of a late producer's cell") {
+    constexpr std::size_t kEarlier = 30;  // the first cell of a lap is never reached by shortcut
+    Trial trial(256);
+    trial.run_alone(kEarlier);
+    Stepper late;
+    late.start([&] { trial.push(); }, steps_before_last_word(kEarlier));
+    Stepper other;
+    CHECK(other.start(
+        [&] { trial.run_alone(2 * SteppedCursor::kShortestRun + 9), go_round(trial); }, kPlenty));
+    late.resume(Stepper::kToTheEnd);
+    other.resume(Stepper::kToTheEnd);
+    trial.judge();
 }
 
 TEST_CASE("many producers can be stopped at once, wherever they are") {
@@ -313,6 +328,27 @@ TEST_CASE("a cursor counts every change while its bias comes and goes under a st
             holder.resume(Stepper::kToTheEnd);
             CHECK(cursor.load().number() == changes);
         }
+    }
+}
+
+TEST_CASE("a look at a cursor never sees a change that came too late to count") {
+    Stepper reader;
+    Stepper other;
+    bool done = false;
+    for (unsigned steps = 0; !done; ++steps) {
+        CAPTURE(steps);
+        SteppedCursor cursor(Cursor(0, 0));
+        SteppedCursor::Snapshot seen = cursor.snapshot();
+        for (; seen.cursor.number() < 2 * SteppedCursor::kShortestRun; seen = cursor.snapshot()) {
+            cursor.try_replace(seen, seen.cursor.next());
+        }
+        std::uint64_t loaded = 0;
+        done = reader.start([&] { loaded = cursor.load().word; }, steps);
+        finish(other, [&] { cursor.snapshot(); });
+        const bool changed = cursor.try_replace(seen, seen.cursor.next());
+        CHECK(changed == !can_fence_other_threads());
+        reader.resume(Stepper::kToTheEnd);
+        CHECK((changed || loaded == seen.cursor.word));
     }
 }
 
