@@ -249,6 +249,22 @@ TEST_CASE_FIXTURE(Datagrams, "datagrams: they cross both ways, behind 40 bytes o
     }
 }
 
+TEST_CASE_FIXTURE(Datagrams, "datagrams: receives stay posted when their endpoint is modified") {
+    if (unsupported()) return;
+    const Region sinks[] = {far.region(kDatagramHeader + 8), far.region(kDatagramHeader + 8)};
+    for (int i = 0; i < 2; ++i) ok(server.receive(sinks[i], i));
+    DAT_EP_PARAM param = server.query();
+    param.ep_attr.max_recv_dtos *= 2;
+    ok(dat_ep_modify(server.handle, DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS, &param));
+
+    exchange_addresses(client, server);
+    for (int i = 0; i < 2; ++i) {
+        ok(send(client, near.region_with(i + 1, 8), &to_server));
+        expect_extended(server.receives, i, DAT_IB_UD_RECV, DAT_IB_DTO_RECV_UD, sinks[i].size);
+        CHECK(sinks[i].from(kDatagramHeader).holds(i + 1));
+    }
+}
+
 TEST_CASE_FIXTURE(Datagrams, "datagrams: one endpoint reaches several, and several reach one") {
     if (unsupported()) return;
     const Endpoint other_client = near.endpoint(attributes());
