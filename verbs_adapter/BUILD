@@ -1,47 +1,24 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
+load("//bazel:units.bzl", "cc_library", "cc_test")
 
+# It puts the packages below together. Each of those says who may use it.
 cc_library(
     name = "verbs_adapter",
-    srcs = glob(
-        [
-            "**/*.cc",
-            "**/*.h",
-        ],
-        exclude = [
-            "**/*_test.cc",
-            "socket_cm/messages*",
-            "verbs_adapter.h",
-        ],
-    ),
+    srcs = [
+        "capabilities.cc",
+        "capabilities.h",
+        "verbs_adapter.cc",
+    ],
     hdrs = ["verbs_adapter.h"],
-    copts = INLINE_FREELY,
-    linkopts = [
-        "-libverbs",
-        "-lrdmacm",
-    ],
-    visibility = ["//dapl:__subpackages__"],
+    visibility = ["//dapl:__pkg__"],
     deps = [
-        ":socket_messages",
         "//adapter",
-        "//adapter/queues",
         "//base",
-        "//topology",
+        "//verbs_adapter/connection",
+        "//verbs_adapter/device",
+        "//verbs_adapter/queues",
+        "//verbs_adapter/rdma_cm",
+        "//verbs_adapter/socket_cm",
     ],
-)
-
-# Apart, so that its test and its fuzzer need no RDMA library.
-cc_library(
-    name = "socket_messages",
-    srcs = ["socket_cm/messages.cc"],
-    hdrs = ["socket_cm/messages.h"],
-    deps = ["//base"],
-)
-
-cc_library(
-    name = "socket_messages_fuzz",
-    srcs = ["socket_cm/messages_fuzz.cc"],
-    tags = ["fuzz"],
-    deps = [":socket_messages"],
 )
 
 # scripts/test runs this in the guest.
@@ -53,37 +30,6 @@ cc_test(
         ":verbs_adapter",
         "//base",
         "//test/api:fixture",
-    ],
-)
-
-# So it does this, on Soft-RoCE.
-cc_test(
-    name = "socket_manager_test",
-    srcs = [
-        "socket_cm/line.h",
-        "socket_cm/manager_test.cc",
-    ],
-    # Optimising doctest's macros takes far longer than running them.
-    copts = ["-O0"],
-    linkopts = ["-libverbs"],
-    tags = ["manual"],
-    deps = [
-        ":socket_messages",
-        "//base",
-        "//test/api:fixture",
-        "//topology",
-        "//topology:sample_fabrics",
-    ],
-)
-
-cc_test(
-    name = "socket_messages_test",
-    size = "small",
-    srcs = ["socket_cm/messages_test.cc"],
-    copts = ["-O0"],
-    deps = [
-        ":socket_messages",
-        "//test:doctest_main",
     ],
 )
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "adapter/adapter.h"
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/device/device.h"
 
 namespace dapple::verbs {

@@ -1,56 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "adapter/adapter.h"
+#include "verbs_adapter/device/ports.h"
 
 // The adapter for RDMA devices, over libibverbs and librdmacm. docs/verbs.md describes it.
 namespace dapple::verbs {
-
-struct PortName {
-    std::string device;
-    unsigned port;
-    std::optional<SocketAddress> address = {};  // which of the port's addresses the IA should have
-    // Without this, only a port that has no IP address gets the socket connection manager.
-    bool wants_sockets = false;
-    // A dat.conf line that names an interface means rdma_cm at its address, so it must have one.
-    bool is_by_interface = false;
-};
-
-// Every port, usable or not. Reads only sysfs.
-std::vector<PortName> all_ports();
-
-// The ports that are active and able to open, best first. Prints nothing.
-std::vector<PortName> usable_ports();
-
-bool exists(const PortName& name);
-
-// Whether its device is the kernel's software over a network interface, as rxe and siw are.
-bool is_software(const PortName& name);
-
-// Whether opening it should work. Prints nothing.
-bool is_usable(const PortName& name);
-
-// The port that has this GUID, such as "0x0002c90300a1b2c1".
-std::optional<PortName> find_port_by_guid(std::string_view text);
-
-// The port that an OFA DAPL line of dat.conf names: "mlx4_0 1", or a port GUID, an interface, an IP
-// address or a name in /etc/hosts, followed by " 0". Prints nothing and asks no name server.
-std::optional<PortName> find_ofa_port(std::string_view instance_data);
-
-// What may surprise someone although the open works, with the remedy. Empty if nothing does.
-std::string port_caution(const PortName& name);
-std::string locked_memory_caution();
-
-// Why this process cannot use the first port whose link is active. Empty if there is none such.
-std::string active_port_obstacle();
-
-// Throws what an open would, if DAPL_SCM_NETDEV is wrong.
-void check_socket_interface();
 
 // Every failure comes with advice.
 std::unique_ptr<adapter::Adapter> open(const PortName& name, Reactor& reactor,

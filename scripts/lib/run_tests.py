@@ -32,7 +32,7 @@ RXE_TESTS = [
     "//test/limits:valgrind_test",
     "//verbs_adapter:removal_test",
 ]
-SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter:socket_manager_test"]
+SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter/socket_cm:manager_test"]
 # The tests that an ordinary user runs, with their IAs.
 SOFTWARE_IAS = ["dapple-shm", "dapple-tcp", "dapple"]
 USER_TESTS = {

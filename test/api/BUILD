@@ -19,7 +19,7 @@ cc_library(
     linkopts = ["-pthread"],
     visibility = [
         "//test:__subpackages__",
-        "//verbs_adapter:__pkg__",
+        "//verbs_adapter:__subpackages__",
     ],
     deps = [
         "//dapl/registry:dat2",

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "verbs_adapter/verbs_adapter.h"
+#include "verbs_adapter/diagnosis/port_name.h"
 
 // Why a port cannot be used. Each gives a sentence with the cause and one with the remedy, or
 // nothing if all is well. None starts an RDMA library, which is slow and may print warnings.

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "verbs_adapter/verbs_adapter.h"
+#include "verbs_adapter/diagnosis/port_name.h"
 
 // What sysfs says of a port. It answers whatever state the port is in, and whoever asks.
 namespace dapple::verbs::sysfs {

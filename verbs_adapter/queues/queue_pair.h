@@ -5,7 +5,7 @@
 
 #include "adapter/queues.h"
 #include "adapter/queues/progress_domain.h"
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/device/device.h"
 #include "verbs_adapter/queues/health.h"
 #include "verbs_adapter/queues/receive_queue.h"

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
+#include "verbs_adapter/connection/redial.h"
 #include "verbs_adapter/rdma_cm/channel.h"
-#include "verbs_adapter/redial.h"
 
 namespace dapple::verbs::rdma_cm {
 

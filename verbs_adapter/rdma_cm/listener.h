@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "adapter/adapter.h"
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/rdma_cm/channel.h"
 #include "verbs_adapter/rdma_cm/messages.h"
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
+#include "verbs_adapter/connection/redial.h"
 #include "verbs_adapter/device/device.h"
-#include "verbs_adapter/redial.h"
 #include "verbs_adapter/socket_cm/line.h"
 #include "verbs_adapter/socket_cm/listener.h"
 

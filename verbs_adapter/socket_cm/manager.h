@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/device/device.h"
 
 namespace dapple::verbs::socket_cm {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "verbs_adapter/connection_manager.h"
+#include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/device/device.h"
 #include "verbs_adapter/socket_cm/messages.h"
 

@@ -1,0 +1,72 @@
+load("//bazel:units.bzl", "cc_library", "cc_test")
+
+# The connection manager over TCP sockets, with OFA DAPL's messages.
+cc_library(
+    name = "socket_cm",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "manager.h",
+            "messages*",
+        ],
+    ),
+    hdrs = ["manager.h"],
+    visibility = ["//verbs_adapter:__pkg__"],
+    deps = [
+        ":messages",
+        "//adapter",
+        "//base",
+        "//verbs_adapter/connection",
+        "//verbs_adapter/device",
+    ],
+)
+
+# Apart, so that its test and its fuzzer need no RDMA library.
+cc_library(
+    name = "messages",
+    srcs = ["messages.cc"],
+    hdrs = ["messages.h"],
+    deps = ["//base"],
+)
+
+cc_library(
+    name = "messages_fuzz",
+    srcs = ["messages_fuzz.cc"],
+    tags = ["fuzz"],
+    deps = [":messages"],
+)
+
+# scripts/test runs this in the guest, on Soft-RoCE.
+cc_test(
+    name = "manager_test",
+    srcs = [
+        "line.h",
+        "manager_test.cc",
+    ],
+    # Optimising doctest's macros takes far longer than running them.
+    copts = ["-O0"],
+    linkopts = ["-libverbs"],
+    tags = ["manual"],
+    deps = [
+        ":messages",
+        "//base",
+        "//test/api:fixture",
+        "//topology",
+        "//topology:sample_fabrics",
+    ],
+)
+
+cc_test(
+    name = "messages_test",
+    size = "small",
+    srcs = ["messages_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":messages",
+        "//test:doctest_main",
+    ],
+)
