@@ -24,6 +24,9 @@ protected:
     ~CompletionObserver() = default;
 };
 
+// The outcome of a transport's short path for a poll. If it declines, poll() must decide.
+enum class Polled : std::uint8_t { empty, taken, declined };
+
 // Completions in the order they came. It never overflows, whatever its nominal size: work keeps
 // its place in its own queue until its completion is taken, and the adapter keeps room for all the
 // queues that report here. Completions outlive their queue pair.

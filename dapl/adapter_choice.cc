@@ -162,18 +162,20 @@ bool is_working(const AdapterChoice& choice) {
     return port && verbs::is_usable(*port);
 }
 
-std::unique_ptr<adapter::Adapter> open_adapter(const AdapterChoice& choice, Reactor& reactor,
-                                               adapter::AdapterObserver& observer) {
-    if (const auto port = port_of(choice)) return verbs::open(*port, reactor, observer);
+OpenAdapter open_adapter(const AdapterChoice& choice, Reactor& reactor,
+                         adapter::AdapterObserver& observer) {
+    if (const auto port = port_of(choice)) {
+        return {verbs::open(*port, reactor, observer), DataPath::verbs};
+    }
     if (!is_software(choice)) throw_absent(choice);
-    if (choice.name == kSharedMemory) return soft::shm::open(reactor);
+    if (choice.name == kSharedMemory) return {soft::shm::open(reactor), DataPath::any};
 
     if (choice.name == kBest) warn_of_unused_port();
     if (choice.name == kTcp) soft::iwarp::require_an_address();
     auto opened = soft::iwarp::create_adapter(reactor, choice.name.c_str());
     if (choice.name == kBest) soft::shm::add_transport(opened->engine());
     soft::iwarp::add_transport(opened->engine());
-    return opened;
+    return {std::move(opened), DataPath::any};
 }
 
 }  // namespace dapple

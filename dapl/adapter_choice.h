@@ -52,8 +52,17 @@ std::vector<std::string> interface_mistakes();
 // Whether opening it should work. Prints nothing.
 bool is_working(const AdapterChoice& choice);
 
+// Which build of the posts and the dequeue serves an adapter: see data_path/transport.h.
+enum class DataPath : std::uint8_t { any, verbs };
+inline constexpr std::size_t kDataPathCount = 2;
+
+struct OpenAdapter {
+    std::unique_ptr<adapter::Adapter> adapter;
+    DataPath data_path;
+};
+
 // An IA that is absent gets DAT_PROVIDER_NOT_FOUND, with advice on how to pick another.
-std::unique_ptr<adapter::Adapter> open_adapter(const AdapterChoice& choice, Reactor& reactor,
-                                               adapter::AdapterObserver& observer);
+OpenAdapter open_adapter(const AdapterChoice& choice, Reactor& reactor,
+                         adapter::AdapterObserver& observer);
 
 }  // namespace dapple

@@ -67,8 +67,8 @@ bool has_consumer_objects(const Ia& ia) noexcept {
 
 }  // namespace
 
-Ia& open_ia_on(const ProviderEntry& provider, const AdapterChoice& choice,
-               DAT_COUNT async_evd_length, DAT_EVD_HANDLE async_evd) {
+Ia& open_ia_on(const ProviderEntry& provider, std::span<const DAT_PROVIDER, kDataPathCount> tables,
+               const AdapterChoice& choice, DAT_COUNT async_evd_length, DAT_EVD_HANDLE async_evd) {
     OwnedIa ia(new Ia(provider));
     if (async_evd == DAT_HANDLE_NULL) {
         Evd::require_length(async_evd_length);
@@ -77,11 +77,13 @@ Ia& open_ia_on(const ProviderEntry& provider, const AdapterChoice& choice,
     }
 
     const std::lock_guard lock(ia->mutex());
-    ia->start(open_adapter(choice, ia->reactor(), *ia));
+    OpenAdapter opened = open_adapter(choice, ia->reactor(), *ia);
+    const DAT_PROVIDER& table = tables[static_cast<std::size_t>(opened.data_path)];
+    ia->start(std::move(opened.adapter), table);
     if (async_evd == DAT_HANDLE_NULL) {
         ia->set_async_sink(create_async_evd(*ia, choice.name, async_evd_length));
     }
-    ia->publish(provider.table);
+    ia->publish(table);
     return *ia.release();
 }
 

@@ -34,7 +34,8 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
     require_argument(ia_handle != nullptr, 4);
     const ForkGuard no_fork;
     read_log_level();  // for when the registry is not Dapple's
-    const Ia& ia = open_ia_on(*provider, provider->choice, async_evd_length, *async_evd);
+    const Ia& ia =
+        open_ia_on(*provider, provider->tables, provider->choice, async_evd_length, *async_evd);
     *async_evd = ia.async_evd_handle();
     *ia_handle = ia.handle();
 }
@@ -52,12 +53,14 @@ void fill_table(Provider& provider) {
     table.ia_close_func = kGuarded<close_ia>;
     table.handle_extendedop_func = handle_extended_op;
     for (const auto install :
-         {install_cno_calls, install_cr_calls, install_dequeue_call, install_post_se_call,
+         {install_cno_calls, install_cr_calls, install_any_data_path, install_post_se_call,
           install_wait_call, install_ep_calls, install_evd_calls, install_handle_calls,
-          install_ia_query_call, install_lmr_calls, install_post_calls, install_pz_calls,
-          install_rmr_calls, install_sp_calls, install_srq_calls}) {
+          install_ia_query_call, install_lmr_calls, install_pz_calls, install_rmr_calls,
+          install_sp_calls, install_srq_calls}) {
         install(table);
     }
+    provider.tables.fill(table);
+    install_verbs_data_path(provider.tables[static_cast<std::size_t>(DataPath::verbs)]);
 }
 
 }  // namespace

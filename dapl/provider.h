@@ -3,6 +3,7 @@
 #include <dat2/dat_registry.h>
 #include <dat2/udat.h>
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ struct Provider : ProviderEntry {
                        DAT_IA_HANDLE* ia) const noexcept;
 
     AdapterChoice choice;
+    // `table` with each DataPath's calls. Which one an IA gets is known only once it is open.
+    std::array<DAT_PROVIDER, kDataPathCount> tables;
 };
 
 }  // namespace dapple

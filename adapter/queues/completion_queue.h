@@ -49,6 +49,10 @@ protected:
     bool empty() const noexcept { return entries_.empty(); }
     std::size_t size() const noexcept { return entries_.size(); }
 
+    // While none waits, a poller may have a completion straight from its work queue's
+    // hand_over_oldest(). That notifies nobody, and the queue stays armed.
+    bool allows_hand_over() const noexcept { return entries_.empty(); }
+
     // Takes the oldest, and returns how many there were.
     [[gnu::always_inline]] std::size_t take(adapter::Completion& out) noexcept {
         const std::size_t at_hand = entries_.size();

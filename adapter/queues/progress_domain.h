@@ -106,6 +106,7 @@ private:
 
 // A lock that succeeds only for the thread that the domain is biased to, and calls nothing. It
 // needs no second look at the domain: whoever moves a member takes the bias away first.
+// Do not make one const: g++ then keeps it on the stack.
 class DomainMember::Shortcut : public BiasedMutex::Shortcut {
 public:
     [[gnu::always_inline]] explicit Shortcut(const DomainMember& member) noexcept

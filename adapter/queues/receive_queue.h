@@ -67,10 +67,13 @@ public:
     [[gnu::always_inline]] void finish_oldest(const Arrival& arrival) noexcept {
         const Wqe& wqe = this->front();
         const bool notifies = !wqe.unsignalled && (notifies_of_unsolicited_ || arrival.solicited);
-        const adapter::Completion completion{owner_,         wqe.cookie,      arrival.length,
-                                             arrival.detail, DAT_DTO_SUCCESS, arrival.operation};
-        retire_oldest();
-        completions_->push(completion, notifies);
+        completions_->push(succeed(arrival), notifies);
+    }
+
+    // The same when the completion queue allows_hand_over(). The caller has taken the completion.
+    [[gnu::always_inline]] adapter::Completion hand_over_oldest(const Arrival& arrival) noexcept {
+        --credits_.used;
+        return succeed(arrival);
     }
 
     [[gnu::cold, gnu::noinline]] void fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
@@ -103,6 +106,12 @@ private:
         wqe.cookie = receive.cookie;
         wqe.unsignalled = receive.unsignalled;
         return wqe;
+    }
+
+    [[gnu::always_inline]] adapter::Completion succeed(const Arrival& arrival) noexcept {
+        const std::uint64_t cookie = this->front().cookie;
+        retire_oldest();
+        return {owner_, cookie, arrival.length, arrival.detail, DAT_DTO_SUCCESS, arrival.operation};
     }
 
     void retire_oldest() noexcept {

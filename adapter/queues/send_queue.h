@@ -62,6 +62,17 @@ public:
         stalled_ = false;
     }
 
+    // The same for a success that is not suppressed and follows no failure, when the completion
+    // queue allows_hand_over(). The caller has taken the completion.
+    [[gnu::always_inline]] adapter::Completion hand_over_oldest() noexcept {
+        const Wqe& wqe = this->front();
+        const adapter::Completion completion = success_of(wqe, wqe.owner);
+        --credits().used;
+        this->pop();
+        stalled_ = false;
+        return completion;
+    }
+
     // A datagram's failure ends nothing else.
     void drop_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
         finish_oldest(status);
@@ -110,12 +121,17 @@ public:
 
 private:
     template <typename Work>
+    static adapter::Completion success_of(const Work& work, DAT_HANDLE owner) noexcept {
+        return {owner, work.cookie, work.length, 0, DAT_DTO_SUCCESS, work.operation};
+    }
+
+    template <typename Work>
     [[gnu::always_inline]] void succeed(const Work& work, DAT_HANDLE owner) noexcept {
         if (is_suppressed(work)) {
             --credits().used;
             return;
         }
-        completions_.push({owner, work.cookie, work.length, 0, DAT_DTO_SUCCESS, work.operation},
+        completions_.push(success_of(work, owner),
                           (work.flags & DAT_COMPLETION_UNSIGNALLED_FLAG) == 0);
     }
 

@@ -42,11 +42,15 @@ struct HandleHeader {
     HandleHeader* older = nullptr;  // links every header that was ever made
 };
 
+inline Kind kind_in_header(DAT_HANDLE handle) noexcept {
+    // Acquire pairs with the release in Object::reinstate().
+    return static_cast<const HandleHeader*>(handle)->kind.load(std::memory_order_acquire);
+}
+
 inline Kind kind_of(DAT_HANDLE handle) noexcept {
     constexpr std::uintptr_t kNullPage = 4096;  // null, and markers such as DAT_EVD_ASYNC_EXISTS
     if (reinterpret_cast<std::uintptr_t>(handle) < kNullPage) return Kind::none;
-    // Acquire pairs with the release in Object::publish().
-    return static_cast<const HandleHeader*>(handle)->kind.load(std::memory_order_acquire);
+    return kind_in_header(handle);
 }
 
 // Keeps a live object from being destroyed, with no lock. Whoever frees an EVD or a CNO retires its

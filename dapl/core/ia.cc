@@ -43,7 +43,8 @@ Ia::Ia(const ProviderEntry& provider)
       provider_(provider),
       spin_time_(settings::number(settings::kSpinMicroseconds)) {}
 
-void Ia::start(std::unique_ptr<adapter::Adapter> transport) {
+void Ia::start(std::unique_ptr<adapter::Adapter> transport, const DAT_PROVIDER& table) {
+    table_ = &table;
     adapter_ = std::move(transport);
     // Not sooner: libibverbs loads its drivers, and with a second thread the loader loses memory.
     reactor_.start();
@@ -61,7 +62,7 @@ DAT_IA_HANDLE Ia::public_handle() const noexcept {
 Object& Ia::adopt(std::unique_ptr<Object> object) {
     Object& adopted = *object;
     objects_[index_of(adopted.kind())].emplace(&adopted, std::move(object));
-    adopted.publish(provider_.table);
+    adopted.publish(*table_);
     if (const auto tally = tally_of(adopted.kind())) counters.add(tally->created);
     return adopted;
 }

@@ -43,7 +43,7 @@ public:
     explicit Ia(const ProviderEntry& provider);
 
     // For opening and closing. No other thread reports while the sink changes.
-    void start(std::unique_ptr<adapter::Adapter> transport);
+    void start(std::unique_ptr<adapter::Adapter> transport, const DAT_PROVIDER& table);
     void set_async_sink(std::unique_ptr<AsyncSink> sink) noexcept { async_sink_ = std::move(sink); }
     void close_transport() noexcept { adapter_.reset(); }
 
@@ -58,11 +58,6 @@ public:
     DAT_EVD_HANDLE async_evd_handle() const noexcept;
     DAT_IA_HANDLE public_handle() const noexcept;
 
-    // These two are for a thread that holds no lock.
-    void arm(adapter::CompletionQueue& completions) noexcept {
-        const std::lock_guard lock(mutex());  // INTERIM
-        completions.arm();
-    }
     void hand_over() noexcept { adapter_->hand_over(); }
 
     template <typename T, typename... Arguments>
@@ -97,6 +92,7 @@ private:
     void on_device_event(DAT_EVENT_NUMBER event) noexcept override;
 
     const ProviderEntry& provider_;
+    const DAT_PROVIDER* table_ = nullptr;  // for its objects' handles
     std::chrono::microseconds spin_time_;
     const std::shared_ptr<AgentCalls> agent_calls_ = std::make_shared<AgentCalls>();
     Reactor reactor_;

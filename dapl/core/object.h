@@ -68,6 +68,15 @@ public:
         return reinterpret_cast<T*>(static_cast<std::byte*>(handle) + offset());
     }
 
+    // The same where the header is known to be readable: a registry found the call through it, or
+    // the handle is one that we kept.
+    static T* find_dispatched(DAT_HANDLE handle) noexcept {
+        if (kind_in_header(handle) != kUsualKind) [[unlikely]] {
+            return nullptr;
+        }
+        return reinterpret_cast<T*>(static_cast<std::byte*>(handle) + offset());
+    }
+
     static T& require(DAT_HANDLE handle, Kind kind = kUsualKind) {
         T* object = find(handle, kind);
         if (object == nullptr) throw Error(DAT_INVALID_HANDLE, kBadHandle);

@@ -30,9 +30,13 @@ public:
             return wanted == 0 || (access_.load(std::memory_order_relaxed) & wanted) == wanted;
         }
         bool covers(std::uint64_t address, std::uint64_t bytes) const noexcept {
-            const std::uint64_t end = address - base_.load(std::memory_order_relaxed) + bytes;
-            const bool wrapped = end < bytes;
-            return !wrapped && end <= length_.load(std::memory_order_relaxed);
+            const std::uint64_t offset = address - base_.load(std::memory_order_relaxed);
+            std::uint64_t rest = 0;
+            if (__builtin_sub_overflow(length_.load(std::memory_order_relaxed), offset, &rest))
+                [[unlikely]] {
+                return false;
+            }
+            return bytes <= rest;
         }
 
     private:

@@ -3,7 +3,10 @@ load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 # Posting, dequeuing and waiting. Nothing here takes the control lock.
 cc_library(
     name = "data_path",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["verbs_transport.cc"],
+    ),
     hdrs = glob(["*.h"]),
     copts = INLINE_FREELY,
     visibility = ["//dapl:__pkg__"],
@@ -13,5 +16,17 @@ cc_library(
         "//dapl/core",
         "//dapl/events",
         "//dapl/objects",
+    ],
+)
+
+# The same posts and dequeue, with the verbs adapter's queues inlined.
+cc_library(
+    name = "verbs_transport",
+    srcs = ["verbs_transport.cc"],
+    copts = INLINE_FREELY,
+    visibility = ["//dapl:__pkg__"],
+    deps = [
+        ":data_path",
+        "//verbs_adapter/queues",
     ],
 )

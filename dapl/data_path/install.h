@@ -6,9 +6,11 @@
 // Each file enters its own calls in a provider table.
 namespace dapple {
 
-void install_dequeue_call(DAT_PROVIDER& table);
-void install_post_calls(DAT_PROVIDER& table);
 void install_post_se_call(DAT_PROVIDER& table);
 void install_wait_call(DAT_PROVIDER& table);
+
+// The posts and the dequeue, for any adapter or for one.
+void install_any_data_path(DAT_PROVIDER& table);
+void install_verbs_data_path(DAT_PROVIDER& table);
 
 }  // namespace dapple

@@ -21,7 +21,7 @@ namespace dapple {
 
 [[gnu::always_inline]] inline void count_arrival(const adapter::Completion& completion,
                                                  DAT_EP_COUNTERS counter) noexcept {
-    Ep* ep = Ep::find(completion.owner);
+    Ep* ep = Ep::find_dispatched(completion.owner);
     if (ep != nullptr && completion.status == DAT_DTO_SUCCESS) {
         ep->counters.add_transfer(counter, completion.length);
     }

@@ -43,7 +43,7 @@ bool sleep_for_events(Evd& evd, const Waiter::Stay& stay, std::size_t threshold,
                       Deadline deadline) {
     const Waiter::Sleep sleep(stay);
     if (stay.interruption() != DAT_SUCCESS) return true;
-    if (evd.completions() != nullptr) evd.ia().arm(*evd.completions());
+    if (evd.completions() != nullptr) evd.completions()->arm();
     evd.ia().hand_over();
     if (evd.queue().pending() >= threshold) return true;
     evd.counters.add(DCNT_EVD_WAIT_BLOCKED);

@@ -91,7 +91,7 @@ DAT_EVD_HANDLE Cno::take_trigger() noexcept {
         }
         update_descriptor();
         if (!evd.is_live()) continue;
-        if (trigger->completions() != nullptr) ia().arm(*trigger->completions());
+        if (trigger->completions() != nullptr) trigger->completions()->arm();
         return trigger->evd();
     }
 }

@@ -100,7 +100,7 @@ void CnoLink::lower_if_empty(Cno& cno) noexcept {
     } while (!trigger_.advance(state, Trigger::Phase::raised));
 
     // From here on an arrival raises the trigger again, and so makes the advance below fail.
-    if (queue_.completions() != nullptr) cno.ia().arm(*queue_.completions());
+    if (queue_.completions() != nullptr) queue_.completions()->arm();
     if (queue_.pending() == 0) {
         if (trigger_.advance(state, Trigger::Phase::idle)) cno.update_descriptor();
     } else if (may_trigger()) {

@@ -11,7 +11,7 @@ DAT_RETURN SegmentRules::admit_list(Ia& ia, adapter::Segments segments, adapter:
     std::uint64_t total = 0;
     for (const adapter::Segment& segment : segments) {
         total += segment.segment_length;
-        if (is_usable(ia, segment, access)) continue;
+        if (is_usable(ia, segment, segment.segment_length, access)) continue;
         if (const DAT_RETURN status = diagnose(ia, segment, access)) return status;
     }
     if (total > most_bytes) return failure(DAT_LENGTH_ERROR);

@@ -38,18 +38,23 @@ CompletionQueue::~CompletionQueue() {
 
 // Polling.
 
+void CompletionQueue::finish_batch() noexcept {
+    while (unread_ != batch_end_) give_to_handler(*unread_++);
+}
+
 void CompletionQueue::catch_up() noexcept {
+    finish_batch();
     for (const HardwareCq& hardware : hardware_) {
-        int count = 0;
-        do {
-            count = ::ibv_poll_cq(hardware.cq.get(), kBatch, batch_.data());
-            for (int i = 0; i < count; ++i) give_to_handler(batch_[i]);
-        } while (count == kBatch);
+        while (read_batch(*hardware.cq)) {
+            finish_batch();
+            if (batch_end_ != batch_.data() + kBatch) break;
+        }
     }
 }
 
 std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
     const std::lock_guard lock(domain());
+    finish_batch();
     if (empty()) catch_up();
     return empty() ? 0 : take(out);
 }
@@ -166,6 +171,7 @@ std::size_t CompletionQueue::hardware_cq_with_room(Notifies notifies, std::size_
 
     const queues::ReentrantLock lock(domain());
     hardware_.push_back({.cq = std::move(cq), .notifies = notifies});
+    only_cq_ = hardware_.size() == 1 ? hardware_.front().cq.get() : nullptr;
     arm_hardware();
     catch_up();
     return hardware_.size() - 1;

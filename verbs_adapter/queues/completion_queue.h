@@ -29,6 +29,10 @@ public:
     std::size_t pending() noexcept override;
     void resize(std::size_t entries) override;
 
+    // A poll that is inlined, and calls `take` under the domain's lock. It is in poll.h.
+    template <typename Take>
+    adapter::Polled try_poll(const Take& take) noexcept;
+
     // Gives every CQE that has come to its work queue. It needs the domain's lock.
     void catch_up() noexcept override;
 
@@ -43,6 +47,16 @@ private:
         bool is_armed = false;      // unlike the rest, guarded by the domain's lock
     };
 
+    // False if there was no CQE. None of the last batch is unread.
+    [[gnu::always_inline]] bool read_batch(ibv_cq& cq) noexcept {
+        const int count = ::ibv_poll_cq(&cq, kBatch, batch_.data());
+        if (count <= 0) return false;
+        unread_ = batch_.data();
+        batch_end_ = unread_ + count;
+        return true;
+    }
+    void finish_batch() noexcept;
+
     void on_armed() noexcept override;
     void on_notification(const ibv_cq& cq) noexcept override;
     void arm_hardware() noexcept;
@@ -54,9 +68,14 @@ private:
     std::size_t hardware_size(std::size_t entries) const noexcept;
     void try_to_resize(ibv_cq& cq, std::size_t entries) noexcept;
 
+    // Under the domain's lock.
+    ibv_cq* only_cq_ = nullptr;  // null unless there is exactly one
+    const ibv_wc* unread_ = nullptr;
+    const ibv_wc* batch_end_ = nullptr;
+    std::array<ibv_wc, kBatch> batch_;
+
     // Changed under both the control lock and the domain's, so either is enough to read it.
     std::vector<HardwareCq> hardware_;
-    std::array<ibv_wc, kBatch> batch_;
 
     // Relaxed: it only decides whether the service thread waits for the domain.
     std::atomic<bool> may_be_armed_ = false;

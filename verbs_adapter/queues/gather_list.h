@@ -21,13 +21,16 @@ class GatherList {
 public:
     explicit GatherList(std::uint32_t most_segments);
 
-    static bool takes_as_is(adapter::Segments segments) noexcept {
-        return segments.size() == 1 && segments.front().segment_length != 0;
+    // For segments of which none is empty. Drivers only read the list.
+    template <typename Work>
+    static void point(Work& work, adapter::Segments segments) noexcept {
+        work.sg_list = reinterpret_cast<ibv_sge*>(const_cast<adapter::Segment*>(segments.data()));
+        work.num_sge = static_cast<int>(segments.size());
     }
 
     template <typename Work>
     void fill(Work& work, adapter::Segments segments) noexcept {
-        point(work, takes_as_is(segments) ? segments : without_empty(segments));
+        point(work, without_empty(segments));
     }
 
     // siw refuses a receive with no segments, so after a refusal an empty one stands in.
@@ -35,13 +38,6 @@ public:
     [[gnu::cold]] static bool pad(ibv_recv_wr& work) noexcept;
 
 private:
-    // Drivers only read the list.
-    template <typename Work>
-    static void point(Work& work, adapter::Segments segments) noexcept {
-        work.sg_list = reinterpret_cast<ibv_sge*>(const_cast<adapter::Segment*>(segments.data()));
-        work.num_sge = static_cast<int>(segments.size());
-    }
-
     adapter::Segments without_empty(adapter::Segments segments) noexcept;
 
     std::unique_ptr<adapter::Segment[]> copy_;

@@ -18,12 +18,22 @@ namespace dapple::verbs {
 // hardware queue pair behind them. That is made and destroyed outside the domain's lock.
 class alignas(kCacheLinePair) QueuePair : public adapter::QueuePair, AsyncTarget {
 public:
-    [[gnu::always_inline]] DAT_RETURN post(const adapter::Request& request) noexcept final {
+    DAT_RETURN post(const adapter::Request& request) noexcept final {
         return requests_.post(request);
     }
-    [[gnu::always_inline]] DAT_RETURN post(const adapter::Receive& receive) noexcept final {
+    DAT_RETURN post(const adapter::Receive& receive) noexcept final {
         return receives_.post(receive);
     }
+    // The short paths, as dapl/data_path/transport.h describes them.
+    template <typename Accepted>
+    bool try_post(const adapter::Request& request, const Accepted& accepted) noexcept {
+        return requests_.try_post(request, accepted);
+    }
+    template <typename Accepted>
+    bool try_post(const adapter::Receive& receive, const Accepted& accepted) noexcept {
+        return receives_.try_post(receive, accepted);
+    }
+
     adapter::RemoteKey bind(const adapter::Bind& bind) final { return requests_.bind(bind); }
     void adopt_receives(adapter::QueuePair& other) final;
     Load load() noexcept final;

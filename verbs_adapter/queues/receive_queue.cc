@@ -22,7 +22,7 @@ ReceiveQueue::ReceiveQueue(const Device& device, CompletionQueue& completions,
 
 // Posting.
 
-DAT_RETURN ReceiveQueue::post_any(adapter::Receive receive) noexcept {
+DAT_RETURN ReceiveQueue::post(const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(completions_.domain());
     if (wqes_.credits().are_spent()) return queues::kQueueFull;
     if (wqes_.is_watermarked()) completions_.catch_up();  // as in set_high_watermark()
@@ -40,10 +40,13 @@ void ReceiveQueue::submit_waiting() noexcept {
     while (hardware_ != nullptr && waiting_ != 0 && in_device() < hardware_depth_) {
         const Wqe& wqe = wqes_[in_device()];
         --waiting_;
-        submit(wqe.segments);
+        gather_list_.fill(work_, wqe.segments);
+        submit();
     }
     if (hardware_ == nullptr) return;
     reports_room_ = waiting_ != 0;
+    is_routine_ =
+        waiting_ == 0 && !early_.is_keeping() && plain_operation_ == adapter::Operation::receive;
     fast_limit_ = is_committed_ && waiting_ == 0 && !wqes_.is_watermarked() ? hardware_depth_ : 0;
 }
 
@@ -68,8 +71,7 @@ void ReceiveQueue::adopt(ReceiveQueue& other) noexcept {
         return oldest;
     };
     while (const std::optional<Wqe> wqe = withdraw_oldest()) {
-        post_any(
-            {.segments = wqe->segments, .cookie = wqe->cookie, .unsignalled = wqe->unsignalled});
+        post({.segments = wqe->segments, .cookie = wqe->cookie, .unsignalled = wqe->unsignalled});
     }
 }
 
@@ -137,11 +139,15 @@ void ReceiveQueue::commit() noexcept {
     submit_waiting();
 }
 
-void ReceiveQueue::open() noexcept { early_.release(); }
+void ReceiveQueue::open() noexcept {
+    early_.release();
+    submit_waiting();
+}
 
 void ReceiveQueue::stop() noexcept {
     hardware_ = nullptr;
     fast_limit_ = 0;
+    is_routine_ = false;
 }
 
 // Not every device flushes a receive that was posted after it halted, so one flush has to do.

@@ -26,7 +26,9 @@ public:
                  queues::SharedReceiveQueue* shared, const adapter::QueuePairConfig& config,
                  Health& health);
 
-    // These two take the domain's lock.
+    // These three take the domain's lock.
+    template <typename Accepted>
+    bool try_post(const adapter::Receive& receive, const Accepted& accepted) noexcept;
     DAT_RETURN post(const adapter::Receive& receive) noexcept;
     void adopt(ReceiveQueue& other) noexcept;
 
@@ -34,6 +36,14 @@ public:
 
     // The rest need the domain's lock.
     void complete(const ibv_wc& cqe) noexcept override;
+    // Whether the CQE does no more than end the oldest receive, with data.
+    bool is_routine(const ibv_wc& cqe) const noexcept {
+        return cqe.status == IBV_WC_SUCCESS && is_routine_ && brings_only_data(cqe);
+    }
+    // In place of complete(), for such a CQE.
+    [[gnu::always_inline]] adapter::Completion hand_over(const ibv_wc& cqe) noexcept {
+        return wqes_.hand_over_oldest({adapter::Operation::receive, cqe.byte_len});
+    }
     // For a receive of the shared queue. False if the CQE is kept, to come again after open().
     bool admits(const ibv_wc& cqe) noexcept { return !early_.keeps(cqe); }
     void complete_drawn(const adapter::Receive& receive, const ibv_wc& cqe) noexcept;
@@ -66,8 +76,7 @@ private:
 
     std::uint32_t in_device() const noexcept { return wqes_.size() - waiting_; }
 
-    void submit(adapter::Segments segments) noexcept;
-    [[gnu::noinline]] DAT_RETURN post_any(adapter::Receive receive) noexcept;
+    void submit() noexcept;
     [[gnu::cold, gnu::noinline]] void on_refused() noexcept;
     [[gnu::cold, gnu::noinline]] void complete_failed(ibv_wc_status status) noexcept;
 
@@ -76,6 +85,7 @@ private:
     // The fast path is for fewer credits in use than this. It is `hardware_depth_` from commit() to
     // stop(), while no receive is waiting and there is no watermark, and otherwise 0.
     std::uint32_t fast_limit_ = 0;
+    bool is_routine_ = false;  // connected and open, with no receive waiting
     const adapter::Operation plain_operation_;
     ibv_qp* hardware_ = nullptr;  // null while nothing is to go to the device
     // Receives finish in order, so they all have the same.
@@ -94,21 +104,22 @@ private:
     Health& health_;
 };
 
-[[gnu::always_inline]] inline DAT_RETURN ReceiveQueue::post(
-    const adapter::Receive& receive) noexcept {
-    if (GatherList::takes_as_is(receive.segments)) [[likely]] {
-        if (const queues::DomainMember::Shortcut lock(completions_.domain());
-            lock && wqes_.credits().used < fast_limit_) [[likely]] {
-            wqes_.post(receive);
-            submit(receive.segments);
-            return DAT_SUCCESS;
-        }
+// For a receive of one segment that is not empty.
+template <typename Accepted>
+bool ReceiveQueue::try_post(const adapter::Receive& receive, const Accepted& accepted) noexcept {
+    queues::DomainMember::Shortcut lock(completions_.domain());
+    if (!lock || wqes_.credits().used >= fast_limit_) [[unlikely]] {
+        return false;
     }
-    return post_any(receive);
+    accepted();
+    wqes_.post(receive);
+    GatherList::point(work_, receive.segments);
+    submit();
+    return true;
 }
 
-[[gnu::always_inline]] inline void ReceiveQueue::submit(adapter::Segments segments) noexcept {
-    gather_list_.fill(work_, segments);
+// `work_` has its segments already.
+inline void ReceiveQueue::submit() noexcept {
     if (::ibv_post_recv(hardware_, &work_, &refused_) != 0) [[unlikely]] {
         on_refused();
     }

@@ -10,8 +10,8 @@ using adapter::Operation;
 
 void SendQueue::complete(const ibv_wc& cqe) noexcept {
     auto& wqe = static_cast<Wqe&>(WrContext::of(cqe.wr_id));
-    if (WrContext::is<WrContext::Kind::plain_request>(cqe.wr_id) && is_routine_ &&
-        cqe.status == IBV_WC_SUCCESS && &wqe == &wqes_.front()) [[likely]] {
+    if (WrContext::is<WrContext::Kind::plain_request>(cqe.wr_id) && is_routine(cqe, wqe))
+        [[likely]] {
         wqes_.finish_oldest();
     } else {
         retire_through(wqe, cqe.status);

@@ -35,7 +35,20 @@ SendQueue::SendQueue(const Device& device, CompletionQueue& completions,
     wqes_.credits().limit = depth_;
 }
 
-DAT_RETURN SendQueue::post_any(adapter::Request request) noexcept {
+unsigned SendQueue::send_flags(std::uint8_t flags) noexcept {
+    unsigned result = 0;
+    if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
+    if (is_fenced(flags)) result |= IBV_SEND_FENCE;
+    return result;
+}
+
+void SendQueue::submit(Wqe& wqe, const adapter::Request& request) noexcept {
+    gather_list_.fill(work_, request.segments);
+    submit_gathered(wqe, request, send_flags(request.flags));
+}
+
+DAT_RETURN SendQueue::post(const adapter::Request& posted) noexcept {
+    adapter::Request request = posted;
     const std::lock_guard lock(wqes_.domain());
     if (!await_credit()) return queues::kQueueFull;
     if (phase_ == Phase::holding) return hold(request);

@@ -29,8 +29,10 @@ public:
     SendQueue(const Device& device, CompletionQueue& completions,
               const adapter::QueuePairConfig& config, Health& health);
 
-    // These two take the domain's lock. A bind also needs the control lock.
-    DAT_RETURN post(const adapter::Request& request) noexcept;
+    // These three take the domain's lock. A bind also needs the control lock.
+    template <typename Accepted>
+    bool try_post(const adapter::Request& request, const Accepted& accepted) noexcept;
+    DAT_RETURN post(const adapter::Request& posted) noexcept;
     adapter::RemoteKey bind(const adapter::Bind& bind);
 
     // These need the control lock alone.
@@ -41,6 +43,17 @@ public:
 
     // The rest need the domain's lock.
     void complete(const ibv_wc& cqe) noexcept override;
+    // Whether the CQE of a plain request does no more than end that one, with success.
+    bool is_routine(const ibv_wc& cqe, const WrContext& context) const noexcept {
+        return cqe.status == IBV_WC_SUCCESS && is_routine_ && &context == &wqes_.front();
+    }
+    // In place of complete(), for such a CQE.
+    [[gnu::always_inline]] adapter::Completion hand_over() noexcept {
+        const adapter::Completion completion = wqes_.hand_over_oldest();
+        // Whoever translates it then needs no code for the other operations.
+        if (!is_send_or_write(completion.operation)) __builtin_unreachable();
+        return completion;
+    }
 
     // Requests are held in software until start(), which sends them.
     void connect_to(ibv_qp& hardware, std::uint32_t inline_bytes) noexcept;
@@ -105,8 +118,9 @@ private:
     Wqe& record(const adapter::Request& request, DAT_HANDLE owner) noexcept;
     bool describe(const adapter::Request& request) noexcept;
     void submit(Wqe& wqe, const adapter::Request& request) noexcept;
+    void submit_gathered(Wqe& wqe, const adapter::Request& request, unsigned flags) noexcept;
+    void post_work(Wqe& wqe, WrContext::Kind kind, unsigned flags) noexcept;
     void submit_nothing(Wqe& wqe) noexcept;
-    [[gnu::noinline]] DAT_RETURN post_any(adapter::Request request) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
     bool await_credit() noexcept;
     void track_fences(adapter::Operation operation, std::uint8_t flags) noexcept;
@@ -152,19 +166,23 @@ private:
     std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;
 };
 
-// The conditions let the compiler drop most of submit()'s branches.
-[[gnu::always_inline]] inline DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
+// For a send or a write of one segment that is not empty. That lets the compiler drop most of
+// submit_gathered()'s branches.
+template <typename Accepted>
+bool SendQueue::try_post(const adapter::Request& request, const Accepted& accepted) noexcept {
     constexpr unsigned kSpecial =
         DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
-    if (is_send_or_write(request.operation) && (request.flags & kSpecial) == 0 &&
-        GatherList::takes_as_is(request.segments)) [[likely]] {
-        if (const queues::DomainMember::Shortcut lock(wqes_.domain());
-            lock && wqes_.credits().used < fast_limit_) [[likely]] {
-            submit(record(request, owner_), request);
-            return DAT_SUCCESS;
-        }
+    if ((request.flags & kSpecial) != 0) [[unlikely]] {
+        return false;
     }
-    return post_any(request);
+    queues::DomainMember::Shortcut lock(wqes_.domain());
+    if (!lock || wqes_.credits().used >= fast_limit_) [[unlikely]] {
+        return false;
+    }
+    accepted();
+    GatherList::point(work_, request.segments);
+    submit_gathered(record(request, owner_), request, 0);
+    return true;
 }
 
 [[gnu::always_inline]] inline SendQueue::Wqe& SendQueue::record(const adapter::Request& request,
@@ -175,31 +193,36 @@ private:
     return wqe;
 }
 
-[[gnu::always_inline]] inline void SendQueue::submit(Wqe& wqe,
-                                                     const adapter::Request& request) noexcept {
+// `work_` has its segments already, and `flags` are the send_flags() of the request.
+[[gnu::always_inline]] inline void SendQueue::submit_gathered(Wqe& wqe,
+                                                              const adapter::Request& request,
+                                                              unsigned flags) noexcept {
     const bool sends_data = describe(request);
-    unsigned flags = send_flags(request.flags);
     // Inline data is copied now, and a fenced request may be waiting for a read to bring it.
-    const bool is_simple = sends_data && !is_fenced(request.flags);
+    const bool is_simple = sends_data && (flags & IBV_SEND_FENCE) == 0;
     if (is_simple && request.length <= inline_bytes_) flags |= IBV_SEND_INLINE;
 
-    // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
-    const bool is_suppressed = wqes_.is_suppressed(request);
-    if (is_suppressed && is_simple && unsignalled_ < most_unsignalled_) {
-        ++unsignalled_;
-        // Requests that have finished unknown to us must not cost the program any of its depth.
-        wqes_.credits().limit = depth_ + most_unsignalled_;
-        wqe.stage = Stage::unsignalled;
-    } else {
-        unsignalled_ = 0;
-        flags |= IBV_SEND_SIGNALED;
-        wqe.stage = Stage::signalled;
+    if (!wqes_.is_suppressed(request) && is_send_or_write(request.operation)) [[likely]] {
+        post_work(wqe, WrContext::Kind::plain_request, flags | IBV_SEND_SIGNALED);
+        return;
     }
+    // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
+    if (!wqes_.is_suppressed(request) || !is_simple || unsignalled_ >= most_unsignalled_) {
+        post_work(wqe, WrContext::Kind::other, flags | IBV_SEND_SIGNALED);
+        return;
+    }
+    // Requests that have finished unknown to us must not cost the program any of its depth.
+    wqes_.credits().limit = depth_ + most_unsignalled_;
+    post_work(wqe, WrContext::Kind::other, flags);
+}
 
-    const bool is_plain = !is_suppressed && is_send_or_write(request.operation);
-    work_.wr_id = wqe.id(is_plain ? WrContext::Kind::plain_request : WrContext::Kind::other);
+[[gnu::always_inline]] inline void SendQueue::post_work(Wqe& wqe, WrContext::Kind kind,
+                                                        unsigned flags) noexcept {
+    const bool is_signalled = (flags & IBV_SEND_SIGNALED) != 0;
+    wqe.stage = is_signalled ? Stage::signalled : Stage::unsignalled;
+    unsignalled_ = is_signalled ? 0 : unsignalled_ + 1;
+    work_.wr_id = wqe.id(kind);
     work_.send_flags = flags;
-    gather_list_.fill(work_, request.segments);
     if (::ibv_post_send(hardware_, &work_, &refused_) != 0) [[unlikely]] {
         on_refused(work_.wr_id);
     }
@@ -245,13 +268,6 @@ private:
             work_.wr.atomic = {request.remote_address, request.add_or_compare, request.swap, key()};
             return false;
     }
-}
-
-[[gnu::always_inline]] inline unsigned SendQueue::send_flags(std::uint8_t flags) noexcept {
-    unsigned result = 0;
-    if ((flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG) != 0) result |= IBV_SEND_SOLICITED;
-    if (is_fenced(flags)) result |= IBV_SEND_FENCE;
-    return result;
 }
 
 }  // namespace dapple::verbs
