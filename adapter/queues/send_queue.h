@@ -73,7 +73,7 @@ public:
         return completion;
     }
 
-    // A datagram's failure ends nothing else.
+    // For a failure that says nothing of the requests behind it, such as a datagram's.
     void drop_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
         finish_oldest(status);
         has_failed_ = false;

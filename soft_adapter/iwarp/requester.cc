@@ -120,9 +120,13 @@ void Requester::confirm(std::uint64_t message) noexcept {
     }
 }
 
-void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
+void Requester::count_finish() noexcept {
     credits_.on_finish();
     --started_;
+}
+
+void Requester::finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
+    count_finish();
     requests_.finish_oldest(status);
 }
 
@@ -151,7 +155,8 @@ void Requester::on_terminate(Fault fault) noexcept {
     if (is_ddp_fault(fault)) {
         while (started_ != 0 &&
                (has_reply(oldest().operation) || oldest().end_mark <= confirmed_)) {
-            finish_oldest(DAT_DTO_ERR_FLUSHED);
+            count_finish();
+            requests_.drop_oldest(DAT_DTO_ERR_FLUSHED);
         }
     }
     if (started_ == 0) return;

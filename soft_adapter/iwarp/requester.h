@@ -77,6 +77,7 @@ private:
     }
     void ask_by_read() noexcept;
     void confirm(std::uint64_t message) noexcept;
+    void count_finish() noexcept;
 
     QueuePair& queue_pair_;
     SendQueue& requests_;
