@@ -25,6 +25,7 @@ ConnectedQueuePair::ConnectedQueuePair(Engine& engine, const adapter::QueuePairC
 ConnectedQueuePair::~ConnectedQueuePair() {
     {
         const ReentrantLock lock(domain());
+        if (is_linked_up()) group().begin_turn();
         shut(DAT_CONNECTION_EVENT_DISCONNECTED);
         unreported_end_.reset();
     }

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 
 #include "soft_adapter/engine.h"
+#include "soft_adapter/progress/grace_period.h"
 
 namespace dapple::soft {
 
-// The wait between suspending a key and knowing that no byte moves under it. It never blocks, so a
+// The wait between suspending a key and knowing that no byte moves under it: for the turns of our
+// own that may have checked it, and then for any copy that a peer is making. It never blocks, so a
 // control call can wait without its lock, and a link can go on with other things.
-//
-// A poll group is past the suspension once it has begun a turn after it, or has been found between
-// turns. Then each transport sees off any copy that a peer is making.
 class Revocation {
 public:
     enum class Progress : std::uint8_t { pending, done, in_doubt };
@@ -23,13 +21,9 @@ public:
     Progress advance(PollGroup* own = nullptr) noexcept;
 
 private:
-    bool has_passed(PollGroup& group, PollGroup* own) noexcept;
-
     Engine& engine_;
     RemoteKey key_;
-    std::uint64_t epoch_;
-    PollGroup* next_;
-    unsigned tries_ = 0;
+    std::optional<GracePeriod> grace_;  // until it is over
     std::optional<Deadline> give_up_;
 };
 

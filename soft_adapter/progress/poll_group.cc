@@ -1,6 +1,7 @@
 #include "soft_adapter/progress/poll_group.h"
 
 #include <algorithm>
+#include <utility>
 
 // The mutex of the active groups orders all changes to `due_` and `is_active_`, so they are
 // relaxed.
@@ -44,6 +45,12 @@ void PollGroup::Task::raise() noexcept {
 void PollGroup::Task::cancel() noexcept {
     const std::lock_guard lock(group_.active_.mutex_);
     if (is_linked()) group_.tasks_.erase(group_.tasks_.iterator_to(*this));
+}
+
+void PollGroup::mark_used() noexcept {
+    const std::lock_guard lock(active_.used_mutex_);
+    is_used_ = true;
+    next_used_ = std::exchange(active_.first_used_, this);
 }
 
 void PollGroup::activate() noexcept {

@@ -77,6 +77,7 @@ public:
         return static_cast<T&>(*poller);
     }
 
+    // Whatever checks a key and then uses it is part of a turn.
     void begin_turn() noexcept;
     void spend(std::size_t bytes) noexcept { spent_ += bytes; }
     std::size_t spent() const noexcept { return spent_; }
@@ -103,7 +104,7 @@ public:
 
 private:
     friend class ActiveGroups;
-    friend class Revocation;
+    friend class GracePeriod;
     friend class Scheduler;
 
     enum Due : std::uint8_t {
@@ -112,12 +113,19 @@ private:
         kReview = 4,
     };
 
+    // Relaxed: either way the group is served.
+    bool is_reserved_for_another() const noexcept {
+        const void* thread = reserved_for_.load(std::memory_order_relaxed);
+        return thread != nullptr && thread != __builtin_thread_pointer();
+    }
+    [[gnu::cold]] void mark_used() noexcept;
     void do_what_is_due() noexcept;
     bool run_next_task() noexcept;
 
     // Written in every turn. Other threads read the atomics now and then.
     std::size_t spent_ = 0;
     bool is_catching_up_ = false;
+    bool is_used_ = false;  // it has had a turn since a grace period last found it idle
     std::atomic<std::uint64_t> epoch_seen_ = 0;
     std::atomic<std::uint32_t> own_polls_ = 0;  // by its completion queues
     std::atomic<const void*> own_poller_ = nullptr;
@@ -129,19 +137,20 @@ private:
     std::atomic<bool> is_active_ = false;
     std::atomic<PollGroup*> next_active_ = nullptr;
     std::atomic<const void*> reserved_for_ = nullptr;  // the thread that keeps polling it
-    PollGroup* older_ = nullptr;                       // links every group of the IA
     queues::DomainMember domain_;
 
     // Guarded by the mutex of `active_`.
     boost::intrusive::list<Task> tasks_;
     PollGroup* previous_active_ = nullptr;
     std::uint32_t own_polls_audited_ = 0;
+
+    PollGroup* next_used_ = nullptr;
 };
 
 // An IA's groups that have tasks or rely on being polled, and what else all its groups read.
 //
 // The list is changed under a leaf lock and read under none. No group is freed before the IA, so a
-// reader that races with a change at worst misses some, or sees one twice.
+// reader that races with a change may see one twice, but misses none that stays in the list.
 class alignas(kCacheLinePair) ActiveGroups : NonMovable {
 public:
     explicit ActiveGroups(Reactor& reactor) noexcept : reactor_(reactor) {}
@@ -157,7 +166,7 @@ public:
 
 private:
     friend class PollGroup;
-    friend class Revocation;
+    friend class GracePeriod;
     friend class Scheduler;
 
     void add(PollGroup& group) noexcept;
@@ -166,13 +175,16 @@ private:
     std::atomic<PollGroup*> first_ = nullptr;
     std::atomic<bool> attended_ = false;
     Reactor& reactor_;
-    alignas(kCacheLinePair) std::atomic<std::uint64_t> epoch_ = 0;  // counts suspensions of keys
+    alignas(kCacheLinePair) std::atomic<std::uint64_t> epoch_ = 0;  // counts grace periods
     alignas(kCacheLinePair) std::mutex mutex_;
+    std::mutex used_mutex_;  // a leaf, for the list that follows
+    PollGroup* first_used_ = nullptr;
 };
 
-// Acquire, for the suspension of a key. Release, for the earlier turns. See Revocation.
+// Acquire, for what was written before a grace period. Release, for the turns that it waits for.
 inline void PollGroup::begin_turn() noexcept {
     spent_ = 0;
+    if (!is_used_) mark_used();
     epoch_seen_.store(active_.epoch_.load(std::memory_order_acquire), std::memory_order_release);
 }
 

@@ -30,10 +30,7 @@ PollGroup& Scheduler::take_group() {
         return group;
     }
     spare_groups_.reserve(std::bit_ceil(groups_.size() + 1));
-    PollGroup& group = groups_.emplace_back(domains_, active_);
-    group.older_ = newest_group();
-    newest_.store(&group, std::memory_order_release);
-    return group;
+    return groups_.emplace_back(domains_, active_);
 }
 
 // The lease.
@@ -197,8 +194,8 @@ bool Scheduler::tend_in_background() noexcept {
 
 void Scheduler::catch_up() noexcept {
     for (ReadySource* source : sources_) source->find_delivered();
-    for (PollGroup* group = newest_group(); group != nullptr; group = group->older_) {
-        if (!group->is_active_.load(kRelaxed)) continue;
+    for (PollGroup* next = active_.first(); PollGroup* group = next;) {
+        next = ActiveGroups::after(*group);
         group->domain().lock_as_guest();
         const std::lock_guard lock(group->domain(), std::adopt_lock);
         group->catch_up();

@@ -57,6 +57,7 @@ public:
     ~Scheduler() { reactor_.set_background_work({}); }
 
     queues::DomainPool& domains() noexcept { return domains_; }
+    ActiveGroups& groups() noexcept { return active_; }
     GroupTimers& timers() noexcept { return timers_; }
 
     // These four need the control lock. A group that is given back has no links.
@@ -101,7 +102,7 @@ public:
         PollGroup* group = pace.helped != nullptr ? ActiveGroups::after(*pace.helped) : nullptr;
         if (group == nullptr) group = active_.first();
         pace.helped = group;
-        return group != nullptr && !is_reserved_for_another(*group) ? group : nullptr;
+        return group != nullptr && !group->is_reserved_for_another() ? group : nullptr;
     }
 
     // The rest come with no domain's lock. True if that was long work.
@@ -112,8 +113,6 @@ public:
     void catch_up() noexcept;
 
 private:
-    friend class Revocation;
-
     static constexpr std::chrono::microseconds kBurstTime{100};
     static constexpr std::chrono::microseconds kShortestLease{200};
     static constexpr std::chrono::microseconds kLongestLease{4000};
@@ -122,14 +121,6 @@ private:
     static constexpr std::size_t kLongWork = 32 * 1024;  // bytes
 
     enum class Tended : std::uint8_t { all, some, none };
-
-    // Relaxed: either way the group is served.
-    static bool is_reserved_for_another(const PollGroup& group) noexcept {
-        const void* thread = group.reserved_for_.load(std::memory_order_relaxed);
-        return thread != nullptr && thread != __builtin_thread_pointer();
-    }
-    // Acquire pairs with the release in take_group().
-    PollGroup* newest_group() const noexcept { return newest_.load(std::memory_order_acquire); }
 
     void count_unattended_polls(std::uint32_t weight) noexcept;
     void review() noexcept;
@@ -166,7 +157,6 @@ private:
     GroupTimers timers_;
     std::deque<PollGroup> groups_;
     std::vector<PollGroup*> spare_groups_;  // with room for all
-    std::atomic<PollGroup*> newest_ = nullptr;
     std::uint32_t paces_ = 0;
     Backoff busy_lock_;  // the service thread's own
     Alarm alarm_;

@@ -192,6 +192,7 @@ DAT_RETURN DatagramQueuePair::post(const adapter::Request& request) noexcept {
     }
     // The handle may be freed while the request waits, so it keeps only the route's number.
     enqueue(request, config().owner).begin_mark = DatagramRouter::route_of(*request.destination);
+    group().begin_turn();
     transmit();
     return DAT_SUCCESS;
 }
