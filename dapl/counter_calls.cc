@@ -71,13 +71,32 @@ public:
     std::span<const Label> labels() const noexcept { return labels_; }
     bool includes(int counter) const noexcept { return counter_ == count() || counter_ == counter; }
 
+    // Relaxed throughout, as in Counters::add().
     std::uint64_t read(int counter, bool reset) const noexcept {
-        auto& value = values_[counter];  // relaxed, as in Counters::add()
-        return reset ? value.exchange(0, std::memory_order_relaxed)
-                     : value.load(std::memory_order_relaxed);
+        const bool is_evd = labels_.data() == kEvdLabels.data();
+        if (is_evd && counter == DCNT_EVD_DEQUEUE) return read_dequeues(reset);
+        if (!reset) return load(counter);
+        const std::uint64_t value = values_[counter].exchange(0, std::memory_order_relaxed);
+        if (is_evd &&
+            (counter == DCNT_EVD_DEQUEUE_FOUND || counter == DCNT_EVD_DEQUEUE_NOT_FOUND)) {
+            values_[DCNT_EVD_DEQUEUE].fetch_add(value, std::memory_order_relaxed);
+        }
+        return value;
     }
 
 private:
+    std::uint64_t load(int counter) const noexcept {
+        return values_[counter].load(std::memory_order_relaxed);
+    }
+
+    // A dequeue counts only its outcome. This counter holds what resets have made the sum miss.
+    std::uint64_t read_dequeues(bool reset) const noexcept {
+        const std::uint64_t sum = load(DCNT_EVD_DEQUEUE) + load(DCNT_EVD_DEQUEUE_FOUND) +
+                                  load(DCNT_EVD_DEQUEUE_NOT_FOUND);
+        if (reset) values_[DCNT_EVD_DEQUEUE].fetch_sub(sum, std::memory_order_relaxed);
+        return sum;
+    }
+
     std::span<std::atomic<std::uint64_t>> values_;
     std::span<const Label> labels_;
     int counter_;

@@ -3,7 +3,7 @@
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/counter_calls.h"
-#include "dapl/data_path/extension_posts.h"
+#include "dapl/data_path/any_post.h"
 #include "dapl/objects/datagram_route.h"
 #include "dapl/objects/ep.h"
 

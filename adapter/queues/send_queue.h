@@ -69,7 +69,6 @@ public:
         const adapter::Completion completion = success_of(wqe, wqe.owner);
         --credits().used;
         this->pop();
-        stalled_ = false;
         return completion;
     }
 
@@ -83,6 +82,7 @@ public:
     void skip_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
         has_failed_ |= status != DAT_DTO_SUCCESS;
         this->pop();
+        stalled_ = false;
     }
 
     void flush() noexcept {

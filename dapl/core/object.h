@@ -62,10 +62,15 @@ public:
     }
     static void operator delete(void* object) noexcept { pool().release(&header_of(object)); }
 
+    // For a handle that has been checked.
+    static T& behind(DAT_HANDLE handle) noexcept {
+        return *reinterpret_cast<T*>(static_cast<std::byte*>(handle) + offset());
+    }
+
     // Null unless the handle is a live one of that kind.
     static T* find(DAT_HANDLE handle, Kind kind = kUsualKind) noexcept {
         if (kind_of(handle) != kind) return nullptr;
-        return reinterpret_cast<T*>(static_cast<std::byte*>(handle) + offset());
+        return &behind(handle);
     }
 
     // The same where the header is known to be readable: a registry found the call through it, or
@@ -74,7 +79,7 @@ public:
         if (kind_in_header(handle) != kUsualKind) [[unlikely]] {
             return nullptr;
         }
-        return reinterpret_cast<T*>(static_cast<std::byte*>(handle) + offset());
+        return &behind(handle);
     }
 
     static T& require(DAT_HANDLE handle, Kind kind = kUsualKind) {

@@ -24,19 +24,20 @@ public:
     // Relaxed throughout: a program can know a key only after dat_lmr_create has returned it.
     class Entry {
     public:
+        adapter::LocalKey key() const noexcept { return key_.load(std::memory_order_relaxed); }
         const Pz* zone() const noexcept { return zone_.load(std::memory_order_relaxed); }
+        // Null unless the adapter may write there.
+        const Pz* writable_zone() const noexcept {
+            return writable_zone_.load(std::memory_order_relaxed);
+        }
         Lmr& lmr() const noexcept { return *lmr_; }  // only under the control lock
         bool allows(adapter::Access wanted) const noexcept {
             return wanted == 0 || (access_.load(std::memory_order_relaxed) & wanted) == wanted;
         }
         bool covers(std::uint64_t address, std::uint64_t bytes) const noexcept {
-            const std::uint64_t offset = address - base_.load(std::memory_order_relaxed);
-            std::uint64_t rest = 0;
-            if (__builtin_sub_overflow(length_.load(std::memory_order_relaxed), offset, &rest))
-                [[unlikely]] {
-                return false;
-            }
-            return bytes <= rest;
+            const std::uint64_t end = address - base_.load(std::memory_order_relaxed) + bytes;
+            const bool wrapped = end < bytes;
+            return !wrapped && end <= length_.load(std::memory_order_relaxed);
         }
 
     private:
@@ -46,8 +47,9 @@ public:
         std::atomic<std::uint64_t> base_;
         std::atomic<std::uint64_t> length_;
         std::atomic<const Pz*> zone_;
+        std::atomic<const Pz*> writable_zone_;
         std::atomic<Entry*> next_;
-        Lmr* lmr_;
+        Lmr* lmr_ = nullptr;
     };
 
     const Entry* find(adapter::LocalKey key) const noexcept {
@@ -58,6 +60,19 @@ public:
         }
         return entry;
     }
+
+    // The entry that one queue found last, since its next post will mostly name the same key.
+    // Relaxed: an entry is never freed, and is whole before a program knows its key.
+    class Hint {
+    public:
+        // One that has been erased has no zone.
+        const Entry& entry() const noexcept { return *entry_.load(std::memory_order_relaxed); }
+        void set(const Entry& entry) noexcept { entry_.store(&entry, std::memory_order_relaxed); }
+
+    private:
+        static const Entry kNone;
+        std::atomic<const Entry*> entry_ = &kNone;
+    };
 
     // Keeps changes out, so that find() is exact.
     [[nodiscard]] std::unique_lock<std::mutex> lock() noexcept { return std::unique_lock(mutex_); }

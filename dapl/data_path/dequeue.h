@@ -18,8 +18,8 @@ std::size_t take_event(Evd& evd, DAT_EVENT& out) noexcept;
 // It takes the handle, which leaves evd_dequeue() one more register and so no frame.
 [[gnu::noinline]] DAT_RETURN dequeue_from_ring(DAT_EVD_HANDLE handle, DAT_EVENT& out) noexcept;
 
+// DCNT_EVD_DEQUEUE is worked out from these two when it is read.
 [[gnu::always_inline]] inline DAT_RETURN count_dequeue(Evd& evd, bool found) noexcept {
-    evd.counters.add(DCNT_EVD_DEQUEUE);
     if (!found) {
         evd.counters.add(DCNT_EVD_DEQUEUE_NOT_FOUND);
         return DAT_QUEUE_EMPTY;  // with no class bit: programs compare it with ==
@@ -29,7 +29,9 @@ std::size_t take_event(Evd& evd, DAT_EVENT& out) noexcept;
 }
 
 template <typename Transport>
-[[gnu::noinline, gnu::flatten]] DAT_RETURN dequeue_completion(Evd& evd, DAT_EVENT& out) noexcept {
+[[gnu::noinline, gnu::flatten]] DAT_RETURN dequeue_completion(DAT_EVD_HANDLE handle,
+                                                              DAT_EVENT& out) noexcept {
+    Evd& evd = Evd::behind(handle);
     const auto take = [&](const adapter::Completion& completion) {
         translate(evd, completion, out);
     };
@@ -52,7 +54,7 @@ DAT_RETURN evd_dequeue(DAT_EVD_HANDLE handle, DAT_EVENT* out) noexcept {
     // Software events fall through, since a taken branch is a large part of their cost.
     const std::uint32_t detours = evd->detours().all();
     if (detours != 0) [[unlikely]] {
-        return detours == Detours::kCompletionQueue ? dequeue_completion<Transport>(*evd, *out)
+        return detours == Detours::kCompletionQueue ? dequeue_completion<Transport>(handle, *out)
                                                     : dequeue_with_detours(*evd, *out);
     }
 

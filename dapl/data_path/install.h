@@ -7,9 +7,10 @@
 namespace dapple {
 
 void install_post_se_call(DAT_PROVIDER& table);
+void install_read_calls(DAT_PROVIDER& table);
 void install_wait_call(DAT_PROVIDER& table);
 
-// The posts and the dequeue, for any adapter or for one.
+// The other posts and the dequeue, for any adapter or for one.
 void install_any_data_path(DAT_PROVIDER& table);
 void install_verbs_data_path(DAT_PROVIDER& table);
 

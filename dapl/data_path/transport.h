@@ -11,12 +11,13 @@ namespace dapple {
 
 // The Transport that serves any adapter, through the virtual interface.
 struct AnyTransport {
-    // For each Operation that has one, a Transport also has this, with a Request or a Receive:
+    // A send, a write or a receive may have one. A Transport then has this too, for each:
     //
     //     static bool try_post(adapter::QueuePair&, const Work& work, const Accepted& accepted);
     //
-    // `work` has one segment, which is not empty. It either calls accepted() and takes the work, or
-    // changes nothing and returns false. The virtual post() then follows.
+    // The queue pair is no datagram one. `work` has one segment, which is not empty, and no flag
+    // but SUPPRESS. The call either runs accepted() and takes the work, or changes nothing and
+    // returns false. The virtual post() then follows.
     static constexpr bool has_short_path(adapter::Operation /*operation*/) noexcept {
         return false;
     }
@@ -40,11 +41,12 @@ struct AnyTransport {
 
 template <typename Transport>
 void install_data_path(DAT_PROVIDER& table) noexcept {
-    table.ep_post_send_func = post::send<Transport>;
+    using adapter::Operation;
+    constexpr auto has = Transport::has_short_path;
+    table.ep_post_send_func = has(Operation::send) ? post::send<Transport> : post_any_send;
     table.ep_post_send_with_invalidate_func = post::send_with_invalidate<Transport>;
-    table.ep_post_rdma_write_func = post::rdma_write<Transport>;
-    table.ep_post_rdma_read_func = post::rdma_read<Transport>;
-    table.ep_post_rdma_read_to_rmr_func = post::rdma_read_to_rmr<Transport>;
+    table.ep_post_rdma_write_func =
+        has(Operation::write) ? post::rdma_write<Transport> : post_any_write;
     table.ep_post_recv_func = post::receive<Transport>;
     table.srq_post_recv_func = post::shared_receive<Transport>;
     table.evd_dequeue_func = evd_dequeue<Transport>;

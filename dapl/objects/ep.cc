@@ -115,10 +115,14 @@ void Ep::apply(const EpSettings& settings) noexcept {
     const adapter::Capabilities& can = ia().capabilities();
     const Pz* pz = settings.zone.get();
     // The sizes in the attributes are not enforced: programs exceed them.
-    request_rules_ = {pz, settings.request_shape().segments,
-                      is_datagram() ? can.mtu : can.max_message_bytes};
-    receive_rules_ = {pz, settings.receive_shape().segments, UINT32_MAX};
+    request_segments_.set_rules(
+        {pz, settings.request_shape().segments, is_datagram() ? can.mtu : can.max_message_bytes});
+    receive_segments_.set_rules({pz, settings.receive_shape().segments, UINT32_MAX});
     takes_receives_ = queue_pair_ && !settings.srq;
+    takes_reliable_receives_ = takes_receives_ && !is_datagram();
+    // A datagram EP counts as connected once it knows a peer, and never enters the other state.
+    state_with_connection_ =
+        is_datagram() ? DAT_EP_STATE_DISCONNECT_PENDING : DAT_EP_STATE_CONNECTED;
     request_flag_mask_ =
         DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG |
         DAT_COMPLETION_BARRIER_FENCE_FLAG |

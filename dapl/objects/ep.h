@@ -21,11 +21,12 @@ public:
     Ep(Ia& owner, const EpSettings& settings);
     ~Ep() override;
 
-    // What the data path needs, without the control lock. The rest is in data_path/post.cc.
+    // What the data path needs, without the control lock. The rest is in data_path/.
     DAT_EP_STATE state() const noexcept {
         // Acquire pairs with the release in enter(), for the queue pair.
         return state_.load(std::memory_order_acquire);
     }
+    bool has_connection() const noexcept { return state() == state_with_connection_; }
     bool takes_requests() const noexcept {
         // On the passive side a message can arrive, and be answered, before the connection's event.
         constexpr unsigned kStates = 1U << DAT_EP_STATE_CONNECTED |
@@ -40,10 +41,11 @@ public:
                 DAT_COMPLETION_UNSIGNALLED_FLAG) != 0;
     }
     bool is_datagram() const noexcept { return settings_.is_datagram(); }
-    const Pz* zone() const noexcept { return request_rules_.zone; }
-    const SegmentRules& request_rules() const noexcept { return request_rules_; }
-    const SegmentRules& receive_rules() const noexcept { return receive_rules_; }
+    const Pz* zone() const noexcept { return request_segments_.rules().zone; }
+    const SegmentCheck& request_segments() const noexcept { return request_segments_; }
+    const SegmentCheck& receive_segments() const noexcept { return receive_segments_; }
     bool takes_receives() const noexcept { return takes_receives_; }
+    bool takes_reliable_receives() const noexcept { return takes_reliable_receives_; }
     adapter::QueuePair& queue_pair() const noexcept { return *queue_pair_; }
     DAT_RETURN wrong_state() const noexcept { return failure(DAT_INVALID_STATE, state_subtype()); }
 
@@ -96,10 +98,12 @@ private:
     std::uint32_t on_high_watermark(std::uint32_t receives) noexcept override;
 
     std::atomic<DAT_EP_STATE> state_ = DAT_EP_STATE_UNCONNECTED;
+    DAT_EP_STATE state_with_connection_ = DAT_EP_STATE_CONNECTED;
     std::uint8_t request_flag_mask_ = 0;
     bool takes_receives_ = false;
-    SegmentRules request_rules_{};
-    SegmentRules receive_rules_{};
+    bool takes_reliable_receives_ = false;
+    SegmentCheck request_segments_{ia(), {}};
+    SegmentCheck receive_segments_{ia(), {}};
     EpSettings settings_{};
 
     SocketAddress peer_;

@@ -4,29 +4,29 @@
 
 namespace dapple {
 
-DAT_RETURN SegmentRules::admit_list(Ia& ia, adapter::Segments segments, adapter::Access access,
+DAT_RETURN SegmentCheck::admit_list(adapter::Segments segments, adapter::Access access,
                                     std::uint32_t& length) const noexcept {
-    if (segments.size() > most_segments) return bad_argument(2);
+    if (segments.size() > rules_.most_segments) return bad_argument(2);
     if (segments.data() == nullptr && !segments.empty()) return bad_argument(3);
     std::uint64_t total = 0;
     for (const adapter::Segment& segment : segments) {
         total += segment.segment_length;
-        if (is_usable(ia, segment, segment.segment_length, access)) continue;
-        if (const DAT_RETURN status = diagnose(ia, segment, access)) return status;
+        if (is_usable(segment, segment.segment_length, access)) continue;
+        if (const DAT_RETURN status = diagnose(segment, access)) return status;
     }
-    if (total > most_bytes) return failure(DAT_LENGTH_ERROR);
+    if (total > rules_.most_bytes) return failure(DAT_LENGTH_ERROR);
     length = static_cast<std::uint32_t>(total);
     return DAT_SUCCESS;
 }
 
-DAT_RETURN SegmentRules::diagnose(Ia& ia, const adapter::Segment& segment,
+DAT_RETURN SegmentCheck::diagnose(const adapter::Segment& segment,
                                   adapter::Access access) const noexcept {
     if (segment.segment_length == 0) return DAT_SUCCESS;  // its other fields mean nothing
 
     const bool writing = access != kAnyAccess;
-    const auto lock = ia.regions.lock();
-    const auto* region = ia.regions.find(adapter::LocalKey{segment.lmr_context});
-    if (region == nullptr || region->zone() != zone) {
+    const auto lock = regions_.lock();
+    const auto* region = regions_.find(adapter::LocalKey{segment.lmr_context});
+    if (region == nullptr || region->zone() != rules_.zone) {
         return failure(DAT_PROTECTION_VIOLATION,
                        writing ? DAT_PROTECTION_WRITE : DAT_PROTECTION_READ);
     }

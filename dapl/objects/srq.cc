@@ -9,11 +9,13 @@ namespace dapple {
 Srq::Srq(Ia& owner, Pz& zone, const DAT_SRQ_ATTR& attributes)
     : Pooled(owner),
       zone_(&zone),
-      rules_{&zone, static_cast<std::uint32_t>(std::max(attributes.max_recv_iov, 1)), UINT32_MAX},
+      segments_(owner, {&zone, static_cast<std::uint32_t>(std::max(attributes.max_recv_iov, 1)),
+                        UINT32_MAX}),
       attributes_(attributes),
       queue_(owner.transport().create_shared_queue(
           zone.domain(),
-          {static_cast<std::uint32_t>(attributes.max_recv_dtos), rules_.most_segments}, *this)) {
+          {static_cast<std::uint32_t>(attributes.max_recv_dtos), segments_.rules().most_segments},
+          *this)) {
     // The new queue is empty, but only a draw on it should count as running low.
     if (attributes.low_watermark != DAT_SRQ_LW_DEFAULT) {
         queue_->set_low_watermark(attributes.low_watermark);

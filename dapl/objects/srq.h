@@ -17,7 +17,7 @@ public:
 
     adapter::SharedReceiveQueue& queue() const noexcept { return *queue_; }
     DAT_SRQ_PARAM parameters() const noexcept;
-    const SegmentRules& rules() const noexcept { return rules_; }
+    const SegmentCheck& segments() const noexcept { return segments_; }
 
     void resize(DAT_COUNT depth);
     void set_low_watermark(DAT_COUNT level);
@@ -27,7 +27,7 @@ private:
     void on_failure() noexcept override;
 
     Use<Pz> zone_;
-    SegmentRules rules_;
+    SegmentCheck segments_;
     DAT_SRQ_ATTR attributes_;
     DAT_SRQ_STATE state_ = DAT_SRQ_STATE_OPERATIONAL;
     std::unique_ptr<adapter::SharedReceiveQueue> queue_;

@@ -15,11 +15,13 @@ inline constexpr std::uintptr_t kLowestHandle = 4096;
 // noexcept, since that would need a frame; providers are C and do not throw.
 template <auto Entry, typename... Arguments>
 [[gnu::always_inline]] inline DAT_RETURN call_provider(DAT_HANDLE handle, Arguments... arguments) {
-    const auto entry = DAT_HANDLE_TO_PROVIDER(handle)->*Entry;
-    if (entry == nullptr) [[unlikely]] {
+    const DAT_PROVIDER* table = DAT_HANDLE_TO_PROVIDER(handle);
+    if (table->*Entry == nullptr) [[unlikely]] {
         return failure(DAT_NOT_IMPLEMENTED);
     }
-    return entry(handle, arguments...);
+    // The test and the jump then each read the entry in place, which saves loading it.
+    asm("" : "+r"(table));
+    return (table->*Entry)(handle, arguments...);
 }
 
 // The same, for any handle.

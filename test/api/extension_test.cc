@@ -389,6 +389,17 @@ TEST_CASE_FIXTURE(Pair, "counters: an IA counts its objects, and an EVD its call
     CHECK(of_evd[DCNT_EVD_DEQUEUE] == 3);
     CHECK(of_evd[DCNT_EVD_DEQUEUE_FOUND] == 1);
     CHECK(of_evd[DCNT_EVD_DEQUEUE_NOT_FOUND] == 2);
+
+    // Each is reset by itself.
+    DAT_UINT64 old[DCNT_EVD_ALL_COUNTERS] = {};
+    ok(dat_ib_query_counters(queue, DCNT_EVD_DEQUEUE_FOUND, old, 1));
+    ok(dat_ib_query_counters(queue, DCNT_EVD_DEQUEUE, old, 1));
+    CHECK(old[DCNT_EVD_DEQUEUE] == 3);
+    CHECK(dat_evd_dequeue(queue, &event) == DAT_QUEUE_EMPTY);
+    const auto later = counters(queue, DCNT_EVD_ALL_COUNTERS);
+    CHECK(later[DCNT_EVD_DEQUEUE] == 1);
+    CHECK(later[DCNT_EVD_DEQUEUE_FOUND] == 0);
+    CHECK(later[DCNT_EVD_DEQUEUE_NOT_FOUND] == 3);
 }
 
 TEST_CASE_FIXTURE(Node, "counters: they are printed by name") {

@@ -28,12 +28,9 @@ void DatagramQueuePair::accept(adapter::ConnectionRequest& request, adapter::Pri
     keep(manager_.answer(*this, request, data));
 }
 
-// Until its first exchange, another queue pair may adopt the receives.
 void DatagramQueuePair::keep(std::unique_ptr<Connection> exchange) {
     const Connection* key = exchange.get();
     exchanges_.emplace(key, std::move(exchange));
-    const queues::ReentrantLock lock(domain());
-    receives_.commit();
 }
 
 // There is no connection to end, only exchanges that are still under way.

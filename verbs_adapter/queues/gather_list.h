@@ -21,16 +21,17 @@ class GatherList {
 public:
     explicit GatherList(std::uint32_t most_segments);
 
-    // For segments of which none is empty. Drivers only read the list.
+    // For a segment that is not empty, in a work request whose `num_sge` is 1 already. Drivers only
+    // read the list.
     template <typename Work>
-    static void point(Work& work, adapter::Segments segments) noexcept {
-        work.sg_list = reinterpret_cast<ibv_sge*>(const_cast<adapter::Segment*>(segments.data()));
-        work.num_sge = static_cast<int>(segments.size());
+    static void point_at_one(Work& work, const adapter::Segment& segment) noexcept {
+        work.sg_list = reinterpret_cast<ibv_sge*>(const_cast<adapter::Segment*>(&segment));
     }
 
     template <typename Work>
     void fill(Work& work, adapter::Segments segments) noexcept {
-        point(work, without_empty(segments));
+        const bool is_usual = segments.size() == 1 && segments.front().segment_length != 0;
+        point(work, is_usual ? segments : without_empty(segments));
     }
 
     // siw refuses a receive with no segments, so after a refusal an empty one stands in.
@@ -38,6 +39,12 @@ public:
     [[gnu::cold]] static bool pad(ibv_recv_wr& work) noexcept;
 
 private:
+    template <typename Work>
+    static void point(Work& work, adapter::Segments segments) noexcept {
+        work.sg_list = reinterpret_cast<ibv_sge*>(const_cast<adapter::Segment*>(segments.data()));
+        work.num_sge = static_cast<int>(segments.size());
+    }
+
     adapter::Segments without_empty(adapter::Segments segments) noexcept;
 
     std::unique_ptr<adapter::Segment[]> copy_;

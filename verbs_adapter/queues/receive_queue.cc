@@ -42,11 +42,12 @@ void ReceiveQueue::submit_waiting() noexcept {
         --waiting_;
         gather_list_.fill(work_, wqe.segments);
         submit();
+        work_.num_sge = 1;
     }
     if (hardware_ == nullptr) return;
     reports_room_ = waiting_ != 0;
-    is_routine_ =
-        waiting_ == 0 && !early_.is_keeping() && plain_operation_ == adapter::Operation::receive;
+    routine_.set(waiting_ == 0 && !early_.is_keeping() &&
+                 plain_operation_ == adapter::Operation::receive);
     fast_limit_ = is_committed_ && waiting_ == 0 && !wqes_.is_watermarked() ? hardware_depth_ : 0;
 }
 
@@ -147,7 +148,7 @@ void ReceiveQueue::open() noexcept {
 void ReceiveQueue::stop() noexcept {
     hardware_ = nullptr;
     fast_limit_ = 0;
-    is_routine_ = false;
+    routine_.set(false);
 }
 
 // Not every device flushes a receive that was posted after it halted, so one flush has to do.

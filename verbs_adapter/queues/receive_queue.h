@@ -38,7 +38,7 @@ public:
     void complete(const ibv_wc& cqe) noexcept override;
     // Whether the CQE does no more than end the oldest receive, with data.
     bool is_routine(const ibv_wc& cqe) const noexcept {
-        return cqe.status == IBV_WC_SUCCESS && is_routine_ && brings_only_data(cqe);
+        return routine_.admits(cqe) && brings_only_data(cqe);
     }
     // In place of complete(), for such a CQE.
     [[gnu::always_inline]] adapter::Completion hand_over(const ibv_wc& cqe) noexcept {
@@ -85,12 +85,13 @@ private:
     // The fast path is for fewer credits in use than this. It is `hardware_depth_` from commit() to
     // stop(), while no receive is waiting and there is no watermark, and otherwise 0.
     std::uint32_t fast_limit_ = 0;
-    bool is_routine_ = false;  // connected and open, with no receive waiting
+    Routine routine_{false};  // connected and open, with no receive waiting
     const adapter::Operation plain_operation_;
     ibv_qp* hardware_ = nullptr;  // null while nothing is to go to the device
     // Receives finish in order, so they all have the same.
     WrContext context_{this};
-    ibv_recv_wr work_{.wr_id = context_.id(WrContext::Kind::receive)};
+    // It has one segment again after each post.
+    ibv_recv_wr work_{.wr_id = context_.id(WrContext::Kind::receive), .num_sge = 1};
     ibv_recv_wr* refused_ = nullptr;
     GatherList gather_list_;
 
@@ -113,7 +114,7 @@ bool ReceiveQueue::try_post(const adapter::Receive& receive, const Accepted& acc
     }
     accepted();
     wqes_.post(receive);
-    GatherList::point(work_, receive.segments);
+    GatherList::point_at_one(work_, receive.segments.front());
     submit();
     return true;
 }

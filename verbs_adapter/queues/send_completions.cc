@@ -30,7 +30,7 @@ void SendQueue::complete(const ibv_wc& cqe) noexcept {
                           ? static_cast<DAT_DTO_COMPLETION_STATUS>(oldest.status)
                           : DAT_DTO_SUCCESS);
     }
-    is_routine_ = overtaken_ == 0 && !wqes_.has_failed() && !reports_progress_;
+    routine_.set(overtaken_ == 0 && !wqes_.has_failed() && !reports_progress_);
 
     if (status == IBV_WC_WR_FLUSH_ERR) {
         health_.report_halt();
@@ -64,7 +64,7 @@ std::uint32_t SendQueue::unfinished() noexcept {
 
 void SendQueue::report_progress() noexcept {
     reports_progress_ = true;
-    is_routine_ = false;
+    routine_.set(false);
 }
 
 void SendQueue::stop() noexcept {

@@ -45,6 +45,7 @@ unsigned SendQueue::send_flags(std::uint8_t flags) noexcept {
 void SendQueue::submit(Wqe& wqe, const adapter::Request& request) noexcept {
     gather_list_.fill(work_, request.segments);
     submit_gathered(wqe, request, send_flags(request.flags));
+    work_.num_sge = 1;
 }
 
 DAT_RETURN SendQueue::post(const adapter::Request& posted) noexcept {
@@ -211,7 +212,7 @@ bool SendQueue::pass_fences(adapter::Request& request) noexcept {
                 ? is_fenced(request.flags)
                 : is_fenced(earlier.flags) || earlier.operation == Operation::bind) {
             reports_room_ = true;
-            is_routine_ = false;
+            routine_.set(false);
             return false;
         }
     }
@@ -224,7 +225,7 @@ std::size_t SendQueue::room_in_device() noexcept {
     if (!outgrows_device()) return SIZE_MAX;
     const std::size_t room = hardware_depth_ - (wqes_.size() - probes_ - held_.size());
     reports_room_ = room < held_.size();
-    if (reports_room_) is_routine_ = false;
+    if (reports_room_) routine_.set(false);
     return room;
 }
 

@@ -45,7 +45,7 @@ public:
     void complete(const ibv_wc& cqe) noexcept override;
     // Whether the CQE of a plain request does no more than end that one, with success.
     bool is_routine(const ibv_wc& cqe, const WrContext& context) const noexcept {
-        return cqe.status == IBV_WC_SUCCESS && is_routine_ && &context == &wqes_.front();
+        return routine_.admits(cqe) && &context == &wqes_.front();
     }
     // In place of complete(), for such a CQE.
     [[gnu::always_inline]] adapter::Completion hand_over() noexcept {
@@ -116,10 +116,11 @@ private:
 
     // Posting.
     Wqe& record(const adapter::Request& request, DAT_HANDLE owner) noexcept;
-    bool describe(const adapter::Request& request) noexcept;
+    void describe(const adapter::Request& request) noexcept;
     void submit(Wqe& wqe, const adapter::Request& request) noexcept;
     void submit_gathered(Wqe& wqe, const adapter::Request& request, unsigned flags) noexcept;
-    void post_work(Wqe& wqe, WrContext::Kind kind, unsigned flags) noexcept;
+    void post_work(Wqe& wqe, const adapter::Request& request, WrContext::Kind kind,
+                   unsigned flags) noexcept;
     void submit_nothing(Wqe& wqe) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
     bool await_credit() noexcept;
@@ -142,10 +143,10 @@ private:
     std::uint32_t fast_limit_ = 0;
     std::uint32_t unsignalled_ = 0;   // in a row, up to the last
     std::uint32_t inline_bytes_ = 0;  // 0 while there are `fenced_reads_`
-    bool is_routine_ = true;          // the oldest request's success needs no more than its end
+    Routine routine_{true};           // the oldest request's success needs no more than its end
     Phase phase_ = Phase::holding;
     ibv_qp* hardware_ = nullptr;
-    ibv_send_wr work_{};
+    ibv_send_wr work_{.num_sge = 1};  // which it has again after each post
     ibv_send_wr* refused_ = nullptr;
     GatherList gather_list_;
 
@@ -166,21 +167,16 @@ private:
     std::vector<std::weak_ptr<Owned<ibv_mw>>> windows_tied_here_;
 };
 
-// For a send or a write of one segment that is not empty. That lets the compiler drop most of
-// submit_gathered()'s branches.
+// For a send or a write of one segment that is not empty, with no flag but SUPPRESS. That lets the
+// compiler drop most of the branches below.
 template <typename Accepted>
 bool SendQueue::try_post(const adapter::Request& request, const Accepted& accepted) noexcept {
-    constexpr unsigned kSpecial =
-        DAT_COMPLETION_BARRIER_FENCE_FLAG | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
-    if ((request.flags & kSpecial) != 0) [[unlikely]] {
-        return false;
-    }
     queues::DomainMember::Shortcut lock(wqes_.domain());
     if (!lock || wqes_.credits().used >= fast_limit_) [[unlikely]] {
         return false;
     }
     accepted();
-    GatherList::point(work_, request.segments);
+    GatherList::point_at_one(work_, request.segments.front());
     submit_gathered(record(request, owner_), request, 0);
     return true;
 }
@@ -190,6 +186,7 @@ bool SendQueue::try_post(const adapter::Request& request, const Accepted& accept
     Wqe& wqe = wqes_.post(request, owner);
     wqe.handler = this;
     wqe.stage = Stage::not_posted;
+    wqe.status = DAT_DTO_SUCCESS;  // so that the four small fields are one store
     return wqe;
 }
 
@@ -197,30 +194,31 @@ bool SendQueue::try_post(const adapter::Request& request, const Accepted& accept
 [[gnu::always_inline]] inline void SendQueue::submit_gathered(Wqe& wqe,
                                                               const adapter::Request& request,
                                                               unsigned flags) noexcept {
-    const bool sends_data = describe(request);
     // Inline data is copied now, and a fenced request may be waiting for a read to bring it.
-    const bool is_simple = sends_data && (flags & IBV_SEND_FENCE) == 0;
+    const bool is_simple = !has_reply(request.operation) && (flags & IBV_SEND_FENCE) == 0;
     if (is_simple && request.length <= inline_bytes_) flags |= IBV_SEND_INLINE;
 
     if (!wqes_.is_suppressed(request) && is_send_or_write(request.operation)) [[likely]] {
-        post_work(wqe, WrContext::Kind::plain_request, flags | IBV_SEND_SIGNALED);
+        post_work(wqe, request, WrContext::Kind::plain_request, flags | IBV_SEND_SIGNALED);
         return;
     }
     // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
     if (!wqes_.is_suppressed(request) || !is_simple || unsignalled_ >= most_unsignalled_) {
-        post_work(wqe, WrContext::Kind::other, flags | IBV_SEND_SIGNALED);
+        post_work(wqe, request, WrContext::Kind::other, flags | IBV_SEND_SIGNALED);
         return;
     }
     // Requests that have finished unknown to us must not cost the program any of its depth.
     wqes_.credits().limit = depth_ + most_unsignalled_;
-    post_work(wqe, WrContext::Kind::other, flags);
+    post_work(wqe, request, WrContext::Kind::other, flags);
 }
 
-[[gnu::always_inline]] inline void SendQueue::post_work(Wqe& wqe, WrContext::Kind kind,
+[[gnu::always_inline]] inline void SendQueue::post_work(Wqe& wqe, const adapter::Request& request,
+                                                        WrContext::Kind kind,
                                                         unsigned flags) noexcept {
     const bool is_signalled = (flags & IBV_SEND_SIGNALED) != 0;
     wqe.stage = is_signalled ? Stage::signalled : Stage::unsignalled;
     unsignalled_ = is_signalled ? 0 : unsignalled_ + 1;
+    describe(request);
     work_.wr_id = wqe.id(kind);
     work_.send_flags = flags;
     if (::ibv_post_send(hardware_, &work_, &refused_) != 0) [[unlikely]] {
@@ -228,45 +226,45 @@ bool SendQueue::try_post(const adapter::Request& request, const Accepted& accept
     }
 }
 
-// Fills in the fields that depend on the operation. Returns whether it sends the segments' data.
-[[gnu::always_inline]] inline bool SendQueue::describe(const adapter::Request& request) noexcept {
+// Fills in the fields that depend on the operation.
+[[gnu::always_inline]] inline void SendQueue::describe(const adapter::Request& request) noexcept {
     using adapter::Operation;
     if (request.operation == Operation::send) [[likely]] {
         work_.opcode = IBV_WR_SEND;
-        return true;
+        return;
     }
     const auto key = [&] { return value_of(request.remote_key); };
     switch (request.operation) {
         case Operation::send_invalidate:
             work_.opcode = IBV_WR_SEND_WITH_INV;
             work_.invalidate_rkey = key();
-            return true;
+            return;
         case Operation::send_datagram:
             work_.opcode = IBV_WR_SEND;
             work_.wr.ud = {static_cast<const AddressHandle*>(request.destination)->hardware(),
                            request.destination_queue, kDatagramKey};
-            return true;
+            return;
         case Operation::write:
             work_.opcode = IBV_WR_RDMA_WRITE;
             work_.wr.rdma = {request.remote_address, key()};
-            return true;
+            return;
         case Operation::write_immediate:
             work_.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
             work_.imm_data = immediate_to_device(request.immediate);
             work_.wr.rdma = {request.remote_address, key()};
-            return true;
+            return;
         case Operation::read:
             work_.opcode = IBV_WR_RDMA_READ;
             work_.wr.rdma = {request.remote_address, key()};
-            return false;
+            return;
         case Operation::fetch_add:
             work_.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
             work_.wr.atomic = {request.remote_address, request.add_or_compare, 0, key()};
-            return false;
+            return;
         default:
             work_.opcode = IBV_WR_ATOMIC_CMP_AND_SWP;
             work_.wr.atomic = {request.remote_address, request.add_or_compare, request.swap, key()};
-            return false;
+            return;
     }
 }
 

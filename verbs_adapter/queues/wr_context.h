@@ -16,6 +16,23 @@ protected:
     ~CqeHandler() = default;
 };
 
+// Whether a work queue has nothing special to do for its next success. One comparison tests both
+// that and the CQE's status.
+class Routine {
+public:
+    explicit Routine(bool is_routine) noexcept { set(is_routine); }
+
+    void set(bool is_routine) noexcept {
+        status_ = is_routine ? unsigned{IBV_WC_SUCCESS} : kNoStatus;
+    }
+    bool admits(const ibv_wc& cqe) const noexcept { return cqe.status == status_; }
+
+private:
+    static constexpr unsigned kNoStatus = ~0U;
+
+    unsigned status_;
+};
+
 // Every wr_id is the address of one of these, plus a kind in its low bits.
 struct WrContext {
     // A poll knows the handler's type from this, and can do without the virtual call.
