@@ -219,10 +219,6 @@ public:
 
 inline constexpr std::uint32_t kNoWatermark = UINT32_MAX;
 
-// No event tells a program that suppressed requests have made room in a full queue, so a post waits
-// this long for that.
-inline constexpr std::chrono::milliseconds kWaitForRoom{100};
-
 // Programs often connect just before their peer listens.
 inline constexpr std::chrono::milliseconds kConnectPatience{250};
 

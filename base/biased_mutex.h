@@ -19,7 +19,6 @@ namespace dapple {
 class BiasedMutex : NonMovable {
 public:
     class Shortcut;
-    class Visit;
 
     BiasedMutex() noexcept;
 
@@ -117,15 +116,6 @@ public:
 
 private:
     Seat* seat_;
-};
-
-class BiasedMutex::Visit : dapple::NonMovable {
-public:
-    explicit Visit(BiasedMutex& mutex) noexcept : host_(mutex) { host_.lock_as_guest(); }
-    ~Visit() { host_.unlock(); }
-
-private:
-    BiasedMutex& host_;
 };
 
 }  // namespace dapple
