@@ -24,11 +24,11 @@ void RegionIndex::insert(adapter::LocalKey key, Lmr& lmr, const Pz& zone, std::u
     bucket(key).store(&entry, std::memory_order_release);
 }
 
-void RegionIndex::erase(adapter::LocalKey key) noexcept {
+void RegionIndex::erase(adapter::LocalKey key, const Lmr& lmr) noexcept {
     const std::lock_guard guard(mutex_);
     for (Link* link = &bucket(key); Entry* entry = link->load(std::memory_order_relaxed);
          link = &entry->next_) {
-        if (entry->key_.load(std::memory_order_relaxed) != key) continue;
+        if (entry->lmr_ != &lmr) continue;
         link->store(entry->next_.load(std::memory_order_relaxed), std::memory_order_release);
         // A reader may wander into the spare list, so nothing there may pass a check.
         entry->zone_.store(nullptr, std::memory_order_relaxed);

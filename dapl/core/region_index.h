@@ -79,7 +79,8 @@ public:
 
     void insert(adapter::LocalKey key, Lmr& lmr, const Pz& zone, std::uint64_t base,
                 std::uint64_t length, adapter::Access access);
-    void erase(adapter::LocalKey key) noexcept;
+    // A device may give the key to a new region before its old LMR is gone.
+    void erase(adapter::LocalKey key, const Lmr& lmr) noexcept;
 
 private:
     using Link = std::atomic<Entry*>;

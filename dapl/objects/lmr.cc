@@ -32,6 +32,6 @@ Lmr::Lmr(Ia& owner, Pz& zone, const DAT_LMR_PARAM& request)
                          request.registered_size, access);
 }
 
-Lmr::~Lmr() { ia().regions.erase(adapter::LocalKey{parameters_.lmr_context}); }
+Lmr::~Lmr() { ia().regions.erase(adapter::LocalKey{parameters_.lmr_context}, *this); }
 
 }  // namespace dapple

@@ -18,7 +18,8 @@ unsigned remote_rights(adapter::Access access) noexcept {
 }  // namespace
 
 Domain::Domain(const Device& device)
-    : hardware_(
+    : reactor_(device.reactor()),
+      hardware_(
           owned(::ibv_alloc_pd(device.context()), "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN)),
       has_windows_((device.limits().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0) {}
 
@@ -27,6 +28,7 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
     unsigned rights = remote_rights(access);
     if ((access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0) rights |= IBV_ACCESS_LOCAL_WRITE;
 
+    const Reactor::Unlocked unlocked(reactor_);  // pinning takes time for each page
     const unsigned bindable = has_windows_ ? IBV_ACCESS_MW_BIND : 0;
     ibv_mr* region = ibv_reg_mr(hardware_.get(), address, length, rights | bindable);
     if (region == nullptr && errno == EFAULT && has_windows_) {
@@ -34,18 +36,23 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
         region = ibv_reg_mr(hardware_.get(), address, length, rights);
     }
     if (region == nullptr && errno == EFAULT) throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
-    return std::make_unique<Region>(owned(region, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION));
+    return std::make_unique<Region>(reactor_,
+                                    owned(region, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION));
 }
 
 std::unique_ptr<adapter::Window> Domain::create_window(adapter::WindowScope scope) {
     return std::make_unique<Window>(*hardware_, scope);
 }
 
-Region::Region(Owned<ibv_mr> hardware) noexcept
-    : hardware_(std::move(hardware)), local_key_{hardware_->lkey}, remote_key_{hardware_->rkey} {}
+Region::Region(Reactor& reactor, Owned<ibv_mr> hardware) noexcept
+    : reactor_(reactor),
+      hardware_(std::move(hardware)),
+      local_key_{hardware_->lkey},
+      remote_key_{hardware_->rkey} {}
 
 void Region::revoke() {
     if (!hardware_) return;
+    const Reactor::Unlocked unlocked(reactor_);
     // EIO: the device is gone, and the key with it. Otherwise a window is still bound here.
     const int error = ::ibv_dereg_mr(hardware_.get());
     if (error != 0 && error != EIO) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
@@ -56,6 +63,8 @@ Window::Window(ibv_pd& domain, adapter::WindowScope scope) noexcept
     : domain_(domain),
       type_(scope == adapter::WindowScope::domain ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2) {}
 
+// This keeps the control lock: a window has no pages to unpin, and a queue pair that closed
+// meanwhile could not be destroyed with the window still bound through it.
 void Window::revoke() {
     if (current_) current_->reset();
     current_.reset();

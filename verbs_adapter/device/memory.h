@@ -19,13 +19,14 @@ public:
     const std::shared_ptr<ibv_pd>& hardware() const noexcept { return hardware_; }
 
 private:
+    Reactor& reactor_;
     std::shared_ptr<ibv_pd> hardware_;
     bool has_windows_;
 };
 
 class Region final : public adapter::Region {
 public:
-    explicit Region(Owned<ibv_mr> hardware) noexcept;
+    Region(Reactor& reactor, Owned<ibv_mr> hardware) noexcept;
 
     void revoke() override;
     adapter::LocalKey local_key() const noexcept override { return local_key_; }
@@ -34,6 +35,7 @@ public:
     ibv_mr* hardware() const noexcept { return hardware_.get(); }
 
 private:
+    Reactor& reactor_;
     Owned<ibv_mr> hardware_;
     adapter::LocalKey local_key_;
     adapter::RemoteKey remote_key_;
