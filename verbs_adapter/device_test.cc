@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <thread>
 
 #include "test/api/fixture.h"
 #include "verbs_adapter/verbs_adapter.h"
@@ -22,6 +23,7 @@ bool inline_is_short = false;
 bool windows_are_missing = false;
 // Hardware pins its queues, and the software drivers do not.
 std::uint32_t most_pinned_receives = UINT32_MAX;
+thread_local bool flush_is_lost_here = false;
 
 template <typename Call>
 Call* real(const char* name) {
@@ -42,6 +44,11 @@ Call* real(const char* name) {
     }
     errno = ENOMEM;
     return nullptr;
+}
+
+[[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+    if (attr->qp_state == IBV_QPS_ERR && flush_is_lost_here) return 0;
+    return real<decltype(ibv_modify_qp)>("ibv_modify_qp")(qp, attr, attr_mask);
 }
 
 [[gnu::visibility("default")]] ibv_pd* ibv_alloc_pd(ibv_context* context) {
@@ -255,6 +262,32 @@ TEST_CASE_FIXTURE(Nodes,
     join(client, server);
     inline_is_short = false;
     expect_traffic(client, server);
+}
+
+TEST_CASE_FIXTURE(Nodes, "drivers: one that never flushes holds up no other call") {
+    if (device().iwarp) {
+        std::puts("SKIP a lost flush: on iWARP the kernel flushes as it disconnects");
+        return;
+    }
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint();
+    join(client, server);
+    ok(client.receive(near.region(8), 1));
+    DAT_RETURN status = DAT_SUCCESS;
+    std::thread closer([&] {
+        flush_is_lost_here = true;
+        status = dat_ep_disconnect(client.handle, DAT_CLOSE_ABRUPT_FLAG);
+    });
+    // This state lasts only as long as the wait for the flush, and reading it takes the control
+    // lock.
+    DAT_EP_STATE state = DAT_EP_STATE_CONNECTED;
+    CHECK(eventually([&] { return (state = client.state()) != DAT_EP_STATE_CONNECTED; }));
+    CHECK(state == DAT_EP_STATE_DISCONNECT_PENDING);
+    CHECK(dat_ep_free(client.handle) == DAT_SUCCESS);
+    closer.join();
+    ok(status);
+    expect_flush(client.receives, 1);
+    expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
 }
 
 TEST_CASE("drivers: windows that only the kernel has are not advertised") {

@@ -17,7 +17,10 @@ Ep::Ep(Ia& owner, const EpSettings& settings)
     modify(settings);
 }
 
+// Closing may give up the control lock, and neither the deadline nor a watermark must act then.
 Ep::~Ep() {
+    deadline_.cancel();
+    enter(DAT_EP_STATE_DISCONNECTED);
     queue_pair_.reset();
     if (is_datagram()) DatagramRoute::free_all_of(ia(), handle());
 }
@@ -104,7 +107,9 @@ void Ep::modify(const EpSettings& settings) {
         }
         auto replacement = config ? ia().transport().create_queue_pair(*config) : nullptr;
         if (receives != 0) replacement->adopt_receives(*queue_pair_);
+        ++closings_;
         queue_pair_ = std::move(replacement);
+        --closings_;
     }
     apply(settings);
     watch_receives();
@@ -212,7 +217,9 @@ void Ep::disconnect(bool graceful) {
     }
     deadline_.cancel();
     enter(DAT_EP_STATE_DISCONNECT_PENDING);
+    ++closings_;
     queue_pair_->disconnect(graceful);
+    --closings_;
 }
 
 // Closes the connection on the provider's own account.

@@ -66,6 +66,8 @@ public:
                 adapter::PrivateData data);
     void disconnect(bool graceful);
     void reset();
+    // Whether another thread is closing a queue pair of it, and has given up the control lock.
+    bool is_closing() const noexcept { return closings_ != 0; }
 
     // Service points and requests move an EP among the states that come before a connection.
     void enter(DAT_EP_STATE state) noexcept { state_.store(state, std::memory_order_release); }
@@ -111,6 +113,7 @@ private:
     DAT_PORT_QUAL peer_qualifier_ = 0;
     bool active_side_ = false;
     bool started_ = false;  // the queue pair has begun to connect
+    std::uint32_t closings_ = 0;
     PrivateDataCopy peer_data_;
 
     // Each trips once, on the data path. Relaxed: they guard nothing else.

@@ -1,3 +1,4 @@
+#include "base/backoff.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/objects/ep.h"
@@ -136,6 +137,11 @@ void ep_reset(DAT_EP_HANDLE handle) { Locked<Ep>(handle)->reset(); }
 
 void ep_free(DAT_EP_HANDLE handle) {
     const Locked<Ep> ep(handle);
+    Reactor& reactor = ep->ia().reactor();
+    for (Backoff backoff; Ep::require(handle).is_closing();) {
+        const Reactor::Unlocked unlocked(reactor);
+        backoff.pause();
+    }
     if (ep->in_use()) ep->refuse_in_this_state();  // by a service point or a request
     ep->ia().destroy(*ep);
 }

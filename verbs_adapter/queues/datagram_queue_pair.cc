@@ -17,7 +17,10 @@ DatagramQueuePair::DatagramQueuePair(Device& device, queues::DomainPool& domains
     requests_.start();
 }
 
-DatagramQueuePair::~DatagramQueuePair() { shut_down(); }
+DatagramQueuePair::~DatagramQueuePair() {
+    exchanges_.clear();  // first, so that none can end during the flush
+    shut_down();
+}
 
 void DatagramQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
                                 Deadline deadline) {
@@ -63,12 +66,13 @@ void DatagramQueuePair::on_refused(Connection& exchange, DAT_EVENT_NUMBER event,
 
 // A datagram that is too long fails only its own receive. Other failures halt the queue pair.
 void DatagramQueuePair::review() noexcept {
-    if (!hardware_ || (!health_.halted() && state_of(*hardware_) == IBV_QPS_RTS)) return;
+    if (is_shut_down_ || (!health_.halted() && state_of(*hardware_) == IBV_QPS_RTS)) return;
     shut_down();
     config_.observer->on_fault();
 }
 
 void DatagramQueuePair::shut_down() noexcept {
+    is_shut_down_ = true;
     stop_posting();
     finish_work();
 }

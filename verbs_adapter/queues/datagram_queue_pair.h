@@ -30,6 +30,7 @@ private:
 
     ConnectionManager& manager_;
     std::uint32_t number_ = 0;
+    bool is_shut_down_ = false;
     std::unordered_map<const Connection*, std::unique_ptr<Connection>> exchanges_;
 };
 

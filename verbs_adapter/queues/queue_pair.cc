@@ -155,7 +155,13 @@ void QueuePair::await_flush() noexcept {
     // iWARP has no event for this.
     const bool awaits_last_draw = shared_ && was_connected && !device_.is_iwarp();
     const Deadline deadline = Clock::now() + kLongestFlush;
-    for (Backoff backoff; Clock::now() < deadline; backoff.pause()) {
+    // The service thread's handlers count on keeping the control lock.
+    const auto pause = [&reactor = device_.reactor()](Backoff& backoff) {
+        std::optional<Reactor::Unlocked> unlocked;
+        if (!reactor.is_service_thread()) unlocked.emplace(reactor);
+        backoff.pause();
+    };
+    for (Backoff backoff; Clock::now() < deadline; pause(backoff)) {
         if (awaits_last_draw) device_.deliver_async_events();
         if (is_flushed() && (has_drawn_last_ || !awaits_last_draw)) return;
     }

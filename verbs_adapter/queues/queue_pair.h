@@ -54,6 +54,7 @@ protected:
     void discard_hardware() noexcept;
 
     // A close is these two. Afterwards all work has its completion, and later work is flushed.
+    // The second may give up the control lock, and review() may then run.
     void stop_posting() noexcept;
     void finish_work() noexcept;
 
