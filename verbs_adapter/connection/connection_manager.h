@@ -9,7 +9,7 @@
 
 // The interface between queue pairs and a way of connecting them. A connection manager finds the
 // peer, exchanges private data and takes the hardware queue pair through its states. It knows
-// nothing of work or completions. Everything here runs under the reactor's mutex.
+// nothing of work or completions. Everything here runs under the control lock.
 namespace dapple::verbs {
 
 // One connection, or one exchange of datagram addresses. Destroying it ends that and tells the

@@ -1,9 +1,12 @@
-load("//bazel:units.bzl", "cc_library")
+load("//bazel:units.bzl", "cc_library", "cc_test")
 
 # An open port: its memory, its paths, its events and its driver's habits.
 cc_library(
     name = "device",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     linkopts = [
         "-libverbs",
@@ -20,5 +23,21 @@ cc_library(
         "//base",
         "//topology",
         "//verbs_adapter/diagnosis",
+    ],
+)
+
+# It needs no device.
+cc_test(
+    name = "cached_paths_test",
+    size = "small",
+    srcs = ["cached_paths_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":device",
+        "//base",
+        "//test:doctest_main",
+        "//topology",
+        "//topology:fabric",
+        "//topology:sample_fabrics",
     ],
 )

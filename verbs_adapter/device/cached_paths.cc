@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cinttypes>
 #include <map>
+#include <new>
 #include <string>
+#include <utility>
 
 #include "base/byte_order.h"
 #include "base/log.h"
@@ -14,15 +16,6 @@
 
 namespace dapple::verbs {
 namespace {
-
-// A process reads a file, and warns of its faults, once for all its IAs.
-topology::PathFinder* finder_for(const std::string& file) {
-    if (file.empty()) return nullptr;
-    // By process too, since a child would share its parent's channel to the subnet administrator.
-    using Finders = std::map<std::pair<pid_t, std::string>, topology::PathFinder>;
-    static constinit ProcessWide<Finders> finders;
-    return &finders.lock()->try_emplace({::getpid(), file}, file).first->second;
-}
 
 topology::Gid in_host_order(const ibv_gid& gid) noexcept {
     using Half = BigEndian<std::uint64_t>;
@@ -40,9 +33,18 @@ const char* contradiction(const topology::Path& path, const ibv_port_attr& port,
 
 }  // namespace
 
-CachedPaths::CachedPaths(bool print_counters)
-    : finder_(finder_for(settings::text(settings::kFabricCache))),
-      print_counters_(print_counters) {}
+// A process reads a file, and warns of its faults, once for all its IAs.
+topology::PathFinder* CachedPaths::shared_finder() {
+    const std::string file = settings::text(settings::kFabricCache);
+    if (file.empty()) return nullptr;
+    // By process too, since a child would share its parent's channel to the subnet administrator.
+    using Finders = std::map<std::pair<pid_t, std::string>, topology::PathFinder>;
+    static constinit ProcessWide<Finders> finders;
+    return &finders.lock()->try_emplace({::getpid(), file}, file).first->second;
+}
+
+CachedPaths::CachedPaths(topology::PathFinder* finder, Reactor& reactor, bool print_counters)
+    : finder_(finder), reactor_(reactor), print_counters_(print_counters) {}
 
 CachedPaths::~CachedPaths() {
     if (!is_enabled() || !print_counters_) return;
@@ -51,21 +53,62 @@ CachedPaths::~CachedPaths() {
 }
 
 std::optional<topology::Path> CachedPaths::find(const PathEnds& ends, const ibv_port_attr& port,
-                                                std::optional<std::uint16_t> peer_lid) {
+                                                std::optional<std::uint16_t> peer_lid,
+                                                bool has_asked_sa) {
     if (!is_enabled()) return std::nullopt;
-    const topology::Gid source = in_host_order(ends.source);
-    const topology::Gid destination = in_host_order(ends.destination);
-    auto path = finder_->find(source, destination);
-    ++(path ? hits_ : misses_);
-    // rdma_cm has the kernel ask. With no cache at all, asking would be the storm that it avoids.
-    if (!path && peer_lid && port.link_layer == IBV_LINK_LAYER_INFINIBAND && finder_->has_cache()) {
-        path = finder_->find(source, destination, topology::PathFinder::OnMiss::ask_sa);
-    }
+    auto path = finder_->find(in_host_order(ends.source), in_host_order(ends.destination));
+    ++(path && !has_asked_sa ? hits_ : misses_);
     if (const char* why = path ? contradiction(*path, port, peer_lid) : nullptr) {
         discard(ends, why);
         return std::nullopt;
     }
     return path;
+}
+
+// This is for sockets, since rdma_cm has the kernel ask. With no cache at all, asking would be the
+// storm that a cache avoids.
+std::unique_ptr<CachedPaths::SaQuery> CachedPaths::ask_sa(const PathEnds& ends,
+                                                          const ibv_port_attr& port,
+                                                          std::function<void()> on_done) {
+    if (!is_enabled() || !finder_->has_cache() || port.link_layer != IBV_LINK_LAYER_INFINIBAND) {
+        return nullptr;
+    }
+    const topology::Gid source = in_host_order(ends.source);
+    const topology::Gid destination = in_host_order(ends.destination);
+    if (finder_->find(source, destination)) return nullptr;
+
+    auto query = std::make_unique<SaQuery>(reactor_, std::move(on_done));
+    if (!asker_) {
+        try {
+            asker_.emplace().start();
+        } catch (...) {
+            asker_.reset();
+            throw;
+        }
+    }
+    asker_->defer([finder = finder_, source, destination, link = query->link_] {
+        std::unique_lock lock(link->mutex);
+        if (link->done == nullptr) return;
+        lock.unlock();
+        try {
+            finder->find(source, destination,
+                         topology::PathFinder::OnMiss::ask_sa);  // it remembers
+        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as if it had no path
+        }
+        lock.lock();
+        if (link->done != nullptr) link->done->raise();
+    });
+    return query;
+}
+
+CachedPaths::SaQuery::SaQuery(Reactor& reactor, std::function<void()> on_done)
+    : on_done_(std::move(on_done)), done_(reactor, [this] { std::exchange(on_done_, {})(); }) {
+    link_->done = &done_;
+}
+
+CachedPaths::SaQuery::~SaQuery() {
+    const std::lock_guard lock(link_->mutex);
+    link_->done = nullptr;
 }
 
 void CachedPaths::discard(const PathEnds& ends, const char* why) {

@@ -135,7 +135,7 @@ void Device::deliver_async_events() noexcept {
     if (errno != EAGAIN) async_watch_.reset();
 }
 
-// One a turn: a busy queue that is armed again each time must not keep the reactor's mutex.
+// One a turn: a busy queue that is armed again each time must not keep the control lock.
 void Device::deliver_notification() noexcept {
     ibv_cq* queue = nullptr;
     void* target = nullptr;

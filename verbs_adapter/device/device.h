@@ -87,8 +87,8 @@ private:
 
     const Port port_;
     const SiteSettings site_ = SiteSettings::from_environment();
-    CachedPaths paths_{site_.print_counters};
     Reactor& reactor_;
+    CachedPaths paths_{CachedPaths::shared_finder(), reactor_, site_.print_counters};
     adapter::AdapterObserver& observer_;
     Owned<ibv_context> context_;
     Owned<ibv_comp_channel> channel_;

@@ -62,7 +62,7 @@ void Channel::linger(Id id, std::shared_ptr<ibv_qp> queue_pair) noexcept {
     }
 }
 
-// One a turn, so that the reactor's mutex is let go in between.
+// One a turn, so that the control lock is let go in between.
 void Channel::deliver_event() noexcept {
     rdma_cm_event* original = nullptr;
     if (::rdma_get_cm_event(events_.get(), &original) != 0) return;

@@ -55,7 +55,7 @@ std::uint16_t local_port(rdma_cm_id& id) noexcept {
     return BigEndian<std::uint16_t>::from_raw(::rdma_get_src_port(&id)).host();
 }
 
-enum class Stage : std::uint8_t { quiet, awaiting_reply, established, peer_has_left };
+enum class Stage : std::uint8_t { idle, awaiting_reply, established, peer_has_left };
 
 // A peer that abandons a connection before it hears that this is established sends a reject.
 DAT_EVENT_NUMBER ending(const rdma_cm_event& event) noexcept {
@@ -122,7 +122,7 @@ private:
             terminal_.on_ended(ending(event), {});
             return;
         }
-        stage_ = Stage::quiet;
+        stage_ = Stage::idle;
         switch (event.event) {
             case RDMA_CM_EVENT_CONNECT_RESPONSE:
                 if (!confirm()) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
@@ -167,7 +167,7 @@ private:
     const ReadLimits reads_;
     std::shared_ptr<ibv_qp> queue_pair_;
     bool has_asked_ = false;
-    Stage stage_ = Stage::quiet;
+    Stage stage_ = Stage::idle;
 };
 
 class PassiveConnection final : public Connection, Handler {
@@ -222,7 +222,7 @@ private:
     Channel& channel_;
     Terminal& terminal_;
     Id id_;
-    Stage stage_ = Stage::quiet;
+    Stage stage_ = Stage::idle;
     Timer too_late_;
 };
 

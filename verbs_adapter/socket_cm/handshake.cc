@@ -1,6 +1,7 @@
 #include "verbs_adapter/socket_cm/handshake.h"
 
 #include <cerrno>
+#include <new>
 #include <utility>
 
 #include "base/log.h"
@@ -26,9 +27,10 @@ Handshake::~Handshake() {
     if (line_) line_->send({Kind::goodbye});
 }
 
-Caller::Caller(Device& device, const SocketAddress& peer)
-    : peer_(device.port().resolve(peer)),
-      reactor_(device.reactor()),
+Caller::Caller(const Wiring& wiring, const SocketAddress& peer)
+    : wiring_(wiring),
+      peer_(wiring.device().port().resolve(peer)),
+      reactor_(wiring.device().reactor()),
       pause_(reactor_, [this] { on_pause_over(); }) {}
 
 void Caller::call(Message request) {
@@ -57,7 +59,7 @@ void Caller::on_pause_over() noexcept {
 }
 
 void Caller::on_message(const Message& message) noexcept {
-    if (is_complete_) return on_hangup(0);
+    if (is_complete_ || query_) return on_hangup(0);
     if (message.kind == Kind::reply) return on_reply(message);
     if (message.kind != Kind::reject) return redial();
     line_.reset();
@@ -67,6 +69,8 @@ void Caller::on_message(const Message& message) noexcept {
 void Caller::on_hangup(int error) noexcept {
     line_.reset();
     if (is_complete_) return end(DAT_CONNECTION_EVENT_DISCONNECTED, {});
+    // The peer has accepted, so calling again would give its program a second request.
+    if (query_) return end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
     is_refusal(error) ? redial() : end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
 }
 
@@ -76,7 +80,17 @@ void Caller::on_reply(const Message& reply) noexcept {
         return end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
     }
     try {
-        prepare(reply.sender);
+        query_ = wiring_.ask_sa(reply.sender, [this, reply] { confirm(reply); });
+    } catch (const std::bad_alloc&) {
+        return end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
+    }
+    if (!query_) confirm(reply);
+}
+
+void Caller::confirm(const Message& reply) noexcept {
+    const bool has_asked_sa = std::exchange(query_, nullptr) != nullptr;
+    try {
+        prepare(reply.sender, wiring_.route_to_listener(reply.sender, has_asked_sa));
     } catch (const std::exception& error) {
         log_problem("cannot reach a peer that has accepted: %s", error.what());
         return end(DAT_CONNECTION_EVENT_UNREACHABLE, {});

@@ -7,6 +7,7 @@
 #include "verbs_adapter/device/device.h"
 #include "verbs_adapter/socket_cm/line.h"
 #include "verbs_adapter/socket_cm/listener.h"
+#include "verbs_adapter/socket_cm/wiring.h"
 
 // The two sides of request, reply and ready, which connections and datagram exchanges have in
 // common. Afterwards the line stays open, and anything that happens to it is the end.
@@ -29,22 +30,24 @@ protected:
 
 class Caller : public Handshake {
 protected:
-    Caller(Device& device, const SocketAddress& peer);
+    Caller(const Wiring& wiring, const SocketAddress& peer);
 
     // Throws for a local failure, and calls nothing below before it returns.
     void call(Message request);
 
     // If this throws, the peer counts as unreachable.
-    virtual void prepare(const End& listener) = 0;
+    virtual void prepare(const End& listener, const Route& route) = 0;
     // May destroy this.
     virtual void on_complete(const Message& reply) noexcept = 0;
 
+    const Wiring& wiring_;
     const SocketAddress peer_;  // with the qualifier for its port
 
 private:
     void on_message(const Message& message) noexcept final;
     void on_hangup(int error) noexcept final;
     void on_reply(const Message& reply) noexcept;
+    void confirm(const Message& reply) noexcept;
     void dial();
     void redial() noexcept;
     void on_pause_over() noexcept;
@@ -53,6 +56,7 @@ private:
     Message request_{};
     Redial redial_;
     Timer pause_;
+    Wiring::SaQuery query_;  // from the reply until confirm()
 };
 
 class Callee : public Handshake {

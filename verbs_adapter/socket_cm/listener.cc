@@ -37,11 +37,12 @@ Fd listen_at(const SocketAddress& address, std::uint16_t qualifier) {
 
 class Listener final : public adapter::Listener {
 public:
-    Listener(Reactor& reactor, Fd socket, adapter::ListenerObserver& observer)
-        : reactor_(reactor),
+    Listener(const Wiring& wiring, Fd socket, adapter::ListenerObserver& observer)
+        : wiring_(wiring),
+          reactor_(wiring.device().reactor()),
           observer_(observer),
           port_(local_address(socket).port() - kPortOffset),
-          acceptor_(reactor, std::move(socket), [this](Fd accepted) {
+          acceptor_(reactor_, std::move(socket), [this](Fd accepted) {
               Arrival& arrival = arrivals_.emplace_front(*this, std::move(accepted));
               arrival.position = arrivals_.begin();
           }) {}
@@ -49,7 +50,8 @@ public:
     std::uint16_t port() const noexcept override { return port_; }
 
 private:
-    // A caller whose request has yet to come.
+    // A caller whose request has yet to come, or waits for the SA. An accept must know its path at
+    // once, so the program hears of the request only afterwards.
     class Arrival final : Line::Handler {
     public:
         Arrival(Listener& listener, Fd socket)
@@ -64,10 +66,21 @@ private:
 
     private:
         void on_message(const Message& message) noexcept override {
+            if (query_ || message.kind != Kind::request) return leave();
+            try {
+                query_ =
+                    listener_.wiring_.ask_sa(message.sender, [this, message] { pass_on(message); });
+            } catch (const std::bad_alloc&) {
+                return leave();
+            }
+            if (!query_) pass_on(message);
+        }
+        void pass_on(const Message& message) noexcept {
             Listener& listener = listener_;
             std::unique_ptr<Line> line = std::move(line_);
+            const bool has_asked_sa = query_ != nullptr;
             leave();
-            if (message.kind == Kind::request) listener.deliver(std::move(line), message);
+            listener.deliver(std::move(line), message, has_asked_sa);
         }
         void on_hangup(int /*error*/) noexcept override { leave(); }
         void leave() noexcept { listener_.arrivals_.erase(position); }
@@ -75,13 +88,14 @@ private:
         Listener& listener_;
         std::unique_ptr<Line> line_;
         Timer silence_;
+        Wiring::SaQuery query_;
     };
 
     // A request that is dropped here is refused.
-    void deliver(std::unique_ptr<Line> line, const Message& message) noexcept {
+    void deliver(std::unique_ptr<Line> line, const Message& message, bool has_asked_sa) noexcept {
         std::unique_ptr<Request> request;
         try {
-            request = std::make_unique<Request>(std::move(line), message);
+            request = std::make_unique<Request>(std::move(line), message, has_asked_sa);
         } catch (const std::bad_alloc&) {
             return;
         }
@@ -90,6 +104,7 @@ private:
         observer_.on_request(std::move(request));
     }
 
+    const Wiring& wiring_;
     Reactor& reactor_;
     adapter::ListenerObserver& observer_;
     const std::uint16_t port_;
@@ -99,8 +114,11 @@ private:
 
 }  // namespace
 
-Request::Request(std::unique_ptr<Line> line, Message message)
-    : peer_(line->peer()), message_(std::move(message)), line_(std::move(line)) {
+Request::Request(std::unique_ptr<Line> line, Message message, bool has_asked_sa)
+    : peer_(line->peer()),
+      message_(std::move(message)),
+      has_asked_sa_(has_asked_sa),
+      line_(std::move(line)) {
     line_->hand_to(*this);
 }
 
@@ -120,10 +138,10 @@ void Request::turn_away(Kind kind, adapter::PrivateData data) noexcept {
     }
 }
 
-std::unique_ptr<adapter::Listener> listen(Device& device, std::uint16_t port,
+std::unique_ptr<adapter::Listener> listen(const Wiring& wiring, std::uint16_t port,
                                           adapter::ListenerObserver& observer) {
-    return std::make_unique<Listener>(device.reactor(),
-                                      listen_at(device.port().addresses.front(), port), observer);
+    return std::make_unique<Listener>(
+        wiring, listen_at(wiring.device().port().addresses.front(), port), observer);
 }
 
 }  // namespace dapple::verbs::socket_cm

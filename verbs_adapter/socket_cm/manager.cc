@@ -58,8 +58,7 @@ class ActiveConnection final : public Caller {
 public:
     ActiveConnection(const Wiring& wiring, Terminal& terminal, const SocketAddress& peer,
                      adapter::PrivateData data, ReadLimits reads)
-        : Caller(wiring.device(), peer),
-          wiring_(wiring),
+        : Caller(wiring, peer),
           terminal_(terminal),
           ending_(wiring.device().reactor(), terminal),
           reads_(reads),
@@ -70,8 +69,8 @@ public:
     }
 
 private:
-    void prepare(const End& listener) override {
-        wiring_.connect(queue_pair_, wiring_.route_to_listener(listener), listener, reads_);
+    void prepare(const End& listener, const Route& route) override {
+        wiring_.connect(queue_pair_, route, listener, reads_);
     }
     void on_complete(const Message& reply) noexcept override {
         terminal_.on_established(line_->local().port(), reply.data);
@@ -80,7 +79,6 @@ private:
         ending_.report(event, data);
     }
 
-    const Wiring& wiring_;
     Terminal& terminal_;
     Ending ending_;
     const ReadLimits reads_;
@@ -95,7 +93,7 @@ public:
           terminal_(terminal),
           ending_(wiring.device().reactor(), terminal) {
         const End& caller = request.message().sender;
-        const Route route = wiring.route_to_caller(caller);
+        const Route route = wiring.route_to_caller(caller, request.has_asked_sa());
         const ReadLimits reads = most_reads(wiring.device());
         ibv_qp& queue_pair = *terminal.renew_hardware();
         const Message reply =
@@ -122,8 +120,7 @@ class Question final : public Caller {
 public:
     Question(const Wiring& wiring, DatagramTerminal& terminal, const SocketAddress& peer,
              adapter::PrivateData data, Deadline deadline)
-        : Caller(wiring.device(), peer),
-          wiring_(wiring),
+        : Caller(wiring, peer),
           terminal_(terminal),
           timeout_(wiring.device().reactor(), [this] { end(DAT_CONNECTION_EVENT_TIMED_OUT, {}); }) {
         call(make_message(Kind::request, datagram_end(wiring.offer(), terminal), data));
@@ -131,8 +128,8 @@ public:
     }
 
 private:
-    void prepare(const End& listener) override {
-        route_ = {wiring_.route_to_listener(listener).address, listener.queue, peer_, false};
+    void prepare(const End& listener, const Route& route) override {
+        route_ = {route.address, listener.queue, peer_, false};
     }
     void on_complete(const Message& reply) noexcept override {
         terminal_.on_found(*this, route_, reply.data);
@@ -141,7 +138,6 @@ private:
         terminal_.on_refused(*this, event, data);
     }
 
-    const Wiring& wiring_;
     DatagramTerminal& terminal_;
     DatagramRoute route_{};
     Timer timeout_;
@@ -152,7 +148,7 @@ public:
     Answer(const Wiring& wiring, DatagramTerminal& terminal, Request& request,
            adapter::PrivateData data)
         : Callee(wiring.device()), terminal_(terminal), question_(request.message()) {
-        const Route route = wiring.route_to_caller(question_.sender);
+        const Route route = wiring.route_to_caller(question_.sender, request.has_asked_sa());
         route_ = {route.address, question_.sender.queue, request.peer(), true};
         answer(request, make_message(Kind::reply, datagram_end(route.own, terminal), data));
     }
@@ -180,7 +176,7 @@ public:
 
     std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
                                               adapter::ListenerObserver& observer) override {
-        return socket_cm::listen(wiring_.device(), port, observer);
+        return socket_cm::listen(wiring_, port, observer);
     }
 
     std::unique_ptr<Connection> connect(Terminal& terminal, const SocketAddress& peer,

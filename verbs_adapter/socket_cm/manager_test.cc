@@ -36,6 +36,15 @@ std::vector<Seen> seen;
 std::mutex interlude_mutex;
 std::function<void()> interlude;
 
+bool poses_as_infiniband = false;
+decltype(verbs_context::query_port) real_query_port = nullptr;
+
+int query_posing_port(ibv_context* context, std::uint8_t number, ibv_port_attr* port, size_t size) {
+    const int error = real_query_port(context, number, port, size);
+    port->link_layer = IBV_LINK_LAYER_INFINIBAND;
+    return error;
+}
+
 }  // namespace
 
 // DAT hides the queue pair, so this stands in front of libibverbs and asks the device about each
@@ -51,6 +60,16 @@ extern "C" [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* qp, ibv_qp_a
         seen.push_back(now);
     }
     return error;
+}
+
+// An IA makes this call once, as it opens its device.
+extern "C" [[gnu::visibility("default")]] ibv_comp_channel* ibv_create_comp_channel(
+    ibv_context* context) {
+    if (poses_as_infiniband) {
+        real_query_port = std::exchange(verbs_get_ctx(context)->query_port, query_posing_port);
+    }
+    return reinterpret_cast<decltype(&ibv_create_comp_channel)>(::dlsym(RTLD_NEXT, __func__))(
+        context);
 }
 
 // Lets a test act while the service thread is between reading a message and looking for the next.
@@ -174,6 +193,22 @@ TEST_CASE_FIXTURE(Counted, "cache: one that is missing, damaged or of another fa
     }
     CHECK(log.count("hits 0, misses 1, fallbacks 0") == 6);
     CHECK(log.count("warning") == 2);
+}
+
+// Soft-RoCE has no SA, so each query fails. A file for each IA gives each its own warning.
+TEST_CASE_FIXTURE(Counted, "cache: on InfiniBand both sides ask the SA after a miss, and go on") {
+    const Setting routing("DAPL_GLOBAL_ROUTING", "1");
+    {
+        poses_as_infiniband = true;
+        const Setting callers("DAPPLE_FABRIC_CACHE", cache_with({port_guid() + 1}, 512));
+        Node caller;
+        const Setting listeners("DAPPLE_FABRIC_CACHE", cache_with({port_guid() + 1}, 512));
+        Node listener;
+        poses_as_infiniband = false;
+        expect_mtu(connect(caller, listener), kPortMtu);
+    }
+    CHECK(log.count("no path from the subnet administrator") == 2);
+    CHECK(log.count("hits 0, misses 1, fallbacks 0") == 2);
 }
 
 TEST_CASE("settings: a site's timers and retry counts reach the queue pairs of both managers") {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <utility>
 
 #include "base/byte_order.h"
 #include "base/log.h"
@@ -80,7 +81,8 @@ End Wiring::end_at(std::uint8_t gid_index, const ibv_port_attr& port) const {
 End Wiring::offer() const { return end_at(gid_index_, device_.query_port()); }
 
 // Our own choice if it suits, since both ends usually have the same. Else version 2 of RoCE, which
-// can be routed, except for a link-local caller: that is at index 0, and so is its like here.
+// can be routed. A caller with a link-local GID uses its first, at index 0, so we take our first
+// link-local one whatever its version.
 std::uint8_t Wiring::gid_index_for(const End& caller, const ibv_port_attr& port) const {
     if (!is_roce(port)) return gid_index_;
     const Family family = family_of(caller.gid);
@@ -119,10 +121,11 @@ Route Wiring::route_between(std::uint8_t gid_index, const End& peer,
 }
 
 // Both queue pairs must have one MTU. This side is the first to know both ports, so it chooses.
-Route Wiring::route_to_caller(const End& caller) const {
+Route Wiring::route_to_caller(const End& caller, bool has_asked_sa) const {
     const ibv_port_attr port = device_.query_port();
     Route route = route_between(gid_index_for(caller, port), caller, port);
-    if (const auto path = device_.paths().find(ends_of(route.own, caller), port, caller.lid)) {
+    if (const auto path =
+            device_.paths().find(ends_of(route.own, caller), port, caller.lid, has_asked_sa)) {
         // A caller of version 8 would not hear of a smaller one.
         if (caller.mtu != 0) route.own.mtu = std::min(route.own.mtu, path->mtu_code);
         adopt(*path, route);
@@ -130,13 +133,25 @@ Route Wiring::route_to_caller(const End& caller) const {
     return route;
 }
 
-Route Wiring::route_to_listener(const End& listener) const {
+Route Wiring::route_to_listener(const End& listener, bool has_asked_sa) const {
     const ibv_port_attr port = device_.query_port();
     Route route = route_between(gid_index_, listener, port);
-    if (const auto path = device_.paths().find(ends_of(route.own, listener), port, listener.lid)) {
+    if (const auto path =
+            device_.paths().find(ends_of(route.own, listener), port, listener.lid, has_asked_sa)) {
         adopt(*path, route);
     }
     return route;
+}
+
+// Only InfiniBand has an SA, and there both routes start from our own choice of GID.
+Wiring::SaQuery Wiring::ask_sa(const End& peer, std::function<void()> on_done) const noexcept {
+    if (!device_.paths().is_enabled()) return nullptr;
+    try {
+        return device_.paths().ask_sa(ends_of(offer(), peer), device_.query_port(),
+                                      std::move(on_done));
+    } catch (const std::exception&) {
+        return nullptr;
+    }
 }
 
 void Wiring::adopt(const topology::Path& path, Route& route) const {

@@ -3,6 +3,8 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 
 #include "verbs_adapter/connection/connection_manager.h"
 #include "verbs_adapter/device/device.h"
@@ -28,8 +30,12 @@ public:
     // What a caller says of its port.
     End offer() const;
     // These two throw, with advice, if no GID of this port can reach the peer's.
-    Route route_to_caller(const End& caller) const;
-    Route route_to_listener(const End& listener) const;
+    Route route_to_caller(const End& caller, bool has_asked_sa) const;
+    Route route_to_listener(const End& listener, bool has_asked_sa) const;
+
+    // Comes before either route: see CachedPaths::ask_sa(). Also null if the query cannot start.
+    using SaQuery = std::unique_ptr<CachedPaths::SaQuery>;
+    SaQuery ask_sa(const End& peer, std::function<void()> on_done) const noexcept;
 
     // From the reset state to the one that takes receives.
     void initialize(ibv_qp& queue_pair) const;
