@@ -38,6 +38,7 @@ cc_library(
         "//base",
         "//dapl/core",
         "//dapl/data_path",
+        "//dapl/data_path:soft_transport",
         "//dapl/data_path:verbs_transport",
         "//dapl/events",
         "//dapl/objects",

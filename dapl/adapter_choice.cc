@@ -168,14 +168,14 @@ OpenAdapter open_adapter(const AdapterChoice& choice, Reactor& reactor,
         return {verbs::open(*port, reactor, observer), DataPath::verbs};
     }
     if (!is_software(choice)) throw_absent(choice);
-    if (choice.name == kSharedMemory) return {soft::shm::open(reactor), DataPath::any};
+    if (choice.name == kSharedMemory) return {soft::shm::open(reactor), DataPath::soft};
 
     if (choice.name == kBest) warn_of_unused_port();
     if (choice.name == kTcp) soft::iwarp::require_an_address();
     auto opened = soft::iwarp::create_adapter(reactor, choice.name.c_str());
     if (choice.name == kBest) soft::shm::add_transport(opened->engine());
     soft::iwarp::add_transport(opened->engine());
-    return {std::move(opened), DataPath::any};
+    return {std::move(opened), DataPath::soft};
 }
 
 }  // namespace dapple

@@ -53,7 +53,7 @@ std::vector<std::string> interface_mistakes();
 bool is_working(const AdapterChoice& choice);
 
 // Which build of the posts and the dequeue serves an adapter: see data_path/transport.h.
-enum class DataPath : std::uint8_t { any, verbs };
+enum class DataPath : std::uint8_t { soft, verbs };
 inline constexpr std::size_t kDataPathCount = 2;
 
 struct OpenAdapter {

@@ -53,7 +53,7 @@ void fill_table(Provider& provider) {
     table.ia_close_func = kGuarded<close_ia>;
     table.handle_extendedop_func = handle_extended_op;
     for (const auto install :
-         {install_cno_calls, install_cr_calls, install_any_data_path, install_post_se_call,
+         {install_cno_calls, install_cr_calls, install_soft_data_path, install_post_se_call,
           install_read_calls, install_wait_call, install_ep_calls, install_evd_calls,
           install_handle_calls, install_ia_query_call, install_lmr_calls, install_pz_calls,
           install_rmr_calls, install_sp_calls, install_srq_calls}) {

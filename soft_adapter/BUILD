@@ -10,6 +10,7 @@ cc_library(
     copts = INLINE_FREELY,
     visibility = [
         "//dapl:__pkg__",
+        "//dapl/data_path:__pkg__",
         "//soft_adapter:__subpackages__",
     ],
     deps = [

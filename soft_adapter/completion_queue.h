@@ -34,12 +34,22 @@ public:
     // so that a queue which many share has few groups to poll. It needs the control lock.
     static PollGroup& group_for(CompletionQueue& requests, CompletionQueue& receives);
 
-    [[gnu::always_inline]] std::size_t poll(adapter::Completion& out) noexcept override {
-        if (const queues::DomainMember::Shortcut lock(domain());
-            lock && !empty() && --takes_left_ > 0) [[likely]] {
-            return take(out);
+    // The short path: see dapl/data_path/transport.h.
+    template <typename Take>
+    [[gnu::always_inline]] adapter::Polled try_poll(const Take& give) noexcept {
+        if (adapter::Completion waiting; try_take(waiting) != 0) [[likely]] {
+            give(waiting);
+        } else if (adapter::Completion fresh; poll_links(fresh) != 0) {
+            give(fresh);
+        } else {
+            return adapter::Polled::empty;
         }
-        return poll_links(out);
+        return adapter::Polled::taken;
+    }
+
+    std::size_t poll(adapter::Completion& out) noexcept override {
+        const std::size_t found = try_take(out);
+        return found != 0 ? found : poll_links(out);
     }
     std::size_t pending() noexcept override;
     // Relaxed: it only makes a waiter look at its clock.
@@ -61,6 +71,10 @@ private:
         std::uint32_t feeds;
     };
 
+    [[gnu::always_inline]] std::size_t try_take(adapter::Completion& out) noexcept {
+        queues::DomainMember::Shortcut lock(domain());
+        return lock && !empty() && --takes_left_ > 0 ? take(out) : 0;
+    }
     std::size_t poll_links(adapter::Completion& out) noexcept;
     void lock_for_poll() noexcept;
     void count_long_poll() noexcept { long_polls_.fetch_add(1, std::memory_order_relaxed); }

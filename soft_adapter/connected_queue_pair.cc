@@ -41,12 +41,11 @@ bool ConnectedQueuePair::find_credit() noexcept {
            wait_for_credit([this] { return state_ == State::open && link_->is_success_due(); });
 }
 
-[[gnu::noinline]] DAT_RETURN ConnectedQueuePair::post_slowly(
-    const adapter::Request& request) noexcept {
+DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
     const std::lock_guard lock(domain());
     if (!find_credit()) return kQueueFull;
-    if (may_try_now()) {
-        carry_out(*direct_link_, request);
+    if (may_try_now() && direct_link_->try_now(request)) {
+        requests().post_finished(request, config().owner);
     } else {
         start(request, config().owner);
     }
@@ -64,8 +63,7 @@ bool ConnectedQueuePair::find_credit() noexcept {
     }
 }
 
-[[gnu::noinline]] DAT_RETURN ConnectedQueuePair::post_and_tell(
-    const adapter::Receive& receive) noexcept {
+DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(domain());
     if (receives().credits().are_spent()) return kQueueFull;
     enqueue(receive);

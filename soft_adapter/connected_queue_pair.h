@@ -28,32 +28,40 @@ public:
     ConnectedQueuePair(Engine& engine, const adapter::QueuePairConfig& config);
     ~ConnectedQueuePair() override;
 
-    // `Direct` is the class of any DirectLink that it may have, for the compiler to see through.
-    template <typename Direct>
-    [[gnu::always_inline]] DAT_RETURN post_over(const adapter::Request& request) noexcept {
-        if (const queues::DomainMember::Shortcut lock(domain()); lock && may_try_now()) [[likely]] {
-            carry_out(static_cast<Direct&>(*direct_link_), request);
-            return DAT_SUCCESS;
+    // The short paths, for work with one segment: see dapl/data_path/transport.h. `Direct` is the
+    // class of any DirectLink that it may have.
+    template <typename Direct, typename Accepted>
+    [[gnu::always_inline]] bool try_post(const adapter::Request& request,
+                                         const Accepted& accepted) noexcept {
+        queues::DomainMember::Shortcut lock(domain());
+        if (!lock || !may_try_now()) [[unlikely]] {
+            return false;
         }
-        return post_slowly(request);
-    }
-    DAT_RETURN post(const adapter::Request& request) noexcept override {
-        return post_over<DirectLink>(request);
+        auto& link = static_cast<Direct&>(*direct_link_);
+        if (!link.is_short_message(request)) return false;
+        accepted();
+        conclude(request, link.put_message(request));
+        return true;
     }
 
-    [[gnu::always_inline]] DAT_RETURN post(const adapter::Receive& receive) noexcept override {
-        if (const queues::DomainMember::Shortcut lock(domain());
-            lock && receive_count_ != nullptr && has_receives() && receive.segments.size() == 1 &&
-            receive.length >= shortest_counted_ && !receives().credits().are_spent() &&
-            !receives().is_watermarked()) [[likely]] {
-            enqueue(receive);
-            // Release, for whatever the link has told its peer about the receives.
-            receive_count_->store(receives_posted(), std::memory_order_release);
-            return DAT_SUCCESS;
+    template <typename Accepted>
+    [[gnu::always_inline]] bool try_post(const adapter::Receive& receive,
+                                         const Accepted& accepted) noexcept {
+        queues::DomainMember::Shortcut lock(domain());
+        if (!lock || receive_count_ == nullptr || !has_receives() ||
+            receive.length < shortest_counted_ || receives().credits().are_spent() ||
+            receives().is_watermarked()) [[unlikely]] {
+            return false;
         }
-        return post_and_tell(receive);
+        accepted();
+        enqueue(receive);
+        // Release, for whatever the link has told its peer about the receives.
+        receive_count_->store(receives_posted(), std::memory_order_release);
+        return true;
     }
 
+    DAT_RETURN post(const adapter::Request& request) noexcept override;
+    DAT_RETURN post(const adapter::Receive& receive) noexcept override;
     RemoteKey bind(const adapter::Bind& bind) override;
     void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
@@ -94,20 +102,17 @@ private:
     bool may_try_now() noexcept {
         return direct_link_ != nullptr && requests().empty() && !requests().credits().are_spent();
     }
-    template <typename Direct>
-    [[gnu::always_inline]] void carry_out(Direct& link, const adapter::Request& request) noexcept {
-        if (link.try_now(request)) [[likely]] {
+    [[gnu::always_inline]] void conclude(const adapter::Request& request, bool succeeded) noexcept {
+        if (succeeded) [[likely]] {
             requests().post_finished(request, config().owner);
         } else {
-            start(request, config().owner);
+            start(adapter::Request(request), config().owner);  // a copy keeps it in registers
         }
     }
 
     bool is_linked_up() const noexcept { return state_ == State::open || state_ == State::closing; }
     bool find_credit() noexcept;
-    DAT_RETURN post_slowly(const adapter::Request& request) noexcept;
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
-    DAT_RETURN post_and_tell(const adapter::Receive& receive) noexcept;
 
     void shut(DAT_EVENT_NUMBER event) noexcept;
     bool try_to_flush() noexcept;

@@ -5,7 +5,10 @@ cc_library(
     name = "data_path",
     srcs = glob(
         ["*.cc"],
-        exclude = ["verbs_transport.cc"],
+        exclude = [
+            "soft_transport.cc",
+            "verbs_transport.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     copts = INLINE_FREELY,
@@ -28,5 +31,18 @@ cc_library(
     deps = [
         ":data_path",
         "//verbs_adapter/queues",
+    ],
+)
+
+# And with the software adapter's.
+cc_library(
+    name = "soft_transport",
+    srcs = ["soft_transport.cc"],
+    copts = INLINE_FREELY,
+    visibility = ["//dapl:__pkg__"],
+    deps = [
+        ":data_path",
+        "//soft_adapter",
+        "//soft_adapter/shm",
     ],
 )

@@ -10,8 +10,8 @@ void install_post_se_call(DAT_PROVIDER& table);
 void install_read_calls(DAT_PROVIDER& table);
 void install_wait_call(DAT_PROVIDER& table);
 
-// The other posts and the dequeue, for any adapter or for one.
-void install_any_data_path(DAT_PROVIDER& table);
+// The other posts and the dequeue, for each adapter.
+void install_soft_data_path(DAT_PROVIDER& table);
 void install_verbs_data_path(DAT_PROVIDER& table);
 
 }  // namespace dapple

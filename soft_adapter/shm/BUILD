@@ -10,6 +10,7 @@ cc_library(
     copts = INLINE_FREELY,
     visibility = [
         "//dapl:__pkg__",
+        "//dapl/data_path:__pkg__",
         "//test/faults:__pkg__",
     ],
     deps = [

@@ -43,7 +43,7 @@ Access remote_access_of(Operation operation) noexcept {
     return is_before(messages_, credit_);
 }
 
-[[gnu::noinline]] bool Requester::try_any_now(const adapter::Request& request) noexcept {
+bool Requester::try_now(const adapter::Request& request) noexcept {
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
     if (size > kMaxPayload) return false;
@@ -57,6 +57,7 @@ Access remote_access_of(Operation operation) noexcept {
     }
     if (request.operation != Operation::write && request.operation != Operation::read) return false;
     const KeyView& keys = queue_pair_.engine().keys();
+    channel_.group().begin_turn();
     return !channel_.peer().is_attended() && size != 0 && out.consumed() == out.tail() &&
            keys.are_live(request.segments) && copy_part(request, 0, size);
 }

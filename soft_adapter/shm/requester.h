@@ -16,16 +16,16 @@ public:
     Requester(QueuePair& queue_pair, Channel& channel) noexcept
         : queue_pair_(queue_pair), requests_(queue_pair.requests()), channel_(channel) {}
 
-    // The conditions let the compiler drop every call and most branches from put_message().
-    [[gnu::always_inline]] bool try_now(const adapter::Request& request) noexcept override {
-        if (request.operation == adapter::Operation::send && request.segments.size() == 1 &&
-            is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
-            is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed())
-            [[likely]] {
-            return put_message(request);
-        }
-        return try_any_now(request);
+    bool try_now(const adapter::Request& request) noexcept override;
+
+    // The usual case of that, for a send of one segment. These conditions let the compiler drop
+    // every call and most branches from put_message().
+    [[gnu::always_inline]] bool is_short_message(const adapter::Request& request) const noexcept {
+        return is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
+               is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed();
     }
+    // False if the peer is closing. The request is then queued, to learn its fate.
+    bool put_message(const adapter::Request& request) noexcept;
 
     // False if nothing could be done.
     bool advance() noexcept;
@@ -51,9 +51,6 @@ private:
     static constexpr std::uint32_t kFramesOfABurst = 3;
 
     enum class Step : std::uint8_t { sent, blocked };
-
-    bool try_any_now(const adapter::Request& request) noexcept;
-    bool put_message(const adapter::Request& request) noexcept;
 
     bool collect() noexcept;
     void collect_reply(const Work& work, std::uint32_t consumed) noexcept;

@@ -1,0 +1,44 @@
+#include "dapl/data_path/install.h"
+#include "dapl/data_path/transport.h"
+#include "soft_adapter/connected_queue_pair.h"
+#include "soft_adapter/shm/requester.h"
+
+namespace dapple {
+namespace {
+
+// One IA may have links of both kinds. A send goes straight into a shared-memory ring. On TCP it
+// takes the long path, which costs nothing beside the system call.
+struct SoftTransport {
+    static constexpr bool has_short_path(adapter::Operation operation) noexcept {
+        return operation == adapter::Operation::send || operation == adapter::Operation::receive;
+    }
+
+    template <typename Accepted>
+    static bool try_post(adapter::QueuePair& queue, const adapter::Request& work,
+                         const Accepted& accepted) noexcept {
+        return static_cast<soft::ConnectedQueuePair&>(queue).try_post<soft::shm::Requester>(
+            work, accepted);
+    }
+
+    template <typename Accepted>
+    static bool try_post(adapter::QueuePair& queue, const adapter::Receive& work,
+                         const Accepted& accepted) noexcept {
+        return static_cast<soft::ConnectedQueuePair&>(queue).try_post(work, accepted);
+    }
+
+    static DAT_RETURN post(adapter::SharedReceiveQueue& queue,
+                           const adapter::Receive& work) noexcept {
+        return static_cast<soft::SharedReceiveQueue&>(queue).post(work);
+    }
+
+    template <typename Take>
+    static adapter::Polled try_poll(adapter::CompletionQueue& queue, const Take& take) noexcept {
+        return static_cast<soft::CompletionQueue&>(queue).try_poll(take);
+    }
+};
+
+}  // namespace
+
+void install_soft_data_path(DAT_PROVIDER& table) { install_data_path<SoftTransport>(table); }
+
+}  // namespace dapple
