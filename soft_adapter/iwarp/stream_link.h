@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "soft_adapter/iwarp/handshake.h"
+#include "soft_adapter/iwarp/dialer.h"
 #include "soft_adapter/iwarp/socket.h"
 #include "soft_adapter/iwarp/stream.h"
 

@@ -1,7 +1,9 @@
 #include "soft_adapter/iwarp/tcp_transport.h"
 
 #include "base/settings.h"
+#include "soft_adapter/iwarp/handshake.h"
 #include "soft_adapter/iwarp/interface.h"
+#include "soft_adapter/iwarp/listener.h"
 #include "soft_adapter/iwarp/stream_link.h"
 
 namespace dapple::soft::iwarp {

@@ -1,5 +1,7 @@
 #include "soft_adapter/shm/datagram.h"
 
+#include "soft_adapter/shm/listener.h"
+
 namespace dapple::soft::shm {
 
 using adapter::kDatagramHeaderBytes;

@@ -6,7 +6,7 @@
 
 #include "soft_adapter/queue_pair.h"
 #include "soft_adapter/shm/channel.h"
-#include "soft_adapter/shm/handshake.h"
+#include "soft_adapter/shm/dialer.h"
 
 // Unreliable datagrams. An address handle stands for a channel to the peer's IA, and each frame
 // names the queue pair that it is for. The channel lasts until both sides have dropped their

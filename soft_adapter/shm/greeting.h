@@ -72,4 +72,9 @@ Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const i
 // to.
 std::optional<Received> receive_greeting(const Fd& socket);
 
+// Shared memory has no source ports, so a channel's number stands in for one.
+constexpr std::uint16_t nominal_port(std::uint32_t channel) noexcept {
+    return static_cast<std::uint16_t>(32768 + channel % 16384);
+}
+
 }  // namespace dapple::soft::shm

@@ -5,7 +5,7 @@
 
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel.h"
-#include "soft_adapter/shm/handshake.h"
+#include "soft_adapter/shm/dialer.h"
 #include "soft_adapter/shm/requester.h"
 #include "soft_adapter/shm/responder.h"
 

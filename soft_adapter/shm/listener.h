@@ -1,57 +1,15 @@
 #pragma once
 
-#include <functional>
 #include <list>
 #include <optional>
 
 #include "base/acceptor.h"
-#include "soft_adapter/redial.h"
 #include "soft_adapter/shm/channel.h"
 #include "soft_adapter/shm/greeting.h"
 #include "soft_adapter/transport.h"
 
-// Making a channel: the side that connects, the side that listens, and a request in between.
+// The side of a handshake that listens, and the request that it makes of a call.
 namespace dapple::soft::shm {
-
-// One attempt to connect. It ends by calling one of its two handlers, which may destroy it.
-class Dialer : NonMovable {
-public:
-    struct Handlers {
-        // If this throws, `refused` follows.
-        std::function<void(ChannelNumber, Wiring, adapter::PrivateData)> connected;
-        std::function<void(DAT_EVENT_NUMBER, adapter::PrivateData)> refused;
-    };
-
-    Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers handlers);
-
-private:
-    enum class Stage : std::uint8_t { called, invited, sent_files, introduced };
-
-    void attempt();
-    void retry() noexcept;
-    void on_readable() noexcept;
-    void take(const Received& message);
-    void send_files() noexcept;
-    void finish(const Greeting& acceptance);
-    void give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
-
-    Hub& hub_;
-    std::uint16_t port_;
-    ChannelNumber number_;
-    Greeting greeting_;
-    Handlers handlers_;
-    Redial redial_;
-    bool out_of_patience_ = false;
-    Stage stage_ = Stage::called;
-    SharedFile segment_;
-    pid_t listener_ = 0;
-    std::shared_ptr<Peer> peer_;
-    Fd socket_;
-    std::optional<Watch> watch_;
-    Timer timer_;
-    std::optional<Turnstile::Turn> turn_;
-    RetryLine::Place shortage_;
-};
 
 class Request final : public Incoming {
 public:
@@ -111,10 +69,5 @@ private:
     std::list<Caller> callers_;
     Acceptor acceptor_;
 };
-
-// Shared memory has no source ports, so a channel's number stands in for one.
-constexpr std::uint16_t nominal_port(std::uint32_t channel) noexcept {
-    return static_cast<std::uint16_t>(32768 + channel % 16384);
-}
 
 }  // namespace dapple::soft::shm

@@ -1,0 +1,107 @@
+#include "soft_adapter/shm/dialer.h"
+
+namespace dapple::soft::shm {
+
+Dialer::Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers handlers)
+    : hub_(hub),
+      port_(port),
+      number_(hub.reserve_number()),
+      greeting_(greeting),
+      handlers_(std::move(handlers)),
+      timer_(hub.engine().reactor(), [this] { retry(); }),
+      shortage_(hub.retries(), [this] { send_files(); }) {
+    greeting_.channel = number_.value();
+    greeting_.identity = hub.identity();
+    attempt();
+}
+
+void Dialer::attempt() {
+    socket_ = new_socket();
+    const Dialled outcome = dial(socket_, port_);
+    if (outcome == Dialled::busy) redial_.renew_patience();
+
+    // Anybody can bind our name, so nothing is sent until we know who did.
+    if (const auto pid = outcome == Dialled::connected ? own_users_peer(socket_) : std::nullopt) {
+        listener_ = *pid;
+        watch_.emplace(hub_.engine().reactor(), socket_.get(), [this] { on_readable(); });
+        if (send_greeting(socket_, greeting_) == Sent::done) return;
+        watch_.reset();
+    }
+    const auto pause = redial_.next_pause();
+    out_of_patience_ = !pause;
+    timer_.start(pause.value_or(Clock::duration{}));
+}
+
+void Dialer::retry() noexcept try {
+    if (!out_of_patience_) {
+        attempt();
+    } else {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    }
+} catch (const std::exception& error) {
+    report_setup_failure(error);
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::on_readable() noexcept try {
+    if (const auto message = receive_greeting(socket_)) {
+        take(*message);
+    } else {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    }
+} catch (const std::exception& error) {
+    report_setup_failure(error);
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::take(const Received& message) {
+    const Greeting& greeting = message.greeting;
+    if (stage_ == Stage::called && greeting.kind == Greeting::Kind::ready) {
+        stage_ = Stage::invited;
+        turn_.emplace(hub_.calls_out(), greeting.identity, [this] { send_files(); });
+        if (turn_->has_come()) send_files();
+    } else if (stage_ == Stage::sent_files && greeting.kind == Greeting::Kind::files) {
+        stage_ = Stage::introduced;
+        turn_.reset();
+        peer_ = hub_.peer_for(listener_, message.files[page_file], message.files[keys_file]);
+    } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::accept) {
+        finish(greeting);
+    } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::reject) {
+        give_up(DAT_CONNECTION_EVENT_PEER_REJECTED, greeting.private_data());
+    } else {
+        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    }
+}
+
+// If the listener has gone, the socket will say so.
+void Dialer::send_files() noexcept try {
+    segment_ = SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
+    const Fd rings = std::move(segment_.file);
+    const std::array files = {hub_.page_descriptor().get(), hub_.engine().keys().descriptor().get(),
+                              rings.get()};
+    const Sent sent = send_greeting(socket_, Greeting(Greeting::Kind::files), files);
+    if (sent == Sent::too_many_in_flight) {
+        shortage_.wait();
+    } else {
+        stage_ = Stage::sent_files;
+    }
+} catch (const std::exception& error) {
+    report_setup_failure(error);
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::finish(const Greeting& acceptance) {
+    watch_.reset();
+    const auto connected = std::move(handlers_.connected);  // it outlives this dialer
+    connected(std::move(number_),
+              {std::move(socket_), std::move(segment_.memory), std::move(peer_), 0,
+               acceptance.channel, acceptance.origin},
+              acceptance.private_data());
+}
+
+void Dialer::give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+    const auto refused = std::move(handlers_.refused);  // it outlives this dialer
+    refused(event, data);
+}
+
+}  // namespace dapple::soft::shm
