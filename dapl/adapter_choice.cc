@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/spelling.h"
-#include "soft_adapter/iwarp/interface.h"
+#include "soft_adapter/iwarp/sockets/interface.h"
 #include "soft_adapter/iwarp/tcp_transport.h"
 #include "soft_adapter/shm/shm_transport.h"
 #include "verbs_adapter/verbs_adapter.h"

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "soft_adapter/iwarp/ack.h"
 #include "soft_adapter/iwarp/frame_writer.h"
+#include "soft_adapter/iwarp/wire/ack.h"
 #include "soft_adapter/queue_pair.h"
 
 namespace dapple::soft::iwarp {

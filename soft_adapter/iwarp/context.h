@@ -1,8 +1,8 @@
 #pragma once
 
 #include "soft_adapter/engine.h"
-#include "soft_adapter/iwarp/closer.h"
-#include "soft_adapter/iwarp/socket_set.h"
+#include "soft_adapter/iwarp/sockets/closer.h"
+#include "soft_adapter/iwarp/sockets/socket_set.h"
 #include "soft_adapter/iwarp/terms.h"
 
 namespace dapple::soft::iwarp {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "soft_adapter/iwarp/ack.h"
+#include "soft_adapter/iwarp/wire/ack.h"
 #include "soft_adapter/queue_pair.h"
 
 namespace dapple::soft::iwarp {

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "soft_adapter/iwarp/handshake.h"
-#include "soft_adapter/iwarp/socket.h"
+#include "soft_adapter/iwarp/sockets/socket.h"
 
 namespace dapple::soft::iwarp {
 namespace {

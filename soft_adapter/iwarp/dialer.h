@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "soft_adapter/iwarp/context.h"
-#include "soft_adapter/iwarp/mpa.h"
+#include "soft_adapter/iwarp/wire/mpa.h"
 #include "soft_adapter/redial.h"
 
 // The side of a handshake that connects.

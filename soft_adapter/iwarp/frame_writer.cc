@@ -5,7 +5,7 @@
 #include "base/mapping.h"
 #include "base/sanitizer.h"
 #include "soft_adapter/engine.h"
-#include "soft_adapter/iwarp/crc32c.h"
+#include "soft_adapter/iwarp/wire/crc32c.h"
 #include "soft_adapter/payload.h"
 
 namespace dapple::soft::iwarp {

@@ -6,7 +6,7 @@
 
 #include "base/fifo.h"
 #include "soft_adapter/iwarp/terms.h"
-#include "soft_adapter/iwarp/wire.h"
+#include "soft_adapter/iwarp/wire/wire.h"
 #include "soft_adapter/key_table.h"
 #include "soft_adapter/progress/poll_group.h"
 

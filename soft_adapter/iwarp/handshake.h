@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/fd.h"
-#include "soft_adapter/iwarp/mpa.h"
+#include "soft_adapter/iwarp/wire/mpa.h"
 
 // What both sides of a handshake go by.
 namespace dapple::soft::iwarp {

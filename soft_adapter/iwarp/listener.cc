@@ -1,7 +1,7 @@
 #include "soft_adapter/iwarp/listener.h"
 
 #include "soft_adapter/iwarp/handshake.h"
-#include "soft_adapter/iwarp/socket.h"
+#include "soft_adapter/iwarp/sockets/socket.h"
 #include "soft_adapter/iwarp/stream_link.h"
 
 namespace dapple::soft::iwarp {

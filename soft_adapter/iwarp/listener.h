@@ -5,7 +5,7 @@
 
 #include "base/acceptor.h"
 #include "soft_adapter/iwarp/context.h"
-#include "soft_adapter/iwarp/mpa.h"
+#include "soft_adapter/iwarp/wire/mpa.h"
 #include "soft_adapter/transport.h"
 
 // The side of a handshake that listens, and the request that it makes of a call.

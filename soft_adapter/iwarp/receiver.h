@@ -5,8 +5,8 @@
 
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/iwarp/acknowledger.h"
-#include "soft_adapter/iwarp/frame_parser.h"
 #include "soft_adapter/iwarp/requester.h"
+#include "soft_adapter/iwarp/wire/frame_parser.h"
 
 namespace dapple::soft::iwarp {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/fifo.h"
-#include "soft_adapter/iwarp/ack.h"
 #include "soft_adapter/iwarp/credits.h"
 #include "soft_adapter/iwarp/frame_writer.h"
+#include "soft_adapter/iwarp/wire/ack.h"
 #include "soft_adapter/queue_pair.h"
 
 namespace dapple::soft::iwarp {

@@ -5,7 +5,7 @@
 
 #include "base/mapping.h"
 #include "base/sanitizer.h"
-#include "soft_adapter/iwarp/socket.h"
+#include "soft_adapter/iwarp/sockets/socket.h"
 
 namespace dapple::soft::iwarp {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "soft_adapter/iwarp/dialer.h"
-#include "soft_adapter/iwarp/socket.h"
+#include "soft_adapter/iwarp/sockets/socket.h"
 #include "soft_adapter/iwarp/stream.h"
 
 namespace dapple::soft::iwarp {

@@ -2,8 +2,8 @@
 
 #include "base/settings.h"
 #include "soft_adapter/iwarp/handshake.h"
-#include "soft_adapter/iwarp/interface.h"
 #include "soft_adapter/iwarp/listener.h"
+#include "soft_adapter/iwarp/sockets/interface.h"
 #include "soft_adapter/iwarp/stream_link.h"
 
 namespace dapple::soft::iwarp {

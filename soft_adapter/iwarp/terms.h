@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "soft_adapter/iwarp/mpa.h"
+#include "soft_adapter/iwarp/wire/mpa.h"
 
 namespace dapple::soft::iwarp {
 

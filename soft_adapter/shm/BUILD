@@ -19,5 +19,6 @@ cc_library(
         "//base",
         "//soft_adapter",
         "//soft_adapter/progress",
+        "//soft_adapter/shm/channel",
     ],
 )

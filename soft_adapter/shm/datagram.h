@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "soft_adapter/queue_pair.h"
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 #include "soft_adapter/shm/dialer.h"
 
 // Unreliable datagrams. An address handle stands for a channel to the peer's IA, and each frame

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "soft_adapter/redial.h"
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 #include "soft_adapter/shm/greeting.h"
 
 // The side of a handshake that connects.

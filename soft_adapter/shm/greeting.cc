@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/sanitizer.h"
-#include "soft_adapter/shm/layout.h"
+#include "soft_adapter/shm/channel/layout.h"
 
 namespace dapple::soft::shm {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/acceptor.h"
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 #include "soft_adapter/shm/greeting.h"
 #include "soft_adapter/transport.h"
 

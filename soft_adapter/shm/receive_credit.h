@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "soft_adapter/connected_queue_pair.h"
-#include "soft_adapter/shm/layout.h"
+#include "soft_adapter/shm/channel/layout.h"
 
 namespace dapple::soft::shm {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "soft_adapter/connected_queue_pair.h"
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 #include "soft_adapter/shm/dialer.h"
 #include "soft_adapter/shm/requester.h"
 #include "soft_adapter/shm/responder.h"

@@ -1,6 +1,6 @@
 #include "soft_adapter/shm/requester.h"
 
-#include "soft_adapter/shm/direct_copy.h"
+#include "soft_adapter/shm/channel/direct_copy.h"
 #include "soft_adapter/shm/transfer.h"
 
 // A Work's marks are frame numbers: its first frame, and the one that the peer must reach for it to

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "soft_adapter/connected_queue_pair.h"
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 
 namespace dapple::soft::shm {
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/log.h"
+#include "soft_adapter/shm/channel/hub.h"
 #include "soft_adapter/shm/datagram.h"
-#include "soft_adapter/shm/hub.h"
 #include "soft_adapter/shm/listener.h"
 #include "soft_adapter/shm/reliable_link.h"
 #include "soft_adapter/soft_adapter.h"

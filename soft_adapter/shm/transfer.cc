@@ -1,7 +1,7 @@
 #include "soft_adapter/shm/transfer.h"
 
 #include "soft_adapter/payload.h"
-#include "soft_adapter/shm/direct_copy.h"
+#include "soft_adapter/shm/channel/direct_copy.h"
 
 namespace dapple::soft::shm {
 namespace {

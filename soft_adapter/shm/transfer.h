@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "soft_adapter/shm/channel.h"
+#include "soft_adapter/shm/channel/channel.h"
 
 // A large send or write, copied once, by both processes at the same time.
 //

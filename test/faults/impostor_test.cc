@@ -11,8 +11,8 @@
 #include <string>
 
 #include "base/shared_file.h"
+#include "soft_adapter/shm/channel/rings.h"
 #include "soft_adapter/shm/greeting.h"
-#include "soft_adapter/shm/rings.h"
 #include "test/faults/child.h"
 
 namespace dapple::test {

@@ -1,0 +1,114 @@
+#include "soft_adapter/iwarp/sockets/socket.h"
+
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "adapter/error.h"
+#include "base/sanitizer.h"
+
+namespace dapple::soft::iwarp {
+namespace {
+
+void set_option(const Fd& socket, int level, int name, int value) noexcept {
+    ::setsockopt(socket.get(), level, name, &value, sizeof value);
+}
+
+SocketAddress address_by(int (*call)(int, sockaddr*, socklen_t*), const Fd& socket) noexcept {
+    SocketAddress address;
+    socklen_t size = sizeof(sockaddr_in6);
+    call(socket.get(), address.get(), &size);
+    return address;
+}
+
+}  // namespace
+
+Fd new_socket(sa_family_t family) {
+    Fd socket = Fd::uninherited(
+        checked(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
+    // Callers need it too: programs listen on fixed ports in the range that callers draw from.
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    return socket;
+}
+
+Fd listen_on(const SocketAddress& address) {
+    Fd socket = new_socket(address.family());
+    if (::bind(socket.get(), address.get(), address.size()) == 0 &&
+        ::listen(socket.get(), INT_MAX) == 0) {
+        return socket;
+    }
+    const int error = errno;
+    const std::string port = "TCP port " + std::to_string(address.port());
+    if (error == EADDRINUSE) {
+        throw Error(DAT_CONN_QUAL_IN_USE, DAT_NO_SUBTYPE,
+                    port + " is in use; choose another connection qualifier");
+    }
+    if (error == EACCES) {
+        throw Error(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE,
+                    port + " is privileged; choose a connection qualifier of 1024 or more");
+    }
+    throw std::system_error(error, std::generic_category(), "listening on " + port);
+}
+
+void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    // Bytes that wait longer than this leave the caches. It does not limit those in flight.
+    set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 512 * 1024);
+
+    // The kernel's timers may run an eighth late, so this aims at 7/8 of the time-out.
+    const int budget = static_cast<int>(peer_timeout.count() * 7 / 8);
+    const int idle = std::max(1, budget / 3);
+    const int interval = std::max(1, budget / 6);
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, idle);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, std::max(1, (budget - idle) / interval));
+
+    // Since Linux 6.15. Without it, probes of a closed window slow to one in two minutes.
+    constexpr int kLongestRetransmitPause = 44;  // TCP_RTO_MAX_MS
+    set_option(socket, IPPROTO_TCP, kLongestRetransmitPause, std::min(interval, 120) * 1000);
+}
+
+int take_error(const Fd& socket) noexcept {
+    int error = 0;
+    socklen_t size = sizeof error;
+    ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+    return error;
+}
+
+int undelivered_bytes(const Fd& socket) noexcept {
+    int bytes = 0;
+    return ::ioctl(socket.get(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
+}
+
+Delivery check_delivery(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (undelivered_bytes(socket) == 0 ||
+        ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) {
+        return Delivery::complete;
+    }
+    const std::chrono::milliseconds silence(info.tcpi_last_ack_recv);
+    // A peer whose window is closed is asked seldom, so its silence alone proves nothing.
+    const bool asked_in_vain = info.tcpi_retransmits != 0 || info.tcpi_probes > 1;
+    return asked_in_vain && silence > peer_timeout - 2 * delivery_check_period(peer_timeout)
+               ? Delivery::hopeless
+               : Delivery::under_way;
+}
+
+bool send_whole(const Fd& socket, std::span<const std::byte> bytes) noexcept {
+    sanitizer::released_to_peer();
+    return ::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) ==
+           static_cast<ssize_t>(bytes.size());
+}
+
+SocketAddress local_address(const Fd& socket) noexcept { return address_by(::getsockname, socket); }
+SocketAddress remote_address(const Fd& socket) noexcept {
+    return address_by(::getpeername, socket);
+}
+
+}  // namespace dapple::soft::iwarp

@@ -1,0 +1,16 @@
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
+
+# What two processes share, and the way that frames and copies pass between them.
+cc_library(
+    name = "channel",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = INLINE_FREELY,
+    visibility = ["//soft_adapter/shm:__pkg__"],
+    deps = [
+        "//adapter",
+        "//base",
+        "//soft_adapter",
+        "//soft_adapter/progress",
+    ],
+)

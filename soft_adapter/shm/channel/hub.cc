@@ -1,0 +1,166 @@
+#include "soft_adapter/shm/channel/hub.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/settings.h"
+#include "soft_adapter/shm/channel/copy_guard.h"
+
+namespace dapple::soft::shm {
+
+ChannelNumber::~ChannelNumber() {
+    if (hub_ == nullptr) return;
+    const std::lock_guard lock(hub_->mutex_);
+    hub_->free_numbers_.push_back(value_);
+}
+
+Hub::Hub(Engine& engine)
+    : engine_(engine),
+      page_file_(SharedFile::create("dapple-board", sizeof(IaPage), Mapping::Mode::read_write)),
+      page_(*page_file_.memory.as<IaPage>()),
+      identity_(random_value<std::uint64_t>()),
+      identity_page_(identity_),
+      try_direct_copy_(settings::number(settings::kShmDirectCopy) != 0) {
+    page_.identity = identity_;
+    page_.identity_page = identity_page_.address();
+    page_.key_salt = engine.keys().salt();
+    want_doorbell();
+}
+
+std::shared_ptr<Peer> Hub::peer_for(pid_t pid, const Fd& page, const Fd& keys) {
+    struct stat status {};
+    checked(::fstat(page.get(), &status), "fstat");
+    if (const auto known = peers_.find(status.st_ino); known != peers_.end()) {
+        if (auto peer = known->second.lock(); peer && peer->pid() == pid) return peer;
+    }
+    std::erase_if(peers_, [](const auto& entry) { return entry.second.expired(); });
+    auto peer = std::make_shared<Peer>(pid, page, keys, try_direct_copy_);
+    peer->watch_for_exit(engine_.reactor(), [this](const Peer& gone) { on_peer_exit(gone); });
+    peers_[status.st_ino] = peer;
+    return peer;
+}
+
+// A child of the peer may hold its end of each socket.
+void Hub::on_peer_exit(const Peer& peer) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (const Slot& slot : slots_) {
+        if (slot.peer == &peer) ::shutdown(slot.socket->get(), SHUT_RDWR);
+    }
+}
+
+ChannelNumber Hub::reserve_number() {
+    const std::lock_guard lock(mutex_);
+    if (free_numbers_.empty()) {
+        const std::size_t count = slots_.size() + 1;
+        if (count > ReadyBitmap::kChannels) {
+            throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+        }
+        free_numbers_.reserve(std::bit_ceil(count));  // so that no destructor allocates
+        slots_.emplace_back();
+        free_numbers_.push_back(count - 1);
+    }
+    const std::uint32_t number = free_numbers_.back();
+    free_numbers_.pop_back();
+    return {*this, number};
+}
+
+// The peer may send as soon as it has our number.
+void Hub::attach(const ChannelNumber& number, const Attachment& channel) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(slots_[number.value()], {channel, false}).was_ready) channel.task->raise();
+}
+
+void Hub::detach(const ChannelNumber& number) noexcept {
+    const std::lock_guard lock(mutex_);
+    slots_[number.value()] = {};
+}
+
+void Hub::detach_with_copy(const ChannelNumber& number, Fd& socket, Mapping& segment,
+                           const std::shared_ptr<Peer>& peer) noexcept {
+    const std::lock_guard lock(mutex_);
+    CopyGuard* guard = std::exchange(slots_[number.value()], {}).guard;
+    try {
+        loose_copies_.emplace_back() = {std::move(socket), std::move(segment), guard, peer};
+    } catch (const std::bad_alloc&) {
+        log_problem("out of memory: a peer's unfinished copy can no longer hold up a dat_lmr_free");
+    }
+}
+
+void Hub::find_delivered() noexcept {
+    const std::lock_guard lock(mutex_);
+    take_ready_bits();
+}
+
+// Sequentially consistent: see Channel::mark_ready().
+void Hub::take_ready_bits() noexcept {
+    ReadyBitmap& ready = page_.ready;
+    if (ready.summary.load() == 0) return;
+    for (std::uint64_t groups = ready.summary.exchange(0); groups != 0; groups &= groups - 1) {
+        const std::uint32_t first = std::countr_zero(groups) * ReadyBitmap::kWordsPerSummaryBit;
+        for (std::uint32_t word = first; word < first + ReadyBitmap::kWordsPerSummaryBit; ++word) {
+            if (ready.words[word].load() == 0) continue;
+            for (std::uint64_t bits = ready.words[word].exchange(0); bits != 0; bits &= bits - 1) {
+                const std::uint32_t number = word * 64 + std::countr_zero(bits);
+                if (number >= slots_.size()) continue;
+                if (Slot& slot = slots_[number]; slot.task != nullptr) {
+                    slot.task->raise_for_poll();
+                } else {
+                    slot.was_ready = true;
+                }
+            }
+        }
+    }
+}
+
+void Hub::set_attended(bool attended) noexcept {
+    const std::lock_guard lock(mutex_);
+    attended_ = attended;
+    page_.attended.store(attended ? 1 : 0, std::memory_order_relaxed);  // see Peer::is_attended()
+    if (attended) {
+        page_.ready.wants_doorbell.store(0,
+                                         std::memory_order_relaxed);  // a ring too many is no harm
+    } else {
+        want_doorbell();
+        take_ready_bits();
+    }
+}
+
+void Hub::on_doorbell() noexcept {
+    const std::lock_guard lock(mutex_);
+    if (!attended_) want_doorbell();
+    take_ready_bits();
+}
+
+// Sequentially consistent: see Channel::mark_ready().
+void Hub::want_doorbell() noexcept { page_.ready.wants_doorbell.store(1); }
+
+bool Hub::have_copies_ended(RemoteKey key) noexcept {
+    // Orders the key's suspension before this load: see direct_copy.h.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (page_.copies_in_flight.load() == 0) {
+        sanitizer::acquired_from_peer();
+        return true;
+    }
+    std::list<LooseCopy> ended;  // it outlives the lock
+    const std::lock_guard lock(mutex_);
+    bool all_ended = true;
+    for (const Slot& slot : slots_) {
+        if (slot.task != nullptr) {
+            all_ended &= try_to_end_copy(*slot.guard, *slot.peer, *slot.socket, key);
+        }
+    }
+    for (auto next = loose_copies_.begin(); next != loose_copies_.end();) {
+        const auto copy = next++;
+        all_ended &= try_to_end_copy(*copy->guard, *copy->peer, copy->socket, key);
+        // Relaxed: a copy that has ended is forgotten now or next time.
+        if (copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 ||
+            has_let_go(*copy->peer, copy->socket)) {
+            ended.splice(ended.end(), loose_copies_, copy);
+        }
+    }
+    return all_ended;
+}
+
+}  // namespace dapple::soft::shm
