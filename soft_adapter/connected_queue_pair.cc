@@ -117,6 +117,7 @@ ConnectedQueuePair::Invalidation ConnectedQueuePair::invalidate(RemoteKey key) n
         return Invalidation::pending;
     }
     invalidation_.reset();
+    retry_.cancel();
     return progress == Revocation::Progress::done ? Invalidation::done : Invalidation::refused;
 }
 

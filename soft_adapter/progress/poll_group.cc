@@ -72,7 +72,8 @@ bool PollGroup::run_next_task() noexcept {
 // A task that is raised again goes to the back, so a long copy lets the others by.
 void PollGroup::do_what_is_due() noexcept {
     std::unique_lock lock(active_.mutex_);
-    const std::uint8_t due = due_.exchange(0, std::memory_order_relaxed);
+    const std::uint8_t left = is_catching_up_ ? kReview : 0;
+    const std::uint8_t due = due_.fetch_and(left, std::memory_order_relaxed) & ~left;
     std::size_t tasks = tasks_.size();
     lock.unlock();
 

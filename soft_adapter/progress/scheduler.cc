@@ -193,7 +193,9 @@ bool Scheduler::tend_in_background() noexcept {
 }
 
 void Scheduler::catch_up() noexcept {
-    for (ReadySource* source : sources_) source->find_delivered();
+    bool may_have_any = false;
+    for (ReadySource* source : sources_) may_have_any |= source->find_delivered();
+    if (!may_have_any) return;
     for (PollGroup* next = active_.first(); PollGroup* group = next;) {
         next = ActiveGroups::after(*group);
         group->domain().lock_as_guest();

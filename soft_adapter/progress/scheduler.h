@@ -20,8 +20,8 @@ public:
     // a costly look can be made seldom. False if there were none.
     virtual bool find_ready(std::uint32_t polls) noexcept = 0;
     // The same for every link with a message that its sender counts as received. When it returns,
-    // no other thread is part-way through raising one of those.
-    virtual void find_delivered() noexcept {}
+    // no other thread is part-way through raising one of those. False if it never has any.
+    virtual bool find_delivered() noexcept { return false; }
     // While the IA is attended the program is polling, and the service thread must not be woken for
     // traffic. Otherwise it must be.
     virtual void set_attended(bool attended) noexcept = 0;

@@ -88,9 +88,10 @@ void Hub::detach_with_copy(const ChannelNumber& number, Fd& socket, Mapping& seg
     }
 }
 
-void Hub::find_delivered() noexcept {
+bool Hub::find_delivered() noexcept {
     const std::lock_guard lock(mutex_);
     take_ready_bits();
+    return true;
 }
 
 // Sequentially consistent: see Channel::mark_ready().

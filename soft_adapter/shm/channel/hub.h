@@ -72,10 +72,9 @@ public:
         if (page_.ready.summary.load(std::memory_order_relaxed) == 0) [[likely]] {
             return false;
         }
-        find_delivered();
-        return true;
+        return find_delivered();
     }
-    void find_delivered() noexcept override;
+    bool find_delivered() noexcept override;
     void set_attended(bool attended) noexcept override;
     void on_doorbell() noexcept;
     // See Transport.
