@@ -16,3 +16,14 @@ cc_library(
         "//base",
     ],
 )
+
+cc_test(
+    name = "queues_test",
+    size = "small",
+    srcs = glob(["*_test.cc"]),
+    copts = ["-O0"],
+    deps = [
+        ":queues",
+        "//test:doctest_main",
+    ],
+)

@@ -140,5 +140,62 @@ TEST_CASE("held call: a poll that is placing a message") {
     });
 }
 
+// `revoke` is given an RMR whose key a held thread is writing under. It returns once it is revoked.
+void expect_revocation_to_wait(
+    const std::function<DAT_RETURN(HeldCall&, DAT_RMR_HANDLE, DAT_RMR_CONTEXT)>& revoke) {
+    until_the_caller_copies([&](HeldCall& test) {
+        const Connection& held = test.held;
+        const Region range = test.nodes.far.enrol(test.page.bytes()).part(0, 1000);
+        DAT_RMR_HANDLE rmr = DAT_HANDLE_NULL;
+        ok(dat_rmr_create(test.nodes.far.pz, &rmr));
+        const DAT_RMR_TRIPLET window = held.server.expose(rmr, range, kRemoteAccess);
+        test.page.arm();
+        std::atomic<int> caller = 0;
+        const Task write([&] {
+            caller = gettid();
+            for (int polls = 0; polls < 1000; ++polls) poll_empty(held.server.receives);
+            DAT_RETURN status = held.client.write(held.source.part(0, range.size), window);
+            DAT_EVENT event{};
+            for (const auto end = now_us() + 2 * kPatience;
+                 status == DAT_SUCCESS && now_us() < end;) {
+                if (dat_evd_dequeue(held.client.requests, &event) == DAT_SUCCESS) break;
+                status = poll_empty(held.server.receives);
+            }
+            return status;
+        });
+        const bool holds_caller = test.page.await() == caller;
+        const Task revocation([&] { return revoke(test, rmr, window.rmr_context); });
+        pause_for(kSecond / 20);
+        CHECK_FALSE(revocation.finished());
+        test.page.release();
+        ok(revocation.result());
+        CHECK(range.holds(1));
+        ok(write.result());
+        return holds_caller;
+    });
+}
+
+TEST_CASE("held call: freeing an RMR waits for a write that is being placed") {
+    expect_revocation_to_wait(
+        [](HeldCall&, DAT_RMR_HANDLE rmr, DAT_RMR_CONTEXT) { return dat_rmr_free(rmr); });
+}
+
+TEST_CASE("held call: so does a send that invalidates it on another connection") {
+    expect_revocation_to_wait([](HeldCall& test, DAT_RMR_HANDLE, DAT_RMR_CONTEXT key) {
+        const Connection& other = test.other;
+        DAT_LMR_TRIPLET note = other.source.part(0, 8).local();
+        DAT_EVENT event{};
+        const bool arrived =
+            other.server.receive(other.sink) == DAT_SUCCESS &&
+            dat_ep_post_send_with_invalidate(other.client.handle, 1, &note, cookie(0), kNoFlags,
+                                             DAT_TRUE, key) == DAT_SUCCESS &&
+            poll_for_event(other.server.receives, &event) == DAT_SUCCESS;
+        const auto& received = event.event_data.dto_completion_event_data;
+        return arrived && received.status == DAT_DTO_SUCCESS && received.rmr_context == key
+                   ? DAT_RETURN{DAT_SUCCESS}
+                   : kWrongResult;
+    });
+}
+
 }  // namespace
 }  // namespace dapple::test
