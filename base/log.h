@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 namespace dapple {
 
@@ -25,8 +23,5 @@ bool is_logged(LogLevel level) noexcept;
 // Prints one line on stderr, if that level is logged.
 [[gnu::cold, gnu::format(printf, 2, 3)]] void log_at(LogLevel level, const char* format,
                                                      ...) noexcept;
-
-// Somebody else's text in quotes, with whatever a terminal would act on escaped.
-std::string quoted_text(std::string_view text);
 
 }  // namespace dapple

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/spelling.h"
 
 namespace dapple::settings {

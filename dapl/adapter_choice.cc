@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "base/spelling.h"
 #include "soft_adapter/iwarp/sockets/interface.h"

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/log.h"
+#include "base/quoting.h"
 #include "topology/cache.h"
 #include "topology/cache_format.h"
 #include "topology/guid_index.h"

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "base/log.h"
 #include "base/non_movable.h"
+#include "base/quoting.h"
 #include "base/random.h"
 #include "topology/cache.h"
 #include "topology/cache_format.h"

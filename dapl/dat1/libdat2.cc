@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::dat1 {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/socket_address.h"
 #include "dapl/hooks/text.h"
 

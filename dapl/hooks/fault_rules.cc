@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "dapl/hooks/text.h"
 
 namespace dapple::hooks {

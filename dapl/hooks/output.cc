@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::hooks {
 namespace {

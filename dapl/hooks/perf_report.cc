@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "dapl/hooks/text.h"
 
 namespace dapple::hooks {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/spelling.h"
 #include "dapl/hooks/hooks.h"
 #include "dapl/hooks/text.h"

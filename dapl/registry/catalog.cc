@@ -7,7 +7,7 @@
 
 #include "adapter/error.h"
 #include "base/fork_guard.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "base/spelling.h"
 #include "dapl/core/calls.h"

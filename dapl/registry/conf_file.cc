@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "dapl/registry/report.h"
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::registry {
 namespace {

@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "adapter/error.h"
-#include "base/log.h"
 #include "base/process_wide.h"
+#include "base/quoting.h"
 #include "dapl/provider_info.h"
 #include "dapl/registry/report.h"
 

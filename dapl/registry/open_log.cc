@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/log.h"
+#include "base/quoting.h"
 #include "base/socket_address.h"
 
 namespace dapple::registry {

@@ -11,6 +11,7 @@
 #include "adapter/error.h"
 #include "base/log.h"
 #include "base/non_movable.h"
+#include "base/quoting.h"
 #include "dapl/core/calls.h"
 #include "dapl/registry/boundary.h"
 #include "dapl/registry/catalog.h"

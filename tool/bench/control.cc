@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
+#include "base/quoting.h"
 #include "base/socket_address.h"
 
 namespace dapple::bench {

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "dapl/registry/dat1_entry.h"
 
 namespace dapple::bench {

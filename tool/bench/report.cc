@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "base/json.h"
-#include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::bench {
 namespace {

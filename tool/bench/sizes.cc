@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "tool/bench/job.h"
 
 namespace dapple::bench {

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/quoting.h"
 #include "base/spelling.h"
 #include "tool/support/text.h"
 

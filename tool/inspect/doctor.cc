@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "dapl/adapter_choice.h"
 #include "tool/bench/benchmarks.h"
 #include "tool/inspect/commands.h"

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "dapl/adapter_choice.h"
 #include "tool/inspect/mistakes.h"

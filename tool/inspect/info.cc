@@ -10,6 +10,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "tool/inspect/commands.h"
 #include "tool/inspect/mistakes.h"

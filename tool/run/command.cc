@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "tool/inspect/mistakes.h"
 #include "tool/support/installation.h"

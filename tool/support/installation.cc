@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/quoting.h"
 #include "tool/support/trial.h"
 
 namespace dapple::installation {

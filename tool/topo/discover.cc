@@ -6,7 +6,7 @@
 #include <ostream>
 #include <unordered_map>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "tool/topo/actions.h"
 #include "tool/topo/words.h"
 #include "topology/cache.h"

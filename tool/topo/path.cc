@@ -1,7 +1,7 @@
 #include <charconv>
 #include <ostream>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "tool/topo/actions.h"
 #include "tool/topo/words.h"
 #include "topology/cache.h"

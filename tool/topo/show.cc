@@ -1,7 +1,7 @@
 // The listings: of a cache as text and as a picture, and of this host's ports.
 #include <ostream>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "tool/topo/actions.h"
 #include "tool/topo/words.h"
 #include "topology/cache.h"

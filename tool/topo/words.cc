@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::topo {
 

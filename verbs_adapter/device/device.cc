@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "base/log.h"
+#include "base/quoting.h"
 
 namespace dapple::verbs {
 namespace {

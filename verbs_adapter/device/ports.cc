@@ -10,7 +10,7 @@
 
 #include "base/byte_order.h"
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "topology/inventory.h"
 #include "verbs_adapter/device/handles.h"
 #include "verbs_adapter/diagnosis/interfaces.h"

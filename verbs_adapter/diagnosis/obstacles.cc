@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "verbs_adapter/diagnosis/interfaces.h"
 #include "verbs_adapter/diagnosis/locked_memory.h"

@@ -19,7 +19,7 @@
 #include "adapter/error.h"
 #include "base/address_parser.h"
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/quoting.h"
 #include "base/settings.h"
 #include "base/spelling.h"
 
