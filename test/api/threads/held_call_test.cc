@@ -148,7 +148,8 @@ void expect_revocation_to_wait(
         const Region range = test.nodes.far.enrol(test.page.bytes()).part(0, 1000);
         DAT_RMR_HANDLE rmr = DAT_HANDLE_NULL;
         ok(dat_rmr_create(test.nodes.far.pz, &rmr));
-        const DAT_RMR_TRIPLET window = held.server.expose(rmr, range, kRemoteAccess);
+        const DAT_RMR_TRIPLET window =
+            held.server.expose(rmr, range, DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
         test.page.arm();
         std::atomic<int> caller = 0;
         const Task write([&] {
