@@ -44,12 +44,16 @@ bool ConnectedQueuePair::find_credit() noexcept {
 DAT_RETURN ConnectedQueuePair::post(const adapter::Request& request) noexcept {
     const std::lock_guard lock(domain());
     if (!find_credit()) return kQueueFull;
+    carry_out(request);
+    return DAT_SUCCESS;
+}
+
+void ConnectedQueuePair::carry_out(const adapter::Request& request) noexcept {
     if (may_try_now() && direct_link_->try_now(request)) {
         requests().post_finished(request, config().owner);
     } else {
         start(request, config().owner);
     }
-    return DAT_SUCCESS;
 }
 
 [[gnu::noinline]] void ConnectedQueuePair::start(const adapter::Request& request,
@@ -67,9 +71,13 @@ DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(domain());
     if (receives().credits().are_spent()) return kQueueFull;
     enqueue(receive);
+    tell_of_receive();
+    return DAT_SUCCESS;
+}
+
+void ConnectedQueuePair::tell_of_receive() noexcept {
     on_receive_posted();
     receives().check_watermark();
-    return DAT_SUCCESS;
 }
 
 void ConnectedQueuePair::on_receive_posted() noexcept {

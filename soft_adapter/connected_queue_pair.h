@@ -34,13 +34,21 @@ public:
     [[gnu::always_inline]] bool try_post(const adapter::Request& request,
                                          const Accepted& accepted) noexcept {
         queues::DomainMember::Shortcut lock(domain());
-        if (!lock || !may_try_now()) [[unlikely]] {
+        if (!lock || requests().credits().are_spent()) [[unlikely]] {
             return false;
         }
-        auto& link = static_cast<Direct&>(*direct_link_);
-        if (!link.is_short_message(request)) return false;
         accepted();
-        conclude(request, link.put_message(request));
+        auto* link = static_cast<Direct*>(direct_link_);
+        const bool is_short = request.operation == adapter::Operation::send && may_try_now() &&
+                              link->is_short_message(request);
+        // The calls get copies, so that the request itself can stay in registers.
+        if (!is_short) {
+            carry_out(adapter::Request(request));
+        } else if (link->put_message(request)) [[likely]] {
+            requests().post_finished(request, config().owner);
+        } else {
+            start(adapter::Request(request), config().owner);
+        }
         return true;
     }
 
@@ -48,15 +56,20 @@ public:
     [[gnu::always_inline]] bool try_post(const adapter::Receive& receive,
                                          const Accepted& accepted) noexcept {
         queues::DomainMember::Shortcut lock(domain());
-        if (!lock || receive_count_ == nullptr || !has_receives() ||
-            receive.length < shortest_counted_ || receives().credits().are_spent() ||
-            receives().is_watermarked()) [[unlikely]] {
+        if (!lock || receives().credits().are_spent()) [[unlikely]] {
             return false;
         }
         accepted();
+        const bool is_only_counted = receive_count_ != nullptr && has_receives() &&
+                                     receive.length >= shortest_counted_ &&
+                                     !receives().is_watermarked();
         enqueue(receive);
-        // Release, for whatever the link has told its peer about the receives.
-        receive_count_->store(receives_posted(), std::memory_order_release);
+        if (is_only_counted) [[likely]] {
+            // Release, for whatever the link has told its peer about the receives.
+            receive_count_->store(receives_posted(), std::memory_order_release);
+        } else {
+            tell_of_receive();
+        }
         return true;
     }
 
@@ -99,19 +112,11 @@ private:
         closed,
     };
 
-    bool may_try_now() noexcept {
-        return direct_link_ != nullptr && requests().empty() && !requests().credits().are_spent();
-    }
-    [[gnu::always_inline]] void conclude(const adapter::Request& request, bool succeeded) noexcept {
-        if (succeeded) [[likely]] {
-            requests().post_finished(request, config().owner);
-        } else {
-            start(adapter::Request(request), config().owner);  // a copy keeps it in registers
-        }
-    }
-
+    bool may_try_now() noexcept { return direct_link_ != nullptr && requests().empty(); }
     bool is_linked_up() const noexcept { return state_ == State::open || state_ == State::closing; }
     bool find_credit() noexcept;
+    void carry_out(const adapter::Request& request) noexcept;
+    void tell_of_receive() noexcept;
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
 
     void shut(DAT_EVENT_NUMBER event) noexcept;

@@ -17,26 +17,21 @@ inline constexpr DAT_COMPLETION_FLAGS kSuppress = DAT_COMPLETION_SUPPRESS_FLAG;
 template <typename Transport, adapter::Operation kOperation, DAT_EP_COUNTERS kCounter,
           typename Finish>
 bool try_request(const PostArguments& given, const Finish& finish) noexcept {
-    if constexpr (!Transport::has_short_path(kOperation)) {
+    Ep* ep = Ep::find_dispatched(given.ep);
+    if (ep == nullptr || !ep->has_connection()) [[unlikely]] {
         return false;
-    } else {
-        Ep* ep = Ep::find_dispatched(given.ep);
-        if (ep == nullptr || !ep->has_connection()) [[unlikely]] {
-            return false;
-        }
-        adapter::Request work;  // left unfilled: each operation sets what it uses
-        if (!ep->request_segments().admits_one(given.count, given.segments, kAnyAccess,
-                                               work.length) ||
-            !finish(work)) [[unlikely]] {
-            return false;
-        }
-        work.operation = kOperation;
-        work.flags = given.flags;
-        work.segments = {given.segments, 1};
-        work.cookie = given.cookie.as_64;
-        const auto accepted = [&] { ep->counters.add_transfer(kCounter, work.length); };
-        return Transport::try_post(ep->queue_pair(), work, accepted);
     }
+    adapter::Request work;  // left unfilled: each operation sets what it uses
+    if (!ep->request_segments().admits_one(given.count, given.segments, kAnyAccess, work.length) ||
+        !finish(work)) [[unlikely]] {
+        return false;
+    }
+    work.operation = kOperation;
+    work.flags = given.flags;
+    work.segments = {given.segments, 1};
+    work.cookie = given.cookie.as_64;
+    const auto accepted = [&] { ep->counters.add_transfer(kCounter, work.length); };
+    return Transport::try_post(ep->queue_pair(), work, accepted);
 }
 
 // One function for each of the flags, so that the transport is compiled for flags that it knows.
@@ -88,17 +83,15 @@ template <typename Transport>
 [[gnu::flatten]] DAT_RETURN receive(DAT_EP_HANDLE handle, DAT_COUNT count,
                                     DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
                                     DAT_COMPLETION_FLAGS flags) noexcept {
-    if constexpr (Transport::has_short_path(adapter::Operation::receive)) {
-        Ep* ep = Ep::find_dispatched(handle);
-        if (ep == nullptr || !ep->takes_reliable_receives() || flags != 0) [[unlikely]] {
-            return post_any_receive(handle, count, segments, cookie, flags);
-        }
-        adapter::Receive work{{segments, 1}, cookie.as_64};
-        const auto accepted = [&] { ep->counters.add_transfer(DCNT_EP_POST_RECV, work.length); };
-        if (ep->receive_segments().admits_one(count, segments, kLocalWrite, work.length) &&
-            Transport::try_post(ep->queue_pair(), work, accepted)) [[likely]] {
-            return DAT_SUCCESS;
-        }
+    Ep* ep = Ep::find_dispatched(handle);
+    if (ep == nullptr || !ep->takes_reliable_receives() || flags != 0) [[unlikely]] {
+        return post_any_receive(handle, count, segments, cookie, flags);
+    }
+    adapter::Receive work{{segments, 1}, cookie.as_64};
+    const auto accepted = [&] { ep->counters.add_transfer(DCNT_EP_POST_RECV, work.length); };
+    if (ep->receive_segments().admits_one(count, segments, kLocalWrite, work.length) &&
+        Transport::try_post(ep->queue_pair(), work, accepted)) [[likely]] {
+        return DAT_SUCCESS;
     }
     return post_any_receive(handle, count, segments, cookie, flags);
 }

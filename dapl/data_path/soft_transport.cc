@@ -6,13 +6,9 @@
 namespace dapple {
 namespace {
 
-// One IA may have links of both kinds. A send goes straight into a shared-memory ring. On TCP it
-// takes the long path, which costs nothing beside the system call.
+// One IA may have links of both kinds. A short send goes straight into a shared-memory ring. Other
+// work makes one virtual call, which costs nothing beside a copy or a system call.
 struct SoftTransport {
-    static constexpr bool has_short_path(adapter::Operation operation) noexcept {
-        return operation == adapter::Operation::send || operation == adapter::Operation::receive;
-    }
-
     template <typename Accepted>
     static bool try_post(adapter::QueuePair& queue, const adapter::Request& work,
                          const Accepted& accepted) noexcept {

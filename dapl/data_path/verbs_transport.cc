@@ -7,11 +7,6 @@ namespace dapple {
 namespace {
 
 struct VerbsTransport {
-    static constexpr bool has_short_path(adapter::Operation operation) noexcept {
-        using enum adapter::Operation;
-        return operation == send || operation == write || operation == receive;
-    }
-
     template <typename Work, typename Accepted>
     static bool try_post(adapter::QueuePair& queue, const Work& work,
                          const Accepted& accepted) noexcept {
