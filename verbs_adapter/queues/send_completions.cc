@@ -51,7 +51,8 @@ void SendQueue::retire_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
     if (operation == Operation::bind) binds_.pop_front();
     if (has_reply(operation) && reads_ != 0) {
         --reads_;
-        if (fenced_reads_ != 0 && --fenced_reads_ == 0) inline_bytes_ = device_inline_bytes_;
+        if (fenced_reads_ != 0) --fenced_reads_;
+        if (fenced_reads_ == 0) inline_bytes_ = device_inline_bytes_;
     }
     wqes_.finish_oldest(status);
 }
