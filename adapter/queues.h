@@ -196,6 +196,8 @@ public:
     virtual DAT_RETURN post(const Request& request) noexcept = 0;
     virtual DAT_RETURN post(const Receive& receive) noexcept = 0;
 
+    // Data path. Waits for room in a full queue as a post does, for a bind, which does not.
+    virtual void await_credit() noexcept = 0;
     // Queues a bind among the requests and returns the window's new key.
     virtual RemoteKey bind(const Bind& bind) = 0;
 
@@ -207,6 +209,10 @@ public:
     // Ends the connection or the attempt; both sides see DISCONNECTED. A graceful one lets the
     // posted requests finish first, and an abrupt one may follow it.
     virtual void disconnect(bool graceful) noexcept = 0;
+
+    // A close on the data path flushes at once, and on_closed() follows from the service thread.
+    // This brings that forward, for a program that has seen the flush.
+    virtual void report_close() noexcept {}
 
     // Takes over the posted receives of `other`, which never started to connect. They fit.
     virtual void adopt_receives(QueuePair& other) = 0;

@@ -89,18 +89,23 @@ void ConnectedQueuePair::on_receive_posted() noexcept {
     }
 }
 
-// The credit is set aside first, since ending the window's last binding takes place under no lock.
+void ConnectedQueuePair::await_credit() noexcept {
+    const std::lock_guard lock(domain());
+    find_credit();
+}
+
+// The credit is held meanwhile, since ending the window's last binding must wait for turns to end.
 RemoteKey ConnectedQueuePair::bind(const adapter::Bind& bind) {
     std::unique_lock lock(domain());
     // The caller goes by the state that it was told of.
     const bool was_closed = state_ == State::closed && !unreported_end_;
-    if (!find_credit()) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
-    ++requests().credits().used;
+    if (requests().credits().are_spent()) throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
+    requests().hold_credit();
     lock.unlock();
 
     const auto give_credit_back = [&] {
         lock.lock();
-        --requests().credits().used;
+        requests().release_credit();
     };
     RemoteKey key{};
     try {
@@ -197,16 +202,9 @@ void ConnectedQueuePair::disconnect(bool graceful) noexcept {
             shut(DAT_CONNECTION_EVENT_DISCONNECTED);
         }
     }
-    // The service thread has others to serve, and nobody to tell the state.
+    // The service thread must not wait. There on_retry() finishes the close, and has it reported.
     if (!engine().reactor().is_service_thread()) await_flush();
     report_close();
-}
-
-// A program that has seen the flush may ask for the state before the service thread has run.
-QueuePair::Load ConnectedQueuePair::load() noexcept {
-    const ReentrantLock lock(domain());
-    report_close();
-    return QueuePair::load();
 }
 
 void ConnectedQueuePair::close(DAT_EVENT_NUMBER event) noexcept {

@@ -75,11 +75,12 @@ public:
 
     DAT_RETURN post(const adapter::Request& request) noexcept override;
     DAT_RETURN post(const adapter::Receive& receive) noexcept override;
+    void await_credit() noexcept override;
     RemoteKey bind(const adapter::Bind& bind) override;
     void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool graceful) noexcept override;
-    Load load() noexcept override;
+    void report_close() noexcept override { report_close({}); }
     void on_receive_posted() noexcept override;
 
     // For a link's handshake, under the control lock. The first needs the domain's too.
@@ -122,7 +123,7 @@ private:
     void shut(DAT_EVENT_NUMBER event) noexcept;
     bool try_to_flush() noexcept;
     void await_flush() noexcept;
-    void report_close(adapter::PrivateData data = {}) noexcept;
+    void report_close(adapter::PrivateData data) noexcept;
     void on_retry() noexcept;
 
     State state_ = State::idle;

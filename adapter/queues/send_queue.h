@@ -31,6 +31,10 @@ public:
     DomainMember& domain() const noexcept { return completions_.queue().domain(); }
     Credits& credits() const noexcept { return completions_.credits(); }
 
+    // Keeps a credit for a request that is posted later, after release_credit().
+    void hold_credit() noexcept { ++credits().used; }
+    void release_credit() noexcept { --credits().used; }
+
     // Records a request. The caller has seen that there is a credit for it.
     [[gnu::always_inline]] Wqe& post(const adapter::Request& request, DAT_HANDLE owner) noexcept {
         ++credits().used;

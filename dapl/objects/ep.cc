@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/connection_log.h"
@@ -51,6 +52,7 @@ DAT_RETURN_SUBTYPE Ep::state_subtype() const noexcept {
 void Ep::refuse_in_this_state() const { throw Error(DAT_INVALID_STATE, state_subtype()); }
 
 DAT_EP_PARAM Ep::parameters() noexcept {
+    if (queue_pair_) queue_pair_->report_close();
     return {.ia_handle = ia().public_handle(),
             .ep_state = state(),
             .comm = {ia().address()->sa_family, is_datagram() ? SOCK_DGRAM : SOCK_STREAM, 0},
@@ -67,7 +69,9 @@ DAT_EP_PARAM Ep::parameters() noexcept {
 }
 
 adapter::QueuePair::Load Ep::load() const noexcept {
-    return queue_pair_ ? queue_pair_->load() : adapter::QueuePair::Load{};
+    if (!queue_pair_) return {};
+    queue_pair_->report_close();
+    return queue_pair_->load();
 }
 
 std::optional<adapter::QueuePairConfig> Ep::queue_config(const EpSettings& settings) noexcept {
@@ -107,9 +111,8 @@ void Ep::modify(const EpSettings& settings) {
         }
         auto replacement = config ? ia().transport().create_queue_pair(*config) : nullptr;
         if (receives != 0) replacement->adopt_receives(*queue_pair_);
-        ++closings_;
+        const Call call(*this);
         queue_pair_ = std::move(replacement);
-        --closings_;
     }
     apply(settings);
     watch_receives();
@@ -217,9 +220,8 @@ void Ep::disconnect(bool graceful) {
     }
     deadline_.cancel();
     enter(DAT_EP_STATE_DISCONNECT_PENDING);
-    ++closings_;
+    const Call call(*this);
     queue_pair_->disconnect(graceful);
-    --closings_;
 }
 
 // Closes the connection on the provider's own account.
@@ -238,7 +240,18 @@ void Ep::on_hard_break() noexcept {
     if (state() == DAT_EP_STATE_CONNECTED) end_as(DAT_CONNECTION_EVENT_BROKEN);
 }
 
+void Ep::settle() {
+    Reactor& reactor = ia().reactor();
+    const DAT_EP_HANDLE self = handle();
+    for (Backoff backoff; require(self).calls_ != 0;) {
+        const Reactor::Unlocked unlocked(reactor);
+        backoff.pause();
+    }
+    if (queue_pair_) queue_pair_->report_close();
+}
+
 void Ep::reset() {
+    settle();
     if (state() == DAT_EP_STATE_UNCONNECTED) return;
     const auto config = queue_config(settings_);
     if (state() != DAT_EP_STATE_DISCONNECTED || !config) refuse_in_this_state();

@@ -66,8 +66,19 @@ public:
                 adapter::PrivateData data);
     void disconnect(bool graceful);
     void reset();
-    // Whether another thread is closing a queue pair of it, and has given up the control lock.
-    bool is_closing() const noexcept { return closings_ != 0; }
+
+    // Held by a call that is in the queue pair, and may give up the control lock there.
+    class Call : dapple::NonMovable {
+    public:
+        explicit Call(Ep& ep) noexcept : ep_(ep) { ++ep_.calls_; }
+        ~Call() { --ep_.calls_; }
+
+    private:
+        Ep& ep_;
+    };
+    // For a call that destroys the queue pair. Waits for other threads' calls, and then hears of
+    // any close that has flushed. Throws if the EP is freed meanwhile.
+    void settle();
 
     // Service points and requests move an EP among the states that come before a connection.
     void enter(DAT_EP_STATE state) noexcept { state_.store(state, std::memory_order_release); }
@@ -113,7 +124,7 @@ private:
     DAT_PORT_QUAL peer_qualifier_ = 0;
     bool active_side_ = false;
     bool started_ = false;  // the queue pair has begun to connect
-    std::uint32_t closings_ = 0;
+    std::uint32_t calls_ = 0;
     PrivateDataCopy peer_data_;
 
     // Each trips once, on the data path. Relaxed: they guard nothing else.

@@ -1,4 +1,3 @@
-#include "base/backoff.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/objects/ep.h"
@@ -137,11 +136,7 @@ void ep_reset(DAT_EP_HANDLE handle) { Locked<Ep>(handle)->reset(); }
 
 void ep_free(DAT_EP_HANDLE handle) {
     const Locked<Ep> ep(handle);
-    Reactor& reactor = ep->ia().reactor();
-    for (Backoff backoff; Ep::require(handle).is_closing();) {
-        const Reactor::Unlocked unlocked(reactor);
-        backoff.pause();
-    }
+    ep->settle();
     if (ep->in_use()) ep->refuse_in_this_state();  // by a service point or a request
     ep->ia().destroy(*ep);
 }

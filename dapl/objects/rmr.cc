@@ -140,9 +140,14 @@ void rmr_bind(DAT_RMR_HANDLE handle, DAT_LMR_HANDLE lmr_handle, const DAT_LMR_TR
     if (!ep.takes_requests()) ep.refuse_in_this_state();
     if (ep.zone() != rmr->zone()) throw Error(DAT_PROTECTION_VIOLATION);
 
+    // Waiting for a credit gives up the control lock, and so may ending the last binding.
+    const std::tuple held{Use(&*rmr), Use(lmr)};
+    const Ep::Call call(ep);
+    {
+        const Reactor::Unlocked unlocked(ep.ia().reactor());
+        ep.queue_pair().await_credit();
+    }
     Rmr::apply_invalidations(rmr->ia());
-    // Ending the last binding may give up the control lock.
-    const std::tuple held{Use(&*rmr), Use(&ep), Use(lmr)};
     rmr->bind(ep, lmr, *range, privileges, cookie, flags);
     store_if_wanted(key, rmr->parameters().rmr_context);
 }

@@ -57,6 +57,7 @@ public:
 
     DAT_RETURN post(const adapter::Request& request) noexcept override;
     DAT_RETURN post(const adapter::Receive& receive) noexcept override;
+    void await_credit() noexcept override {}
     RemoteKey bind(const adapter::Bind& bind) override;
     void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;

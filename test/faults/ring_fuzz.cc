@@ -153,9 +153,9 @@ public:
     }
 
 private:
-    // The link is gone once a close has flushed, which load() reports.
+    // The link is gone once a close has flushed, and is then reported.
     void drain() {
-        queue_pair_.load();
+        queue_pair_.report_close();
         const queues::ReentrantLock lock(queue_pair_.domain());
         queue_pair_.group().begin_turn();
         if (!closed_) link_->drain();

@@ -34,6 +34,7 @@ public:
         return receives_.try_post(receive, accepted);
     }
 
+    void await_credit() noexcept final { requests_.await_credit(); }
     adapter::RemoteKey bind(const adapter::Bind& bind) final { return requests_.bind(bind); }
     void adopt_receives(adapter::QueuePair& other) final;
     Load load() noexcept final;

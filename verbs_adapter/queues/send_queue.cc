@@ -51,7 +51,7 @@ void SendQueue::submit(Wqe& wqe, const adapter::Request& request) noexcept {
 DAT_RETURN SendQueue::post(const adapter::Request& posted) noexcept {
     adapter::Request request = posted;
     const std::lock_guard lock(wqes_.domain());
-    if (!await_credit()) return queues::kQueueFull;
+    if (!find_credit()) return queues::kQueueFull;
     if (phase_ == Phase::holding) return hold(request);
     if (phase_ == Phase::running) {
         if (fast_limit_ == 0) send_held();  // which opens the fast path again once it can
@@ -83,7 +83,12 @@ DAT_RETURN SendQueue::hold(const adapter::Request& request) noexcept {
 }
 
 // It may give up the domain's lock for a while.
-bool SendQueue::await_credit() noexcept {
+void SendQueue::await_credit() noexcept {
+    const std::lock_guard lock(wqes_.domain());
+    find_credit();
+}
+
+bool SendQueue::find_credit() noexcept {
     if (!wqes_.credits().are_spent()) return true;
     const auto poll = [this] {
         catch_up();
@@ -131,7 +136,7 @@ adapter::RemoteKey SendQueue::bind(const adapter::Bind& bind) {
     // A bind cannot be held, since its key comes from the device. So nothing before it can be.
     if (phase_ == Phase::holding) phase_ = Phase::running;
     send_held(/*heed_fences=*/false);
-    if (!await_credit() ||
+    if (wqes_.credits().are_spent() ||
         (phase_ == Phase::running && (!held_.empty() || room_in_device() == 0))) {
         throw Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_TEP);
     }

@@ -29,10 +29,11 @@ public:
     SendQueue(const Device& device, CompletionQueue& completions,
               const adapter::QueuePairConfig& config, Health& health);
 
-    // These three take the domain's lock. A bind also needs the control lock.
+    // These take the domain's lock. A bind also needs the control lock.
     template <typename Accepted>
     bool try_post(const adapter::Request& request, const Accepted& accepted) noexcept;
     DAT_RETURN post(const adapter::Request& posted) noexcept;
+    void await_credit() noexcept;
     adapter::RemoteKey bind(const adapter::Bind& bind);
 
     // These need the control lock alone.
@@ -123,7 +124,7 @@ private:
                    unsigned flags) noexcept;
     void submit_nothing(Wqe& wqe) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
-    bool await_credit() noexcept;
+    bool find_credit() noexcept;
     void track_fences(adapter::Operation operation, std::uint8_t flags) noexcept;
     bool pass_fences(adapter::Request& request) noexcept;
     std::size_t room_in_device() noexcept;

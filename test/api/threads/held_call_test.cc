@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <new>
+#include <optional>
 
 #include "test/api/threads/hold.h"
 #include "test/api/threads/neighbours.h"
@@ -142,7 +143,8 @@ TEST_CASE("held call: a poll that is placing a message") {
 
 // `revoke` is given an RMR whose key a held thread is writing under. It returns once it is revoked.
 void expect_revocation_to_wait(
-    const std::function<DAT_RETURN(HeldCall&, DAT_RMR_HANDLE, DAT_RMR_CONTEXT)>& revoke) {
+    const std::function<DAT_RETURN(HeldCall&, DAT_RMR_HANDLE, DAT_RMR_CONTEXT)>& revoke,
+    const std::function<void(HeldCall&, DAT_RMR_HANDLE)>& first = {}) {
     until_the_caller_copies([&](HeldCall& test) {
         const Connection& held = test.held;
         const Region range = test.nodes.far.enrol(test.page.bytes()).part(0, 1000);
@@ -165,6 +167,7 @@ void expect_revocation_to_wait(
             return status;
         });
         const bool holds_caller = test.page.await() == caller;
+        if (first) first(test, rmr);
         const Task revocation([&] { return revoke(test, rmr, window.rmr_context); });
         pause_for(kSecond / 20);
         CHECK_FALSE(revocation.finished());
@@ -196,6 +199,52 @@ TEST_CASE("held call: so does a send that invalidates it on another connection")
                    ? DAT_RETURN{DAT_SUCCESS}
                    : kWrongResult;
     });
+}
+
+TEST_CASE("held call: so does an unbind, and a reset of its EP waits for that") {
+    std::optional<Task> unbind;
+    const auto start_to_unbind = [&](HeldCall& test, DAT_RMR_HANDLE rmr) {
+        unbind.emplace([ep = test.other.server.handle, rmr] {
+            const DAT_LMR_TRIPLET nothing{};
+            return dat_rmr_bind(rmr, nullptr, &nothing, DAT_MEM_PRIV_NONE_FLAG, DAT_VA_TYPE_VA, ep,
+                                cookie(0), kNoFlags, nullptr);
+        });
+        unbind->await_sleep();
+    };
+    const auto reset = [](HeldCall& test, DAT_RMR_HANDLE rmr, DAT_RMR_CONTEXT) {
+        DAT_EP_HANDLE ep = test.other.server.handle;
+        DAT_RMR_PARAM afterwards{};
+        const bool is_unbound = dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG) == DAT_SUCCESS &&
+                                dat_ep_reset(ep) == DAT_SUCCESS &&
+                                dat_rmr_query(rmr, DAT_RMR_FIELD_ALL, &afterwards) == DAT_SUCCESS &&
+                                afterwards.rmr_context == 0;
+        return is_unbound ? DAT_RETURN{DAT_SUCCESS} : kWrongResult;
+    };
+    expect_revocation_to_wait(reset, start_to_unbind);
+    if (unbind) ok(unbind->result());
+}
+
+TEST_CASE("a poll that finds a flush finds the EP disconnected") {
+    if (copies_in_hardware()) return;
+    Nodes nodes;
+    for (int round = 0; round < 20; ++round) {
+        const Connection connection(nodes);
+        const Endpoint& server = connection.server;
+        ok(server.receive(connection.sink.part(0, 8)));
+        ok(server.receive(connection.sink));
+        for (int polls = 0; polls < 1000; ++polls) ok(poll_empty(server.receives));
+        ok(connection.client.send(connection.source.part(0, 16)));  // too long
+        DAT_EVENT event{};
+        ok(poll_for_event(server.receives, &event));
+        ok(poll_for_event(server.receives, &event));
+        REQUIRE(event.event_data.dto_completion_event_data.status == DAT_DTO_ERR_FLUSHED);
+        DAT_EP_PARAM parameters{};
+        if (round % 2 == 0) {
+            ok(dat_ep_query(server.handle, DAT_EP_FIELD_ALL, &parameters));
+            CHECK(parameters.ep_state == DAT_EP_STATE_DISCONNECTED);
+        }
+        ok(dat_ep_reset(server.handle));
+    }
 }
 
 }  // namespace
