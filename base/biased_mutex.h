@@ -76,7 +76,7 @@ private:
     }
 
     static void leave(Seat& seat) noexcept {
-        // Release pairs with the acquire in withdraw_bias().
+        // Release pairs with the acquires of whoever has withdrawn the bias.
         seat.inside.store(false, std::memory_order_release);
     }
 

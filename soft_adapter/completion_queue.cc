@@ -37,6 +37,7 @@ CompletionQueue::Feed::~Feed() {
 PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
     scheduler_.begin_poll(pace_, weight);
     PollGroup* other = scheduler_.next_to_help(pace_);
+    std::size_t spent = 0;
     for (auto source = sources_.begin(); source != sources_.end(); ++source) {
         PollGroup& group = *source->group;
         if (other == &group) other = nullptr;
@@ -44,7 +45,8 @@ PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
             continue;
         }
         count_long_poll();
-        if (!group.is_spent()) continue;
+        spent += group.spent();
+        if (spent < PollGroup::kTurnBytes) continue;
         // The rest go first next time.
         std::rotate(sources_.begin(), source + 1, sources_.end());
         break;

@@ -29,10 +29,10 @@ private:
 // Knows which of a poll group's sockets need attention, and batches their small writes.
 //
 // A lone socket is in the IA's SocketSet itself, so a connection with EVDs of its own costs one
-// descriptor. Several are in an epoll set of their own, which is. A poll reads the socket that was
-// last busy directly, which saves a system call on each message, and asks epoll about the rest
-// every few polls. A group that stays busy is muted in the IA's set, and its busy socket in its
-// own.
+// descriptor. Several share an epoll set, and that set is in the SocketSet. A poll reads the socket
+// that was last busy directly, which saves a system call on each message, and asks epoll about the
+// rest every few polls. A group that stays busy is muted in the IA's set, and its busy socket in
+// its own.
 class StreamPoller final : public Poller {
 public:
     StreamPoller(PollGroup& group, Context& context);

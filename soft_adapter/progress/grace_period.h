@@ -19,7 +19,9 @@ public:
     bool is_over(PollGroup* own) noexcept;
 
 private:
-    bool is_worth_a_look(PollGroup& group, PollGroup* own) noexcept;
+    static constexpr unsigned kTriesOfPatience = 32;
+
+    bool try_to_lock(PollGroup& group, bool is_in_a_hurry) const noexcept;
 
     ActiveGroups& groups_;
     std::uint64_t epoch_;

@@ -47,10 +47,21 @@ void PollGroup::Task::cancel() noexcept {
     if (is_linked()) group_.tasks_.erase(group_.tasks_.iterator_to(*this));
 }
 
+// Against the exchange in GracePeriod::is_over(): either that finds this group, or this acquires
+// what was written before the grace period.
 void PollGroup::mark_used() noexcept {
-    const std::lock_guard lock(active_.used_mutex_);
     is_used_ = true;
-    next_used_ = std::exchange(active_.first_used_, this);
+    next_used_ = active_.newly_used_.load(std::memory_order_relaxed);
+    while (!active_.newly_used_.compare_exchange_weak(next_used_, this, std::memory_order_acq_rel,
+                                                      std::memory_order_relaxed)) {
+    }
+}
+
+void PollGroup::ask_for_turn() noexcept {
+    const std::lock_guard lock(active_.mutex_);
+    active_.add(*this);
+    if ((due_.fetch_or(kTasks, std::memory_order_relaxed) & kTasks) != 0) return;
+    if (!active_.is_attended()) active_.reactor_.wake();
 }
 
 void PollGroup::activate() noexcept {

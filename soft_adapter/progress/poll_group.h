@@ -119,6 +119,8 @@ private:
         return thread != nullptr && thread != __builtin_thread_pointer();
     }
     [[gnu::cold]] void mark_used() noexcept;
+    // Has whoever can get the lock give it a turn.
+    void ask_for_turn() noexcept;
     void do_what_is_due() noexcept;
     bool run_next_task() noexcept;
 
@@ -177,7 +179,11 @@ private:
     Reactor& reactor_;
     alignas(kCacheLinePair) std::atomic<std::uint64_t> epoch_ = 0;  // counts grace periods
     alignas(kCacheLinePair) std::mutex mutex_;
-    std::mutex used_mutex_;  // a leaf, for the list that follows
+
+    // The groups that have had a turn since a grace period last found them idle. One adds itself to
+    // the first list, and whoever holds the mutex moves it to the second.
+    std::atomic<PollGroup*> newly_used_ = nullptr;
+    std::mutex used_mutex_;  // only ever tried
     PollGroup* first_used_ = nullptr;
 };
 

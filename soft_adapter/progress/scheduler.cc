@@ -161,9 +161,10 @@ void Scheduler::pass_on_tasks() noexcept {
     if (!active_.is_attended() && has_due(PollGroup::kTasks)) reactor_.wake();
 }
 
-// A program's thread stops at the first long turn, since its wait may have a time-out.
+// A program's thread stops after one turn's worth of copying, since its wait may have a time-out.
 Scheduler::Tended Scheduler::tend(std::uint8_t due) noexcept {
     bool tended_any = false;
+    std::size_t spent = 0;
     for (PollGroup* group = active_.first(); group != nullptr;
          group = ActiveGroups::after(*group)) {
         if ((group->due_.load(kRelaxed) & due) == 0) continue;
@@ -171,7 +172,8 @@ Scheduler::Tended Scheduler::tend(std::uint8_t due) noexcept {
         if (!lock) continue;
         group->tend();
         tended_any = true;
-        if (group->is_spent() && !reactor_.is_service_thread()) break;
+        spent += group->spent();
+        if (spent >= PollGroup::kTurnBytes && !reactor_.is_service_thread()) break;
     }
     if (!has_due(due)) return Tended::all;
     return tended_any ? Tended::some : Tended::none;

@@ -18,7 +18,7 @@ ChannelNumber::~ChannelNumber() {
 
 Hub::Hub(Engine& engine)
     : engine_(engine),
-      page_file_(SharedFile::create("dapple-board", sizeof(IaPage), Mapping::Mode::read_write)),
+      page_file_(SharedFile::create("dapple-ia", sizeof(IaPage), Mapping::Mode::read_write)),
       page_(*page_file_.memory.as<IaPage>()),
       identity_(random_value<std::uint64_t>()),
       identity_page_(identity_),

@@ -19,7 +19,7 @@ public:
     PeerKeys(const Fd& file, std::uint32_t salt);
 
     bool is_in_sight(RemoteKey key) noexcept {
-        // Acquire pairs with the release in map_to(), for `entries_`.
+        // Acquire pairs with the release in publish(), for `entries_`.
         return view().slot_of(key) < slots_.load(std::memory_order_acquire) || map_to(key);
     }
 
