@@ -107,11 +107,10 @@ private:
     friend class GracePeriod;
     friend class Scheduler;
 
-    enum Due : std::uint8_t {
-        kTasks = 1,
-        kUrgentTasks = 2,  // the service thread raised them, and will not wait for a poll
-        kReview = 4,
-    };
+    // What may be due. The service thread raises urgent tasks, and will not wait for a poll.
+    static constexpr std::uint8_t kTasks = 1;
+    static constexpr std::uint8_t kUrgentTasks = 2;
+    static constexpr std::uint8_t kReview = 4;
 
     // Relaxed: either way the group is served.
     bool is_reserved_for_another() const noexcept {

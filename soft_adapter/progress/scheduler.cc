@@ -184,7 +184,7 @@ bool Scheduler::tend_in_background() noexcept {
     Tended tended{};
     {
         const ForkGuard no_fork;
-        tended = tend(active_.is_attended() ? std::uint8_t{PollGroup::kUrgentTasks} : UINT8_MAX);
+        tended = tend(active_.is_attended() ? PollGroup::kUrgentTasks : UINT8_MAX);
     }
     if (tended == Tended::none) {
         busy_lock_.pause();
