@@ -14,7 +14,7 @@ static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT && POLLERR == EPOLLERR &&
 StreamPoller::StreamPoller(PollGroup& group, Context& context)
     : group_(group),
       context_(context),
-      hold_timer_(context.engine.scheduler().timers(), group, [this] { flush_held(); }),
+      hold_timer_(context.engine.scheduler().burst_timers(), group, [this] { flush_held(); }),
       ready_(group, [this] { serve_ready(); }) {}
 
 void StreamPoller::add(Polled& stream, int socket, std::uint32_t events) {

@@ -18,6 +18,7 @@ Scheduler::Scheduler(Reactor& reactor)
     : active_(reactor),
       reactor_(reactor),
       timers_(reactor),
+      burst_timers_(reactor),
       alarm_watch_(
           reactor, alarm_.fd(), [this] { on_alarm(); }, Watch::Locking::unlocked) {
     reactor.set_background_work([this] { return tend_in_background(); });
@@ -189,7 +190,7 @@ bool Scheduler::tend_in_background() noexcept {
     if (tended == Tended::none) {
         busy_lock_.pause();
     } else {
-        busy_lock_ = {};
+        busy_lock_ = Backoff::without_spins();
     }
     return tended != Tended::all;
 }

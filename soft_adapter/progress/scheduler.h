@@ -59,6 +59,8 @@ public:
     queues::DomainPool& domains() noexcept { return domains_; }
     ActiveGroups& groups() noexcept { return active_; }
     GroupTimers& timers() noexcept { return timers_; }
+    // For those that come with every burst. Among the others they would set the alarm twice.
+    GroupTimers& burst_timers() noexcept { return burst_timers_; }
 
     // These four need the control lock. A group that is given back has no links.
     void add_source(ReadySource& source) { sources_.push_back(&source); }
@@ -155,10 +157,12 @@ private:
     Reactor& reactor_;
     queues::DomainPool domains_;
     GroupTimers timers_;
+    GroupTimers burst_timers_;
     std::deque<PollGroup> groups_;
     std::vector<PollGroup*> spare_groups_;  // with room for all
     std::uint32_t paces_ = 0;
-    Backoff busy_lock_;  // the service thread's own
+    // The service thread's own. It has often taken the core of the lock's holder.
+    Backoff busy_lock_ = Backoff::without_spins();
     Alarm alarm_;
     Watch alarm_watch_;
 };
