@@ -137,6 +137,16 @@ class Run:
         self._deadline = time.monotonic() + case.program.seconds
         self._started: list[tuple[str, Command, Stack, Process]] = []
 
+    def _gives_way_to_rxe(self, role: str, stack: Stack) -> bool:
+        """dapltest hangs up as soon as it has its last message, and the peer checks that send.
+
+        A device has dealt with the ACK by then. rxe does so in a kernel thread, which the
+        disconnect can overtake, with Debian's DAPL on both sides too. Debian's client is left as
+        it is, since it sometimes crashes at idle priority.
+        """
+        is_debians_client = role == "client" and not stack.our_registry
+        return self._case.place == "rxe" and "dapltest" in self._case.name and not is_debians_client
+
     def _start(self, role: str, command: Command, stack: Stack) -> Process:
         folder = self._folder / str(len(self._started))
         results = self._build.provider.parents[2]
@@ -148,6 +158,8 @@ class Run:
         if is_held:
             env["LD_PRELOAD"] = str(results / "test/programs/hold_disconnect.so")
         process = Process(arguments, env, folder / "loader")
+        if self._gives_way_to_rxe(role, stack):
+            process.run_only_when_idle()
         if not is_held:
             process.end_input()
         self._started.append((role, command, stack, process))

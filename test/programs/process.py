@@ -39,6 +39,10 @@ class Process:
         finally:
             os.close(reader)
 
+    def run_only_when_idle(self) -> None:
+        """Call it at once: only the threads that it has yet to start inherit this."""
+        os.sched_setscheduler(self._child.pid, os.SCHED_IDLE, os.sched_param(0))
+
     def end_input(self) -> None:
         if self._child.stdin:
             self._child.stdin.close()
