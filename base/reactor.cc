@@ -80,9 +80,12 @@ void Alarm::acknowledge() const noexcept {
 
 Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking locking)
     : reactor_(reactor), fd_(fd) {
+    auto entry = std::make_shared<Entry>();
+    entry->handler = std::move(handler);
+    entry->locking = locking;
     const std::lock_guard lock(reactor.tables_mutex_);
     id_ = ++reactor.last_watch_id_;
-    reactor.watches_.emplace(id_, std::make_shared<Entry>(std::move(handler), locking));
+    reactor.watches_.emplace(id_, std::move(entry));
     epoll_event interest{.events = EPOLLIN, .data = {.u64 = id_}};
     if (::epoll_ctl(reactor.epoll_.get(), EPOLL_CTL_ADD, fd, &interest) != 0) {
         reactor.watches_.erase(id_);
