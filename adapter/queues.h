@@ -220,7 +220,7 @@ public:
     virtual Load load() noexcept = 0;
     // Asks for on_high_watermark() when it holds more receives than that, which may be at once. It
     // holds one of a shared queue's while a message is placed, however briefly.
-    virtual void set_high_watermark(std::uint32_t /*level*/) noexcept {}
+    virtual void set_high_watermark(std::uint32_t level) noexcept = 0;
 };
 
 inline constexpr std::uint32_t kNoWatermark = UINT32_MAX;
