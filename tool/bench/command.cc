@@ -16,6 +16,8 @@ using cli::Option;
 constexpr const char* kExamples = R"(
   dapple bench latency --size 8 --cpus 0,1
   dapple bench bandwidth --op send,write,read --size 1..4M --format csv
+  dapple bench bandwidth --size 8 --burst 16 --await answer
+  dapple bench latency --size 8 --op write --target spins --polls 100
   dapple bench latency --size 8 --threads 1,2,4
   dapple bench events --producers 1,2,4 --wait
   dapple bench serve 10.0.0.1               on one host, then on another:
@@ -79,11 +81,12 @@ private:
             .show_default("send");
         add_sizes(command, sizes_);
         add_duration(command);
+        add_target(command);
         command
-            .add_choice("--target", options_.job.target, kTargetNames,
-                        "Whether the target of a one-sided operation polls its EVD, spins on its "
-                        "buffer, or sleeps")
-            .show_default("polls");
+            .add_option("--signal-every", options_.job.pattern.signal_every,
+                        "One request in this many has a completion; the rest are suppressed")
+            .range(1U, kMaxWindow)
+            .show_default();
         command
             .add_option("--idle-endpoints", options_.job.endpoints,
                         "Further connections on the same EVD")
@@ -91,6 +94,26 @@ private:
         command.add_flag("--check", checks_, "Fill and check the payloads, which is slower");
         add_threads(command);
         return command;
+    }
+
+    void add_target(Command command) {
+        Pattern& pattern = options_.job.pattern;
+        command
+            .add_choice("--target", options_.job.target, kTargetNames,
+                        "Whether the target polls its EVD, spins on its buffer, sleeps, or "
+                        "computes between polls")
+            .show_default("polls");
+        command
+            .add_option("--polls", pattern.polls,
+                        "How often the target polls before each spin or computation")
+            .range(0U, kMaxPolls);
+        command.add_option("--compute", pattern.compute_us, "Microseconds of each computation")
+            .range(1U, kMaxMicroseconds);
+    }
+
+    Option add_burst(Command command, const char* help) {
+        return command.add_option("--burst", options_.job.pattern.burst, help)
+            .range(1U, kMaxWindow);
     }
 
     void add_threads(Command command) {
@@ -144,22 +167,38 @@ private:
     }
 
     void add_latency(Command bench) {
-        add_traffic(bench, "latency",
-                    "Half a ping-pong of sends or writes; for the rest, and for a sleeping target, "
-                    "post to completion",
-                    Test::latency)
+        const Command command =
+            add_traffic(bench, "latency",
+                        "Half a ping-pong of sends or writes; for the rest, and for writes to a "
+                        "target that sleeps or computes, post to completion",
+                        Test::latency);
+        add_burst(command, "Messages posted back to back for each ping and each pong");
+        command
+            .add_choice("--spin-after", options_.job.pattern.spin_after, kSpinAfterNames,
+                        "Whether a side spins straight after its post, having polled before it, "
+                        "or takes the completion and polls first")
+            .show_default("post");
+        command
             .add_option(
                 "--pause", options_.job.pause_us,
                 "Microseconds to sleep after each ping, so that a profile has no empty polls")
-            .range(0U, 999'999U);
+            .range(0U, kMaxMicroseconds);
     }
 
     void add_bandwidth(Command bench) {
-        add_traffic(bench, "bandwidth", "Message rate and bandwidth in one direction",
-                    Test::bandwidth)
-            .add_option("--window", options_.job.window, "Operations outstanding at once")
-            .range(1U, kMaxWindow)
-            .show_default();
+        const Command command = add_traffic(
+            bench, "bandwidth", "Message rate and bandwidth in one direction", Test::bandwidth);
+        const Option window =
+            command.add_option("--window", options_.job.window, "Operations outstanding at once")
+                .range(1U, kMaxWindow)
+                .show_default();
+        const Option burst =
+            add_burst(command, "Post this many, then wait before the next").excludes(window);
+        command
+            .add_choice("--await", options_.job.pattern.await, kAwaitNames,
+                        "Wait for a burst's completions, or also for the receiver's answer to it")
+            .show_default("completions")
+            .needs(burst);
     }
 
     void add_connections(Command bench) {

@@ -8,16 +8,34 @@
 #include <string>
 #include <utility>
 
+#include "base/clock.h"
+
 namespace dapple::bench {
 namespace {
 
 constexpr std::uint32_t kMaxCheckedBytes = 32U << 20;  // in a box, if more than two slots
 constexpr std::uint32_t kStreamDepth = 1024;           // receives ahead of a stream of sends
 constexpr std::uint32_t kShallowDepth = 16;
+constexpr std::uint32_t kTurnsBetweenChecks = 1 << 16;  // a millisecond or so of empty polls
+// A queue holds this many runs of suppressed requests, as a program's that suppresses would.
+constexpr std::uint32_t kSuppressedRuns = 8;
+
+// Two bursts, since one may arrive before the receives of the last have been replaced.
+std::uint32_t room_for_bursts(const Job& job) { return std::bit_ceil(2 * job.pattern.burst); }
 
 std::uint32_t slots_for(const Job& job) {
-    if (job.check_payload == 0) return 1;
-    return std::max(2U, std::bit_floor(std::min(job.window, kMaxCheckedBytes / job.size)));
+    const std::uint32_t least = job.has_slot_for_each() ? room_for_bursts(job) : 1;
+    if (job.check_payload == 0) return least;
+    return std::max({2U, least, std::bit_floor(std::min(job.window, kMaxCheckedBytes / job.size))});
+}
+
+std::uint32_t window_for(const Job& job) {
+    const Pattern& pattern = job.pattern;
+    if (job.is_ping_pong()) {
+        return std::max(job.window, pattern.burst + kSuppressedRuns * (pattern.signal_every - 1));
+    }
+    if (pattern.burst != 0) return pattern.burst;
+    return job.check_payload != 0 ? std::min(job.window, slots_for(job)) : job.window;
 }
 
 bool receives_data(const Job& job, Side side) {
@@ -27,7 +45,7 @@ bool receives_data(const Job& job, Side side) {
 std::uint32_t receive_depth_for(const Job& job, Side side) {
     if (!receives_data(job, side)) return kShallowDepth;
     if (job.check_payload != 0) return slots_for(job);
-    return job.is_ping_pong() ? kShallowDepth : kStreamDepth;
+    return std::max(job.is_ping_pong() ? kShallowDepth : kStreamDepth, room_for_bursts(job));
 }
 
 std::size_t whole_pages(std::size_t size) {
@@ -46,10 +64,14 @@ Link::Link(std::shared_ptr<const Ia> ia, const Job& job, Side side)
       size_(job.size),
       idle_endpoints_(job.endpoints),
       slots_(slots_for(job)),
-      window_(job.check_payload != 0 ? std::min(job.window, slots_) : job.window),
+      window_(window_for(job)),
+      signal_every_(std::min(job.pattern.signal_every, window_)),
       receive_size_(receives_data(job, side) ? size_ : 0),
       receive_depth_(receive_depth_for(job, side)),
       box_size_(whole_pages(std::size_t{slots_} * size_)),
+      computing_(side == Side::server ? job.pattern.compute_us : 0),
+      turns_between_breaks_(computing_.count() != 0 ? std::max(job.pattern.polls, 1U)
+                                                    : kTurnsBetweenChecks),
       buffer_(2 * box_size_),
       ia_(std::move(ia)),
       region_(ia_->register_memory(buffer_.bytes(), privileges_for(job))),
@@ -87,28 +109,32 @@ void Link::connect(const Control& control) {
     remote_ = control.receive<Remote>();
 }
 
-void Link::post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie) {
+void Link::post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie,
+                      DAT_COMPLETION_FLAGS flags) {
     DAT_LMR_TRIPLET to = local(in_offset(message));
     DAT_RMR_TRIPLET from = remote(operation == Operation::read ? out_offset(message) : 0);
     if (operation == Operation::read) {
-        check(dat_ep_post_rdma_read(endpoint_, 1, &to, cookie, &from, kFlags),
+        check(dat_ep_post_rdma_read(endpoint_, 1, &to, cookie, &from, flags),
               "dat_ep_post_rdma_read");
     } else if (operation == Operation::fetch_add) {
-        check(dat_ib_post_fetch_and_add(endpoint_, 1, &to, cookie, &from, kFlags),
+        check(dat_ib_post_fetch_and_add(endpoint_, 1, &to, cookie, &from, flags),
               "dat_ib_post_fetch_and_add");
     } else {
-        check(dat_ib_post_cmp_and_swap(endpoint_, message, message + 1, &to, cookie, &from, kFlags),
+        check(dat_ib_post_cmp_and_swap(endpoint_, message, message + 1, &to, cookie, &from, flags),
               "dat_ib_post_cmp_and_swap");
     }
 }
 
-void Link::check_peer() const {
+void Link::take_break() {
+    turns_until_break_ = turns_between_breaks_;
+    const auto end = Clock::now() + computing_;
     control_->check_peer();
-    ::sched_yield();  // the other side may need this very CPU
+    if (computing_.count() == 0) ::sched_yield();  // the other side may need this very CPU
+    while (Clock::now() < end) continue;
 }
 
 void Link::reject(const DAT_DTO_COMPLETION_EVENT_DATA& done) const {
-    check_peer();
+    control_->check_peer();
     const std::uint64_t cookie = done.user_cookie.as_64;
     throw std::runtime_error(
         ((cookie & kReceive) != 0 ? "receive " : "request ") + std::to_string(cookie & ~kReceive) +

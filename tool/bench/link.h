@@ -2,6 +2,7 @@
 
 #include <dat2/dat_ib_extensions.h>
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -18,7 +19,7 @@ namespace dapple::bench {
 // EVD takes all completions, each of which is checked for status, order and length.
 //
 // Messages are numbered. Each has a slot in the outbox and in the inbox; unless payloads are
-// checked, all share one, as in other libraries' benchmarks.
+// checked or a ball has several messages, all share one, as in other libraries' benchmarks.
 class Link : NonMovable {
 public:
     Link(std::shared_ptr<const Ia> ia, const Job& job, Side side);
@@ -42,18 +43,22 @@ public:
 
     // Sends and writes go from outbox to inbox, and so do reads, the other way. An atomic adds one
     // to the first word of the other side's inbox, and leaves the old value in this side's.
-    [[gnu::always_inline]] void post(Operation operation, std::uint64_t message) {
+    // The last request before a wait for all of them is never suppressed.
+    [[gnu::always_inline]] void post(Operation operation, std::uint64_t message,
+                                     bool is_last = false) {
+        if (++suppressed_ == signal_every_ || is_last) suppressed_ = 0;
+        const DAT_COMPLETION_FLAGS flags = suppressed_ == 0 ? kFlags : DAT_COMPLETION_SUPPRESS_FLAG;
         const DAT_DTO_COOKIE cookie = next_request();
         if (operation == Operation::send) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
-            check(dat_ep_post_send(endpoint_, 1, &from, cookie, kFlags), "dat_ep_post_send");
+            check(dat_ep_post_send(endpoint_, 1, &from, cookie, flags), "dat_ep_post_send");
         } else if (operation == Operation::write) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
             const DAT_RMR_TRIPLET to = remote(in_offset(message));
-            check(dat_ep_post_rdma_write(endpoint_, 1, &from, cookie, &to, kFlags),
+            check(dat_ep_post_rdma_write(endpoint_, 1, &from, cookie, &to, flags),
                   "dat_ep_post_rdma_write");
         } else {
-            post_fetch(operation, message, cookie);
+            post_fetch(operation, message, cookie, flags);
         }
     }
 
@@ -79,8 +84,8 @@ public:
         }
         const DAT_DTO_COMPLETION_EVENT_DATA& done = event.event_data.dto_completion_event_data;
         if (done.status != DAT_DTO_SUCCESS) reject(done);
-        if (done.user_cookie.as_64 == requests_done_) {
-            ++requests_done_;
+        if (done.user_cookie.as_64 - requests_done_ < signal_every_) {
+            requests_done_ = done.user_cookie.as_64 + 1;  // with those suppressed before it
         } else if (done.user_cookie.as_64 == (kReceive | received_) &&
                    done.transfered_length == receive_size_) {
             ++received_;
@@ -91,8 +96,8 @@ public:
 
     // Notes a turn of a wait in which nothing happened. Makes no DAT call.
     void idle() {
-        if (++idle_turns_ == 0) [[unlikely]] {
-            check_peer();
+        if (--turns_until_break_ == 0) [[unlikely]] {
+            take_break();
         }
     }
 
@@ -104,6 +109,9 @@ public:
     void await_requests(std::uint32_t most_outstanding = 0) {
         while (outstanding_requests() > most_outstanding) poll();
     }
+
+    // Waits for every request that will have a completion.
+    void await_signalled() { await_requests(suppressed_); }
 
     // Waits for the next message or signal that has not been awaited yet.
     void await_receive() {
@@ -135,8 +143,10 @@ private:
     }
     DAT_DTO_COOKIE next_request() noexcept { return {.as_64 = requests_posted_++}; }
 
-    void post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie);
-    [[gnu::cold]] void check_peer() const;
+    void post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie,
+                    DAT_COMPLETION_FLAGS flags);
+    // Throws if the other side has left. A target that computes does so here.
+    [[gnu::cold]] void take_break();
     [[noreturn, gnu::cold]] void reject(const DAT_DTO_COMPLETION_EVENT_DATA& done) const;
 
     const Side side_;
@@ -144,9 +154,12 @@ private:
     const std::uint32_t idle_endpoints_;
     const std::uint32_t slots_;  // a power of two
     const std::uint32_t window_;
+    const std::uint32_t signal_every_;
     const std::uint32_t receive_size_;
     const std::uint32_t receive_depth_;
     const std::size_t box_size_;
+    const std::chrono::microseconds computing_;
+    const std::uint32_t turns_between_breaks_;
 
     const Buffer buffer_;  // the inbox, then the outbox
     const std::shared_ptr<const Ia> ia_;
@@ -161,7 +174,8 @@ private:
     std::uint64_t receives_posted_ = 0;
     std::uint64_t received_ = 0;
     std::uint64_t awaited_ = 0;
-    std::uint16_t idle_turns_ = 0;  // wraps round every millisecond or so
+    std::uint32_t suppressed_ = 0;  // the latest requests, since one was signalled
+    std::uint32_t turns_until_break_ = turns_between_breaks_;
 };
 
 }  // namespace dapple::bench

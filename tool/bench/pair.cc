@@ -29,7 +29,7 @@ void add_latencies(Row& row, Laps& laps, std::uint64_t count, int legs) {
 // Each client opens its IA before it sends the job, so that a bad name is reported only once.
 Row measure_traffic(const Options& options, const Control& control, const Job& job) {
     Link link(std::make_shared<Ia>(options.ia), job, Side::client);
-    control.send(job);
+    send_job(control, job);
     link.connect(control);
     Traffic traffic(link, control, job);
     const Timing timing =
@@ -43,6 +43,9 @@ Row measure_traffic(const Options& options, const Control& control, const Job& j
                {"iterations", timing.iterations}};
     if (job.test == Test::latency) {
         add_latencies(row, traffic.laps(), timing.iterations, job.is_ping_pong() ? 2 : 1);
+        if (job.target == Target::spins && job.pattern.polls != 0) {
+            row.push_back({"polls_us", (traffic.polling() / timing.iterations).count() * 1e6});
+        }
     } else {
         row.insert(row.end(), {{"window", std::uint64_t{link.window()}},
                                {"messages_per_s", timing.per_second()},
@@ -97,7 +100,7 @@ double waiting_cpu_percent(DAT_EVD_HANDLE evd, Seconds wait) {
 
 Row measure_connections(const Options& options, const Control& control, const Job& job) {
     const Ia ia(options.ia);
-    control.send(job);
+    send_job(control, job);
     IdleConnections connections(ia, control, job, Side::client);
     Row row = {{"ia", ia.attributes().adapter_name}, {"connections", std::uint64_t{job.endpoints}}};
     if (job.test == Test::idle) {
@@ -117,8 +120,7 @@ bool moves_data(const Job& job) { return job.test == Test::latency || job.test =
 
 void follow_jobs(const std::string& ia_name, const Control& control) {
     while (control.has_more()) {
-        const auto job = control.receive<Job>();
-        job.validate();
+        const Job job = receive_job(control);
         if (moves_data(job)) {
             Link link(std::make_shared<Ia>(ia_name), job, Side::server);
             link.connect(control);

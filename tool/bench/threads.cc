@@ -158,6 +158,11 @@ void bench_threads(const Options& options, Report& report) {
             "with --threads, each thread polls both ends itself: drop --server, --target and "
             "--pause");
     }
+    if (options.job.pattern != Pattern{}) {
+        throw std::invalid_argument(
+            "with --threads, each thread posts whole windows and takes every completion: drop "
+            "--burst, --signal-every, --polls, --spin-after and --compute");
+    }
     for (const Job& job : jobs_for(options)) {
         for (const unsigned threads : options.threads) {
             report.show_progress(name_of(job.operation) + (", " + std::to_string(job.size)) +

@@ -14,34 +14,39 @@ namespace {
 // credit: one signal for each of this many parts of its queue.
 constexpr std::uint32_t kCreditsPerQueue = 4;
 
-std::uint64_t credit_size(std::uint32_t receive_depth) {
+std::uint64_t credit_size(const Job& job, std::uint32_t receive_depth) {
+    if (job.pattern.await == Await::answer) return job.pattern.burst;  // the answer is the credit
     return std::max(1U, receive_depth / kCreditsPerQueue);
 }
 
-// The last byte of a write in a ping-pong, which announces it. It is never zero, and its period is
-// odd, so it differs from what the slot held before.
+// The last byte of a message that is watched for, which announces it. It is never zero, and its
+// period is odd, so it differs from what the slot held before.
 std::byte marker(std::uint64_t message) { return static_cast<std::byte>(1 + message % 255); }
 
 }  // namespace
 
 Traffic::Traffic(Link& link, const Control& control, const Job& job)
-    : link_(link), control_(control), job_(job) {
+    : link_(link),
+      control_(control),
+      job_(job),
+      ball_(job.is_ping_pong() ? std::max(job.pattern.burst, 1U) : 1),
+      watches_memory_(job.operation == Operation::write || job.target == Target::spins) {
     // What reads will find.
     for (std::uint32_t slot = 0; slot < link.slots(); ++slot) fill_payload(link.outbox(slot), slot);
 }
 
-Seconds Traffic::run(std::uint64_t messages) {
-    const std::uint64_t end = next_ + messages;
-    control_.send(messages);
+Seconds Traffic::run(std::uint64_t iterations) {
+    const std::uint64_t end = next_ + iterations * ball_;
+    control_.send(iterations);
     control_.meet();
     Seconds elapsed;
     if (job_.test == Test::latency) {
-        laps_.start(messages);
+        polling_ = {};
+        laps_.start(iterations);
         job_.is_ping_pong() ? ping(end) : time_one_sided(end);
         elapsed = laps_.total();
     } else {
-        elapsed = time_of(
-            [&] { job_.operation == Operation::send ? stream_sends(end) : stream_one_sided(end); });
+        elapsed = time_of([&] { stream(end); });
     }
     link_.await_requests();
     next_ = end;
@@ -54,8 +59,8 @@ void Traffic::finish() const {
 }
 
 void Traffic::follow() {
-    while (const auto messages = control_.receive<std::uint64_t>()) {
-        const std::uint64_t end = next_ + messages;
+    while (const auto iterations = control_.receive<std::uint64_t>()) {
+        const std::uint64_t end = next_ + iterations * ball_;
         control_.meet();
         if (job_.is_ping_pong()) {
             pong(end);
@@ -72,51 +77,95 @@ void Traffic::follow() {
 
 // ---- Ping-pong. The clock is read and receives are replaced while the ball is in the air. ----
 
-[[gnu::always_inline]] inline void Traffic::serve_ball(std::uint64_t message) {
-    link_.await_requests();
-    if (job_.check_payload != 0) fill_payload(link_.outbox(message), message);
-    if (job_.operation == Operation::write) link_.outbox(message).back() = marker(message);
-    link_.post(job_.operation, message);
+[[gnu::always_inline]] inline void Traffic::serve_ball(std::uint64_t first, std::uint64_t end) {
+    const bool spins = job_.target == Target::spins;
+    if (spins && job_.pattern.spin_after == SpinAfter::post) poll_before_spin();
+    link_.await_signalled();
+    for (std::uint64_t message = first; message != first + ball_; ++message) {
+        if (job_.check_payload != 0) fill_payload(link_.outbox(message), message);
+        if (watches_memory_) link_.outbox(message).back() = marker(message);
+        link_.post(job_.operation, message, message + 1 == end);
+    }
+    if (spins && job_.pattern.spin_after == SpinAfter::completion) poll_before_spin();
 }
 
-[[gnu::always_inline]] inline void Traffic::await_ball(std::uint64_t message) {
-    std::span<std::byte> payload = link_.inbox(message);
-    if (job_.operation == Operation::send) {
-        link_.await_receive();
-    } else {
-        const std::atomic_ref last(payload.back());
-        while (last.load(std::memory_order_acquire) != marker(message)) {
-            job_.target == Target::polls ? link_.poll() : link_.idle();
+[[gnu::always_inline]] inline void Traffic::await_ball(std::uint64_t first) {
+    for (std::uint64_t message = first; message != first + ball_; ++message) {
+        std::span<std::byte> payload = link_.inbox(message);
+        if (watches_memory_) {
+            // Acquires the rest of the message, which is placed before its last byte.
+            const std::atomic_ref last(payload.back());
+            while (last.load(std::memory_order_acquire) != marker(message)) {
+                job_.target == Target::spins ? link_.idle() : link_.poll();
+            }
+            payload = payload.first(payload.size() - 1);
+        } else {
+            link_.await_receive();
         }
-        payload = payload.first(payload.size() - 1);
+        if (job_.check_payload != 0) verify_payload(payload, message);
     }
-    if (job_.check_payload != 0) verify_payload(payload, message);
+    if (job_.operation == Operation::send) used_receives_ = ball_;
+}
+
+[[gnu::always_inline]] inline void Traffic::replace_receives() {
+    for (; used_receives_ != 0; --used_receives_) {
+        if (watches_memory_) link_.await_receive();
+        link_.post_receive();
+    }
+}
+
+// All the calls of a side that spins, other than its posts.
+void Traffic::poll_before_spin() {
+    link_.await_signalled();
+    replace_receives();
+    if (job_.pattern.polls == 0) return;
+    polling_ += time_of([&] {
+        for (std::uint32_t i = 0; i < job_.pattern.polls; ++i) link_.poll();
+    });
 }
 
 void Traffic::ping(std::uint64_t end) {
-    const bool uses_receives = job_.operation == Operation::send;
-    const auto close_lap = [&] {
-        laps_.lap();
-        if (uses_receives) link_.post_receive();
-    };
-    for (std::uint64_t message = next_; message != end; ++message) {
-        serve_ball(message);
-        if (message != next_) close_lap();
+    for (std::uint64_t first = next_; first != end; first += ball_) {
+        serve_ball(first, end);
+        if (first != next_) laps_.lap();
+        replace_receives();
         if (job_.pause_us != 0) ::usleep(job_.pause_us);
-        await_ball(message);
+        await_ball(first);
     }
-    close_lap();
+    laps_.lap();
+    replace_receives();
 }
 
 void Traffic::pong(std::uint64_t end) {
-    for (std::uint64_t message = next_; message != end; ++message) {
-        await_ball(message);
-        serve_ball(message);
-        if (job_.operation == Operation::send) link_.post_receive();
+    for (std::uint64_t first = next_; first != end; first += ball_) {
+        await_ball(first);
+        serve_ball(first, end);
+        replace_receives();
     }
 }
 
-// ---- A stream of sends. It ends with the credit for the last, which has then arrived. ----
+// ---- Bandwidth ----
+
+void Traffic::stream(std::uint64_t end) {
+    if (job_.operation == Operation::send) {
+        job_.pattern.burst != 0 ? burst_sends(end) : stream_sends(end);
+    } else {
+        job_.pattern.burst != 0 ? burst_one_sided(end) : stream_one_sided(end);
+    }
+}
+
+// Posts one burst and takes its completions. Gives the message after it.
+[[gnu::always_inline]] inline std::uint64_t Traffic::burst(std::uint64_t first, std::uint64_t end) {
+    const std::uint64_t stop = std::min(end, first + job_.pattern.burst);
+    for (std::uint64_t message = first; message != stop; ++message) {
+        if (job_.check_payload != 0) prepare(message);
+        link_.post(job_.operation, message, message + 1 == stop);
+    }
+    link_.await_requests();
+    return stop;
+}
+
+// ---- Sends. A batch ends with the credit for the last, which has then arrived. ----
 
 void Traffic::stream_sends(std::uint64_t end) {
     const std::uint32_t depth = link_.peer_receive_depth();
@@ -125,15 +174,28 @@ void Traffic::stream_sends(std::uint64_t end) {
         for (const std::uint64_t stop = std::min(end, received + depth); message != stop;) {
             link_.await_requests(others);
             if (job_.check_payload != 0) prepare(message);
-            link_.post(Operation::send, message++);
+            link_.post(Operation::send, message, message + 1 == end);
+            ++message;
         }
         take_signal();
-        received += credit_size(depth);
+        received += credit_size(job_, depth);
+    }
+}
+
+void Traffic::burst_sends(std::uint64_t end) {
+    const std::uint32_t depth = link_.peer_receive_depth();
+    // The messages that may still lack their credit when a burst begins.
+    const std::uint32_t ahead =
+        job_.pattern.await == Await::answer ? 0 : depth - job_.pattern.burst;
+    for (std::uint64_t message = next_, received = next_; received < end;) {
+        while (message != end && message <= received + ahead) message = burst(message, end);
+        take_signal();
+        received += credit_size(job_, depth);
     }
 }
 
 void Traffic::sink_sends(std::uint64_t end) {
-    const std::uint64_t credit = credit_size(link_.receive_depth());
+    const std::uint64_t credit = credit_size(job_, link_.receive_depth());
     for (std::uint64_t message = next_; message != end; link_.signal()) {
         for (const std::uint64_t stop = std::min(end, message + credit); message != stop;) {
             link_.await_receive();
@@ -161,8 +223,13 @@ void Traffic::stream_one_sided(std::uint64_t end) {
     for (std::uint64_t message = next_; message != end; ++message) {
         link_.await_requests(others);
         if (job_.check_payload != 0) prepare(message);
-        link_.post(job_.operation, message);
+        link_.post(job_.operation, message, message + 1 == end);
     }
+    release_target(end);
+}
+
+void Traffic::burst_one_sided(std::uint64_t end) {
+    for (std::uint64_t message = next_; message != end;) message = burst(message, end);
     release_target(end);
 }
 
