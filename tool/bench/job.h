@@ -75,6 +75,7 @@ struct Job {
         return operation == Operation::send ||
                (operation == Operation::write && target <= Target::spins);
     }
+    bool polls_then_spins() const noexcept { return target == Target::spins && pattern.polls != 0; }
     // Whether the messages of a burst must lie apart, since each one's bytes are looked at.
     bool has_slot_for_each() const noexcept { return is_ping_pong() || check_payload != 0; }
 

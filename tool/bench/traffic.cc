@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "tool/bench/payload.h"
 
@@ -37,11 +38,11 @@ Traffic::Traffic(Link& link, const Control& control, const Job& job)
 
 Seconds Traffic::run(std::uint64_t iterations) {
     const std::uint64_t end = next_ + iterations * ball_;
+    polling_ = {};
     control_.send(iterations);
     control_.meet();
     Seconds elapsed;
     if (job_.test == Test::latency) {
-        polling_ = {};
         laps_.start(iterations);
         job_.is_ping_pong() ? ping(end) : time_one_sided(end);
         elapsed = laps_.total();
@@ -49,6 +50,7 @@ Seconds Traffic::run(std::uint64_t iterations) {
         elapsed = time_of([&] { stream(end); });
     }
     link_.await_requests();
+    if (job_.polls_then_spins()) polling_ = (polling_ + control_.receive<Seconds>()) / 2;
     next_ = end;
     return elapsed;
 }
@@ -70,6 +72,7 @@ void Traffic::follow() {
             be_target(end);
         }
         link_.await_requests();
+        if (job_.polls_then_spins()) control_.send(std::exchange(polling_, {}));
         next_ = end;
     }
     control_.meet();

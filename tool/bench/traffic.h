@@ -16,7 +16,8 @@ public:
     Seconds run(std::uint64_t iterations);
     void finish() const;
     Laps& laps() noexcept { return laps_; }
-    // The time that the last run spent in the polls that come before its spins.
+    // The time that the last run spent in the polls that come before its spins: the mean of
+    // the two sides.
     Seconds polling() const noexcept { return polling_; }
 
     // The server's part, until the client finishes.
