@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034  # the lists are for the scripts that source this file
-# Every Debian 12 package that the scripts need, and the installer.
+# Every package that the scripts need, and the installers. Lists are of Debian 12 unless they say.
 
 build_packages=(bazel-bootstrap g++ libboost-dev libibverbs-dev librdmacm-dev ibverbs-providers
     libcli11-dev libibumad-dev libibmad-dev libibnetdisc-dev patchelf)
@@ -23,6 +23,8 @@ grep -qsx InfiniBand /sys/class/infiniband/*/ports/*/link_layer || test_packages
 guest_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd make libelf1)
 # The peers that scripts/compare measures against.
 compare_packages=(python3 libdapl2 ucx-utils libfabric-bin valgrind)
+# Newer releases of two of them, from conda-forge.
+compare_conda_packages=(ucx libfabric)
 # This clang-tidy skips system headers, which makes it several times faster than Debian's default.
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 shellcheck mypy pyflakes3)
 fuzz_packages=(clang-14 libclang-rt-14-dev)
@@ -54,4 +56,21 @@ install_packages() {
     as_root apt-get -qq update >&2 &&
         as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
             install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_conda_packages FOLDER PACKAGE...: installs the newest from conda-forge, unless the folder
+# exists. A failure leaves no folder.
+install_conda_packages() {
+    local folder=$1
+    shift
+    [[ ! -e $folder ]] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "There is no micromamba, so these are not installed from conda-forge: $*" >&2
+        return 1
+    fi
+    echo "Installing from conda-forge into $folder: $*" >&2
+    micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge \
+        "$@" >&2 && return 0
+    rm -rf -- "$folder"
+    return 1
 }

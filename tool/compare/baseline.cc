@@ -2,6 +2,8 @@
 // Times what the machine, or Boost.Lockfree, can do with no DAT, and prints operations a second.
 // NUMBER is a size in bytes, or for boost-queue the number of producer threads.
 
+#include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -10,6 +12,7 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -107,35 +110,123 @@ double process_ping_pong(const Work& work) {
     return 2 * rounds;
 }
 
-// Polls, as the libraries do. False once the other end has closed.
-bool spin_receive(const Control& stream, std::span<std::byte> rest) {
-    while (!rest.empty()) {
-        const ssize_t size = ::recv(stream.socket().get(), rest.data(), rest.size(), MSG_DONTWAIT);
-        if (size > 0) {
-            rest = rest.subspan(size);
-        } else if (size == 0 || errno != EAGAIN) {
-            return false;
+// Two processes on one CPU, each of which yields it until a shared word says that its turn has
+// come.
+double yielding_ping_pong(const Work& work) {
+    constexpr std::uint64_t kStop = ~std::uint64_t{0};
+    using Word = std::atomic<std::uint64_t>;  // odd for the child; it orders nothing else
+    void* page =
+        ::mmap(nullptr, sizeof(Word), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) throw_errno("mmap");
+    const auto unmap = [](Word* word) { ::munmap(word, sizeof(Word)); };
+    const std::unique_ptr<Word, decltype(unmap)> turn(new (page) Word(0));
+    const auto await_turn = [&](std::uint64_t parity, const Control& other) {
+        for (std::uint16_t yields = 1; turn->load(std::memory_order_relaxed) % 2 != parity;) {
+            if (++yields == 0) other.check_peer();
+            ::sched_yield();
         }
-    }
-    return true;
+        return turn->load(std::memory_order_relaxed);
+    };
+    pin(work.cpus, 0);
+    const LocalPeer echo([&](const Control& parent) {
+        for (std::uint64_t seen = 0; (seen = await_turn(1, parent)) != kStop;) {
+            turn->store(seen + 1, std::memory_order_relaxed);
+        }
+    });
+    const double rounds = steps_per_second(work, [&, seen = std::uint64_t{0}]() mutable {
+        turn->store(seen + 1, std::memory_order_relaxed);
+        seen = await_turn(0, echo.control());
+    });
+    *turn = kStop;
+    return 2 * rounds;
 }
 
-double over_tcp(const Work& work, bool echoed) {
-    const Buffer buffer(work.number);
-    const Listener listener("127.0.0.1", 0);
-    const LocalPeer receiver([&](const Control&) {
-        pin(work.cpus, 1);
-        const Control stream = Control::connect("127.0.0.1", listener.port());
-        while (spin_receive(stream, buffer.bytes())) {
-            if (echoed) stream.send_bytes(buffer.data(), work.number);
+// One end of a TCP connection. It polls, as the libraries do, unless both ends share a CPU.
+class Socket {
+public:
+    Socket(Control stream, const Work& work)
+        : stream_(std::move(stream)),
+          buffer_(work.number),
+          flags_(work.cpus[0] == work.cpus[1] ? 0 : MSG_DONTWAIT) {}
+
+    void send() const { stream_.send_bytes(buffer_.data(), buffer_.bytes().size()); }
+    // These give false once the other end has closed.
+    bool receive() const { return fill(buffer_.bytes()); }
+    bool send_and_await_ack() const {
+        send();
+        return fill(buffer_.bytes().first(1));
+    }
+    bool receive_and_ack() const {
+        if (!receive()) return false;
+        stream_.send(std::byte{});
+        return true;
+    }
+
+private:
+    bool fill(std::span<std::byte> rest) const {
+        while (!rest.empty()) {
+            const ssize_t size = ::recv(stream_.socket().get(), rest.data(), rest.size(), flags_);
+            if (size > 0) {
+                rest = rest.subspan(size);
+            } else if (size == 0 || errno != EAGAIN) {
+                return false;
+            }
         }
+        return true;
+    }
+
+    Control stream_;
+    Buffer buffer_;
+    int flags_;
+};
+
+// Each end repeats its step, which gives false once the other has closed.
+using SocketStep = bool (*)(const Socket&);
+
+double over_tcp(const Work& work, SocketStep lead, SocketStep follow) {
+    const Listener listener("127.0.0.1", 0);
+    const LocalPeer follower([&](const Control&) {
+        pin(work.cpus, 1);
+        const Socket socket(Control::connect("127.0.0.1", listener.port()), work);
+        while (follow(socket)) continue;
     });
     pin(work.cpus, 1);  // where the child cannot go, fail here and do not wait for it
-    const Control stream = listener.accept();
+    const Socket socket(listener.accept(), work);
     return steps_per_second(work, [&] {
-        stream.send_bytes(buffer.data(), work.number);
-        if (echoed && !spin_receive(stream, buffer.bytes())) throw std::runtime_error("no echo");
+        if (!lead(socket)) throw std::runtime_error("no answer");
     });
+}
+
+double tcp_stream(const Work& work) {
+    const auto lead = [](const Socket& socket) {
+        socket.send();
+        return true;
+    };
+    return over_tcp(work, lead, [](const Socket& socket) { return socket.receive(); });
+}
+
+double tcp_ping_pong(const Work& work) {
+    const auto ping = [](const Socket& socket) {
+        socket.send();
+        return socket.receive();
+    };
+    const auto pong = [](const Socket& socket) {
+        if (!socket.receive()) return false;
+        socket.send();
+        return true;
+    };
+    return 2 * over_tcp(work, ping, pong);
+}
+
+// As a completion needs, each message is acknowledged before its receiver acts on it.
+double tcp_acknowledged_ping_pong(const Work& work) {
+    const auto ping = [](const Socket& socket) {
+        return socket.send_and_await_ack() && socket.receive_and_ack();
+    };
+    const auto pong = [](const Socket& socket) {
+        return socket.receive_and_ack() && socket.send_and_await_ack();
+    };
+    return 2 * over_tcp(work, ping, pong);
 }
 
 struct BoostQueue {
@@ -164,8 +255,10 @@ double run(const std::vector<std::string>& arguments) {
         {"memcpy", copy},
         {"process-write", process_write},
         {"process-ping-pong", process_ping_pong},
-        {"tcp-ping-pong", [](const Work& work) { return 2 * over_tcp(work, true); }},
-        {"tcp-stream", [](const Work& work) { return over_tcp(work, false); }},
+        {"yielding-ping-pong", yielding_ping_pong},
+        {"tcp-ping-pong", tcp_ping_pong},
+        {"tcp-acknowledged-ping-pong", tcp_acknowledged_ping_pong},
+        {"tcp-stream", tcp_stream},
         {"boost-queue", boost_queue}};
     if (arguments.size() != 5 || !kinds.contains(arguments[0])) {
         throw std::invalid_argument("usage: baseline WORK NUMBER SECONDS CPU CPU");

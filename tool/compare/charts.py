@@ -9,7 +9,7 @@ from statistics import median
 
 from results import Result
 
-WIDTH = 760
+WIDTH = 900
 OURS, THEIRS, GRID = "#0b6bcb", "#c2570c", "#d8dce0"
 
 
@@ -34,10 +34,10 @@ def document(title: str, height: float, shapes: Sequence[str]) -> str:
         "</svg>\n"])
 
 
-def advantage_chart(results: Sequence[Result]) -> str:
+def advantage_chart(results: Sequence[Result], processor: str) -> str:
     """A bar a result, to the right if Dapple is ahead. One large gain would flatten the rest on
     a linear axis, so it is logarithmic."""
-    left, right, top, pitch = 330, WIDTH - 60, 44, 26
+    left, right, top, pitch = 500, WIDTH - 60, 44, 26
     gains = [[r if result.row.unit.more_is_better else 1 / r for r in result.ratios]
              for result in results]
     extent = [1.0, 2.0, *(value for gain in gains for value in gain)]
@@ -57,7 +57,7 @@ def advantage_chart(results: Sequence[Result]) -> str:
                    text(max(high, level) + 6, y + 4, f"{median(gain):.2f}x")]
     shapes += [line([(level, top), (level, bottom)], THEIRS),
                text(level, bottom + 16, "level", "middle", THEIRS)]
-    title = "Dapple's speed over the peer's: median and range, log scale"
+    title = f"Dapple's speed over the peer's on {processor}: median and range, log scale"
     return document(title, bottom + 30, shapes)
 
 
@@ -70,9 +70,10 @@ def sweep_chart(curve: str, points: dict[int, Result]) -> str:
     """Dapple and the peer against message size. Both axes are logarithmic."""
     left, right, top, bottom = 80, WIDTH - 40, 64, 380
     first = next(iter(points.values()))
-    assert first.peer
+    names = {result.peer.name for result in points.values() if result.peer}
+    peer = names.pop() if len(names) == 1 else "the best peer at each size"
     series = [("Dapple", OURS, {size: median(r.ours) for size, r in points.items()}),
-              (first.peer.name, THEIRS, {size: median(r.theirs) for size, r in points.items()})]
+              (peer, THEIRS, {size: median(r.theirs) for size, r in points.items()})]
     logs = [math.log10(value) for _, _, values in series for value in values.values()]
     decades = range(math.floor(min(logs)), math.floor(max(logs)) + 2)
 
@@ -99,17 +100,17 @@ def sweep_chart(curve: str, points: dict[int, Result]) -> str:
     return document(f"{curve}, in {unit.name}: {better} is better", bottom + 40, shapes)
 
 
-def draw(results: Sequence[Result], folder: Path) -> None:
-    """Writes summary.svg for the results that have a target and a peer, and a file a sweep."""
+def draw(results: Sequence[Result], folder: Path, processor: str) -> None:
+    """Writes summary.svg for the headline rows' comparisons with a target, and a file a sweep."""
     sweeps: dict[str, dict[int, Result]] = defaultdict(dict)
     summary = []
     for result in results:
         if result.row.sweep:
             curve, size = result.row.sweep
             sweeps[curve][size] = result
-        elif result.peer and result.target:
+        elif result.row.is_headline and result.peer and result.target:
             summary.append(result)
     if summary:
-        (folder / "summary.svg").write_text(advantage_chart(summary))
+        (folder / "summary.svg").write_text(advantage_chart(summary, processor))
     for curve, points in sweeps.items():
         (folder / f"{curve}.svg").write_text(sweep_chart(curve, points))

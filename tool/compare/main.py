@@ -1,27 +1,30 @@
 """Runs Dapple and each peer in turn on the same work.
 
-A ratio is Dapple's figure divided by the peer's: the median over pairs of runs, then the range.
-Latencies are means, one way. The exit status is 1 if a run failed, and ignores the targets.
+A ratio is Dapple's figure divided by the best peer's: the median over pairs of runs, then the
+range. Latencies are means, one way. The exit status is 1 if a run failed, and ignores the targets.
 """
 
 import argparse
 import os
+import platform
 import sys
+import textwrap
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 from charts import draw
 from contenders import Failed, Rig, Unavailable
-from results import Result, compare, number
-from rows import Peer, Row, all_rows
+from libraries import Libraries, find_libraries
+from results import Result, compare
+from row import Row
+from rows import all_rows
+from tables import HEADING, describe, markdown, surroundings, write_figures
 
-LINE = "{:<29} {:>13}  {:<20} {:>8}  {:>6} {:<15} {}"
 
-
-def select(patterns: Sequence[str]) -> list[Row]:
-    rows = list(all_rows())
+def select(patterns: Sequence[str], libraries: Libraries) -> list[Row]:
+    rows = list(all_rows(libraries))
     if not patterns:
         return [row for row in rows if row.by_default]
     for pattern in patterns:
@@ -38,22 +41,13 @@ def choose_cpus(given: str | None) -> tuple[int, int]:
     return cpus[0], cpus[1]
 
 
-def describe(result: Result) -> str:
-    unit, ratios = result.row.unit, result.ratios
-    against = ["", "", "", ""]
-    if result.peer:
-        against = [result.peer.name, number(median(result.theirs)), number(median(ratios)),
-                   f"({number(min(ratios))}-{number(max(ratios))})"]
-    verdict = ""
-    if result.target is not None:
-        verdict = (f"{'>=' if unit.more_is_better else '<='} {result.target:g} "
-                   f"{'met' if result.met else 'MISSED'}")
-    ours = f"{number(median(result.ours))} {unit.name}"
-    return LINE.format(result.row.name, ours, *against, verdict).rstrip()
-
-
-def peers_of(row: Row, main_only: bool) -> Sequence[Peer | None]:
-    return (row.peers[:1] if main_only else row.peers) or [None]
+def processor_name(cpuinfo: str) -> str:
+    """A virtual machine may give only the brand, and then the numbers tell the generation."""
+    pairs = (line.partition(":") for line in cpuinfo.splitlines())
+    facts = {key.strip(): value.strip() for key, _, value in pairs}
+    if not {"model name", "cpu family", "model"} <= facts.keys():
+        return platform.machine()
+    return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -64,45 +58,71 @@ def parser() -> argparse.ArgumentParser:
     add("rows", nargs="*", metavar="ROW",
         help="names or patterns; the default is all but 'sweep-*' and 'verbs-*'")
     add("--list", action="store_true", help="name the rows")
-    add("--pairs", type=int, default=5, help="pairs of runs for each ratio (%(default)s)")
-    add("--seconds", type=float, default=0.3, help="the time of each run (%(default)s)")
+    add("--pairs", type=int, default=7, help="pairs of runs for each ratio (%(default)s)")
+    add("--seconds", type=float, default=0.1, help="the time of each run (%(default)s)")
     add("--cpus", metavar="A,B", help="the two CPUs to use (the first two)")
-    add("--main-peer", action="store_true", help="run only each row's first peer")
+    add("--main-peer", action="store_true", help="run only each row's first comparison")
     add("--charts", type=Path, metavar="DIR", help="draw SVG charts there")
+    add("--markdown", type=Path, metavar="FILE",
+        help="write the tables to a new file, or in place of those in the manual's page")
     return result
 
 
-def main(bazel_bin: str, arguments: Sequence[str]) -> int:
+def measure_rows(rows: Sequence[Row], rig: Rig, pairs: int,
+                 main_only: bool) -> tuple[list[Result], bool]:
+    """Prints each result as it comes. Also says whether any run failed."""
+    results: list[Result] = []
+    failed = False
+
+    def complain(row: Row, reason: Failed) -> None:
+        nonlocal failed
+        skipped = isinstance(reason, Unavailable)
+        failed = failed or not skipped
+        print(f"{row.name:<29} {'skipped' if skipped else 'FAILED'}: {reason}", flush=True)
+
+    for row in rows:
+        comparisons = row.comparisons[:1] if main_only else row.comparisons
+        try:
+            for result in compare(row, comparisons, rig, pairs, partial(complain, row)):
+                results.append(result)
+                print(describe(result), flush=True)
+        except Failed as reason:
+            complain(row, reason)
+    return results, failed
+
+
+def main(bazel_bin: str, conda: str, arguments: Sequence[str]) -> int:
     options = parser().parse_args(arguments)
     try:
-        rows = select(options.rows or (["*"] if options.list else []))
         if options.list:
-            print("\n".join(row.name for row in rows))
+            print("\n".join(row.name for row in select(options.rows or ["*"], Libraries())))
             return 0
         if options.pairs < 1 or not options.seconds > 0:
             raise ValueError("--pairs and --seconds must be positive")
+        libraries = find_libraries(Path(conda))
+        rows = select(options.rows, libraries)
         rig = Rig(Path(bazel_bin), choose_cpus(options.cpus), options.seconds)
+        # A mistake in these must show now, and not after minutes of measuring.
         if options.charts:
             options.charts.mkdir(parents=True, exist_ok=True)
+        if options.markdown:
+            options.markdown.parent.mkdir(parents=True, exist_ok=True)
+            surroundings(options.markdown)
     except (ValueError, OSError) as error:
         parser().error(str(error))
 
-    print(LINE.format("row", "Dapple", "peer", "", "ratio", "(range)", "target"))
-    results, status = [], 0
-    for row in rows:
-        for peer in peers_of(row, options.main_peer):
-            try:
-                results.append(compare(row, peer, rig, options.pairs))
-                print(describe(results[-1]), flush=True)
-            except Unavailable as reason:
-                print(f"{row.name:<29} skipped: {reason}", flush=True)
-            except Failed as reason:
-                print(f"{row.name:<29} FAILED: {reason}", flush=True)
-                status = 1
+    processor = processor_name(Path("/proc/cpuinfo").read_text())
+    preamble = textwrap.fill(f"Processor: {processor}. {libraries.describe()} Each ratio is of "
+                             f"{options.pairs} pairs of runs of {options.seconds:g} s.", 100,
+                             break_on_hyphens=False)
+    print(f"{preamble}\n\n{HEADING}", flush=True)
+    results, failed = measure_rows(rows, rig, options.pairs, options.main_peer)
     if options.charts:
-        draw(results, options.charts)
-    return status
+        draw(results, options.charts, processor)
+    if options.markdown:
+        write_figures(options.markdown, markdown(results, preamble))
+    return int(failed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3:]))
