@@ -7,7 +7,9 @@ What `dapple bench` prints, checks and refuses. Nothing here depends on a speed.
 import csv
 import json
 import os
+import re
 import socket
+import struct
 import subprocess
 import sys
 import unittest
@@ -17,6 +19,18 @@ from typing import Any
 
 DAPPLE, CORRUPT = sys.argv[1:3]
 IA = "--ia=dapple-shm"
+
+# The first release's job: version, test, operation, target, size, window, endpoints, pause, check.
+PLAIN_JOB = struct.Struct("=9I")
+PLAIN_VERSION = 0xDABE0001
+
+# A letter for each line of a trace that tells of the pattern of calls.
+LETTERS = {"p": r"dat_ep_post_(send|rdma_write).*length=8.*SUPPRESS",
+           "P": r"dat_ep_post_(send|rdma_write).*length=8",
+           "r": r"operation=receive",
+           "c": r"length=8, operation=(send|rdma_write)",
+           "e": r"DAT_QUEUE_EMPTY"}
+UNSHOWN_POLLS = r"after (\d+) more that found nothing"  # since the last "e", posts or none between
 
 
 def bench(arguments: str, **env: str) -> subprocess.CompletedProcess[str]:
@@ -43,6 +57,22 @@ class BenchTest(unittest.TestCase):
 
     def rows(self, arguments: str) -> Any:
         return json.loads(self.output(f"{arguments} --format=json"))
+
+    def calls(self, arguments: str, letters: str) -> tuple[str, str]:
+        """The client's calls and the server's, as those of LETTERS.
+
+        A warm-up of a tenth of the iterations comes first.
+        """
+        done = bench(f"{arguments} {IA} --size=8", DAPPLE_HOOKS="trace")
+        self.assertEqual(done.returncode, 0, done.stderr[-500:])
+        sides: dict[str, str] = {}
+        for process, call in re.findall(r"^dapple\[(\d+)/\d+\] (.*)", done.stderr, re.MULTILINE):
+            unshown = re.search(UNSHOWN_POLLS, call)
+            word = "e" * int(unshown[1]) if unshown else ""
+            word += next((key for key in LETTERS if re.search(LETTERS[key], call)), "")
+            sides[process] = sides.get(process, "") + "".join(c for c in word if c in letters)
+        client, target = sides.values()  # the client opens its IA first
+        return client, target
 
     def test_the_formats_hold_the_same_rows(self) -> None:
         work = "register --size=3..12,1KiB --iterations=5"
@@ -78,6 +108,58 @@ class BenchTest(unittest.TestCase):
                 self.assertEqual(self.rows(f"{work} --size=8")[0][column], value)
         self.assertEqual(self.rows("connect --connections=5")[0]["connections"], 5)
         self.assertGreaterEqual(self.rows("idle --connections=5 --seconds=0.01")[0]["cpu_percent"], 0)
+
+    def test_the_patterns_carry_checked_payloads(self) -> None:
+        for work in ("latency --op=send,write --burst=5 --signal-every=3",
+                     "latency --op=send,write --burst=40 --target=spins",
+                     "latency --op=send,write --target=spins --polls=3 --signal-every=32",
+                     "latency --op=send,write --target=spins --spin-after=completion --polls=3",
+                     "latency --op=send,write,read,fetch-add --target=computes --compute=5",
+                     "bandwidth --op=send,write,read,fetch-add --burst=7 --signal-every=3",
+                     "bandwidth --op=send,write,read,fetch-add --window=4 --signal-every=4",
+                     "bandwidth --burst=7 --await=answer --target=computes --compute=5 --polls=9"):
+            for ia in ("dapple-shm", "dapple-tcp"):
+                with self.subTest(work, ia=ia):
+                    done = bench(f"{work} --ia={ia} --size=1,5000 --iterations=45 --check",
+                                 DAPPLE_TCP_INTERFACE="lo")
+                    self.assertEqual((done.returncode, done.stderr), (0, ""))
+
+    def test_bursts_outlast_the_receivers_queue(self) -> None:
+        for burst in (3, 1024):
+            row, = self.rows(f"bandwidth --burst={burst} --size=8 --iterations=5000")
+            self.assertEqual((row["window"], row["iterations"]), (burst, 5000))
+
+    def test_one_request_in_some_is_signalled_and_so_is_the_last(self) -> None:
+        for test in ("latency", "bandwidth"):
+            client, _ = self.calls(f"{test} --signal-every=4 --iterations=10", "Pp")
+            self.assertEqual(client, "P" + "pppP" "pppP" "pP")
+
+    def test_each_burst_is_waited_for(self) -> None:
+        work = "bandwidth --burst=4 --iterations=10"
+        self.assertEqual(self.calls(work, "Pc")[0], "Pc" + "PPPPcccc" * 2 + "PPcc")
+        self.assertEqual(self.calls(work, "Pr")[0], "Pr" + "P" * 10 + "r")
+        self.assertEqual(self.calls(f"{work} --await=answer", "Pr"),
+                         ("Pr" + "PPPPr" * 2 + "PPr", "r" * 11))
+
+    def test_a_ball_is_a_burst_each_way(self) -> None:
+        self.assertEqual(self.calls("latency --burst=3 --iterations=2", "Pr"),
+                         ("PPPrrr" * 3, "rrrPPP" * 3))
+
+    def test_a_side_that_spins_polls_before_its_post_or_after_its_completion(self) -> None:
+        work = "latency --op=write --target=spins --polls=50 --iterations=2"
+        for option, start, polls in (("", "eP", r"^(e{50,}c){3}$"),
+                                     ("--spin-after=completion", "P", r"^e*c(e{50,}c){2}e+$")):
+            for side in self.calls(f"{work} {option}", "Pce"):
+                self.assertTrue(side.startswith(start), side)
+                self.assertRegex(side.replace("P", ""), polls)
+        row, = self.rows(f"{work} --size=8")
+        self.assertGreater(row["polls_us"], 0)
+
+    def test_a_ping_waits_for_a_target_that_computes(self) -> None:
+        # The pause leaves the target an empty poll. Half of the next exchange is the latency.
+        row, = self.rows("latency --target=computes --compute=80000 --pause=5000 --size=8 "
+                         "--iterations=5")
+        self.assertGreater(row["p99_us"], 20000)
 
     def test_events_flow_between_any_threads(self) -> None:
         rows = self.rows("events --producers=0,1,3 --consumers=2 --resize --iterations=20000")
@@ -138,6 +220,19 @@ class BenchTest(unittest.TestCase):
             client.sendall(bytes(100))
             self.assertIn("not this version", process.communicate(timeout=20)[1])
 
+    def test_a_job_with_no_pattern_travels_as_in_the_first_release(self) -> None:
+        with server() as (process, port), socket.create_connection(("127.0.0.1", port)) as client:
+            client.sendall(PLAIN_JOB.pack(PLAIN_VERSION, 0, 0, 0, 0, 32, 0, 0, 0))  # of no bytes
+            self.assertIn("out of range", process.communicate(timeout=20)[1])
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            command = [DAPPLE, "bench", "bandwidth", IA, "--op=read", "--size=9",
+                       "--server=127.0.0.1", f"--port={listener.getsockname()[1]}"]
+            listener.settimeout(20)
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL), listener.accept()[0] as peer:
+                peer.shutdown(socket.SHUT_WR)
+                self.assertEqual(peer.recv(100, socket.MSG_WAITALL),
+                                 PLAIN_JOB.pack(PLAIN_VERSION, 1, 2, 0, 9, 32, 0, 0, 0))
+
     def test_mistakes_are_named(self) -> None:
         for arguments, status, words in (
                 ("latency --size=0", 2, '"0" is not a size'),
@@ -145,6 +240,18 @@ class BenchTest(unittest.TestCase):
                 ("latency --size=8..4", 2, "backwards"),
                 ("latency --op=post", 2, "not one of send|write"),
                 ("latency --target=sleeps", 2, "must poll"),
+                ("latency --op=read --target=spins", 2, "only for the latency of --op send or"),
+                ("latency --target=computes", 2, "need each other"),
+                ("bandwidth --compute=5", 2, "need each other"),
+                ("latency --polls=5", 2, "--polls is only for"),
+                ("latency --spin-after=completion", 2, "--spin-after is only for"),
+                ("latency --op=read --burst=2", 2, "only for a ping-pong or for bandwidth"),
+                ("latency --burst=512 --size=1M", 2, "at most 256M"),
+                ("bandwidth --burst=2 --window=2", 2, "--window"),
+                ("bandwidth --await=answer", 2, "--burst"),
+                ("bandwidth --op=write --burst=2 --await=answer", 2, "only for a --burst of"),
+                ("bandwidth --signal-every=33", 2, "cannot exceed --window"),
+                ("bandwidth --threads=2 --burst=2", 2, "drop --burst"),
                 ("events --wait --consumers=2", 2, "only one thread"),
                 ("latency --threads=0", 2, "--threads"),
                 ("latency --ia-per-thread", 2, "--threads"),
