@@ -78,7 +78,7 @@ def measure_rows(rows: Sequence[Row], rig: Rig, pairs: int,
         nonlocal failed
         skipped = isinstance(reason, Unavailable)
         failed = failed or not skipped
-        print(f"{row.name:<29} {'skipped' if skipped else 'FAILED'}: {reason}", flush=True)
+        print(f"{row.name:<31} {'skipped' if skipped else 'FAILED'}: {reason}", flush=True)
 
     for row in rows:
         comparisons = row.comparisons[:1] if main_only else row.comparisons

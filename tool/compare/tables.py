@@ -6,7 +6,7 @@ from statistics import median
 
 from results import Result
 
-LINE = "{:<29} {:>13}  {:<34} {:>8}  {:>6} {:<15} {}"
+LINE = "{:<31} {:>13}  {:<34} {:>8}  {:>6} {:<15} {}"
 HEADING = LINE.format("row", "Dapple", "peer", "", "ratio", "(range)", "target")
 BEGIN, END = "<!-- scripts/compare --markdown writes from here -->", "<!-- to here -->"
 
