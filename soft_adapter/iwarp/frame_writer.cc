@@ -12,6 +12,14 @@ namespace dapple::soft::iwarp {
 
 static_assert(std::is_trivially_default_constructible_v<Outgoing>);
 
+namespace {
+
+constexpr std::uint32_t kLongestCopied = 512;  // of a frame's payload
+constexpr std::size_t kMostCopied = kUntaggedHeaderBytes + kLongestCopied + kMostTrailerBytes;
+using Scratch = std::array<std::byte, 8192>;
+
+}  // namespace
+
 // Frames laid out for one sendmsg. Headers and short payloads are copied together, since the kernel
 // spends more on a vector than on a few bytes.
 class FrameWriter::Batch : NonMovable {
@@ -23,8 +31,6 @@ public:
     bool has_room() const noexcept {
         // A socket seldom takes more, and a CRC of what it does not take is wasted.
         const std::size_t enough = crc_ ? 256 * 1024 : 1024 * 1024;
-        constexpr std::size_t kMostCopied =
-            kUntaggedHeaderBytes + kLongestCopied + kMostTrailerBytes;
         return size_ <= enough && count_ + kMaxSegments + 2 <= vectors_.size() &&
                used_ + kMostCopied <= scratch_.size();
     }
@@ -76,8 +82,6 @@ public:
     }
 
 private:
-    static constexpr std::uint32_t kLongestCopied = 512;
-
     std::byte* claim(std::size_t size) noexcept {
         std::byte* bytes = &scratch_[used_];
         used_ += size;
@@ -100,7 +104,7 @@ private:
     std::size_t count_ = 0;
     std::size_t used_ = 0;
     std::array<iovec, 192> vectors_;
-    std::array<std::byte, 8192> scratch_;
+    Scratch scratch_;
 };
 
 namespace {
@@ -186,7 +190,7 @@ void FrameWriter::fill(Batch& batch) noexcept {
     }
 }
 
-void FrameWriter::pass(std::size_t written) noexcept {
+[[gnu::noinline]] void FrameWriter::pass(std::size_t written) noexcept {
     for (written += std::exchange(skip_, 0); written != 0;) {
         const Header header = frame_at(queue_.front(), offset_);
         if (written < frame_bytes(header)) {
@@ -217,6 +221,53 @@ void FrameWriter::snapshot_front_frame() noexcept {
 }
 
 FrameWriter::Result FrameWriter::write(int socket, PollGroup& group) noexcept {
+    if (!crc_ && offset_ == 0 && skip_ == 0) [[likely]] {
+        if (const auto result = write_short(socket, group)) return *result;
+    }
+    return write_any(socket, group);
+}
+
+// The short path, for an ack and short requests with no CRCs. Empty if it did nothing, as there is
+// something else.
+std::optional<FrameWriter::Result> FrameWriter::write_short(int socket, PollGroup& group) noexcept {
+    Scratch scratch;
+    std::byte* end = scratch.data();
+    const auto add = [&](const Header& header, adapter::Segments payload) {
+        // The trailer's zeros go first, and the rest covers those that are too many.
+        put(end + frame_bytes(header) - sizeof(std::uint64_t), std::uint64_t{0});
+        encode(header, end);
+        if (header.size != 0) gather(payload, 0, end + header_bytes(header.opcode), header.size);
+        end += frame_bytes(header);
+    };
+    if (interjection_) add(*interjection_, {});
+    const std::size_t count = queue_.size();
+    for (std::size_t index = 0; index != count; ++index) {
+        const Outgoing& message = queue_[index];
+        if (message.source != Outgoing::Source::segments ||
+            message.length > std::min(kLongestCopied, most_payload_) ||
+            end > scratch.end() - kMostCopied || !keys_.are_live(message.request->segments))
+            [[unlikely]] {
+            return std::nullopt;
+        }
+        add(frame_at(message, 0), message.request->segments);
+    }
+
+    iovec all{scratch.data(), static_cast<std::size_t>(end - scratch.data())};
+    const ssize_t sent = send_some(socket, {&all, 1});
+    if (sent < 0) return Result::socket_failed;
+    group.spend(sent);
+    if (static_cast<std::size_t>(sent) != all.iov_len) [[unlikely]] {
+        if (interjection_) queue_interjection();
+        pass(sent);
+        return Result::socket_full;
+    }
+    interjection_.reset();
+    for (; !queue_.empty(); queue_.pop()) observer_.on_written(queue_.front());
+    return Result::drained;
+}
+
+[[gnu::noinline]] FrameWriter::Result FrameWriter::write_any(int socket,
+                                                             PollGroup& group) noexcept {
     const auto must_pause = [&] { return group.is_spent() && !is_idle(); };
     while (!is_idle()) {
         if (!committed_.empty()) {

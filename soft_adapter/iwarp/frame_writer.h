@@ -76,6 +76,8 @@ private:
     Header frame_at(const Outgoing& message, std::uint32_t offset) const noexcept;
     bool is_readable(const Outgoing& message) const noexcept;
     bool needs_snapshot(const Outgoing& message) const noexcept;
+    std::optional<Result> write_short(int socket, PollGroup& group) noexcept;
+    Result write_any(int socket, PollGroup& group) noexcept;
     void queue_interjection() noexcept;
     void fill(Batch& batch) noexcept;
     void pass(std::size_t written) noexcept;
