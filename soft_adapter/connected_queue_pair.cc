@@ -94,6 +94,12 @@ void ConnectedQueuePair::await_credit() noexcept {
     find_credit();
 }
 
+adapter::QueuePair::Load ConnectedQueuePair::load() noexcept {
+    const ReentrantLock lock(domain());
+    if (state_ == State::open) link_->on_queried();
+    return QueuePair::load();
+}
+
 // The credit is held meanwhile, since ending the window's last binding must wait for turns to end.
 RemoteKey ConnectedQueuePair::bind(const adapter::Bind& bind) {
     std::unique_lock lock(domain());

@@ -76,6 +76,7 @@ public:
     DAT_RETURN post(const adapter::Request& request) noexcept override;
     DAT_RETURN post(const adapter::Receive& receive) noexcept override;
     void await_credit() noexcept override;
+    Load load() noexcept override;
     RemoteKey bind(const adapter::Bind& bind) override;
     void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
@@ -100,6 +101,7 @@ public:
 
     // Shuts the link, flushes, and has the observer told. Later calls do nothing.
     void close(DAT_EVENT_NUMBER event) noexcept;
+    bool is_closing() const noexcept { return state_ == State::closing; }
     // Whether a graceful disconnect has nothing left to wait for. The link then closes.
     bool is_ready_to_close() noexcept { return state_ == State::closing && requests().empty(); }
 

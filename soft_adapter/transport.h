@@ -35,6 +35,9 @@ public:
     // from the peer, with nothing for either program to do.
     virtual bool is_success_due() noexcept = 0;
 
+    // The program has asked whether any requests are unfinished. This must not close the link.
+    virtual void on_queried() noexcept {}
+
     // Tells the peer, and starts to let go of the program's memory. Only the next call follows,
     // until it returns true, and then the destructor.
     virtual void shut(bool broken) noexcept = 0;

@@ -18,6 +18,8 @@ public:
     // A message of the peer's has been carried out.
     void count_message() noexcept { ++messages_; }
     void on_ack(const Ack& ack) noexcept { heard_ = ack; }
+    std::uint32_t messages() const noexcept { return messages_; }
+    bool peer_wants_acks() const noexcept { return heard_.wants_acks; }
     bool peer_wants_credit() const noexcept { return heard_.wants_credit; }
 
     // Gives the writer an ack if one is due. The caller sets its flags, and this its counts.

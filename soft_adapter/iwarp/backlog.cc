@@ -18,7 +18,7 @@ std::optional<Destination> Backlog::admit(const Header& header) noexcept {
     return receiver_.is_starved() ? keep(header) : destination;
 }
 
-std::optional<Destination> Backlog::keep(const Header& header) noexcept try {
+[[gnu::noinline]] std::optional<Destination> Backlog::keep(const Header& header) noexcept try {
     if (bytes_ + cost_of(header) > kMostBytes) return std::nullopt;
     frames_.push_back({header, std::vector<std::byte>(header.size)});
     bytes_ += cost_of(header);
@@ -38,7 +38,7 @@ bool Backlog::finish(const Header& header) noexcept {
     return !receiver_.fault();
 }
 
-void Backlog::replay() noexcept {
+[[gnu::noinline]] void Backlog::replay() noexcept {
     // The receiver takes one frame at a time. This runs again when the current one is whole.
     if (filling_ == Filling::receiver) return;
     while (frames_.size() > (filling_ == Filling::backlog ? 1 : 0) && !receiver_.fault()) {

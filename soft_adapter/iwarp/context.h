@@ -13,6 +13,7 @@ struct Context {
     const Options options;
     const bool shares_polls;  // another transport is quicker, and idle sockets must not slow it
     SocketSet sockets;
+    SocketSet answers;  // of streams that hold posts. The service thread always watches these.
     Closer closer;
 };
 

@@ -57,7 +57,7 @@ Receiver::Receiver(ConnectedQueuePair& queue_pair, Requester& requester, Acknowl
       writer_(writer),
       ready_send_due_(!terms.initiator && terms.ready.send) {}
 
-std::nullopt_t Receiver::refuse(Fault fault) noexcept {
+[[gnu::cold]] std::nullopt_t Receiver::refuse(Fault fault) noexcept {
     fault_ = fault;
     return std::nullopt;
 }
@@ -124,7 +124,7 @@ Receiver::Admission Receiver::admit_write(const Header& header) noexcept {
 }
 
 // A response may land only where its read asked, and in order.
-Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept {
+[[gnu::noinline]] Receiver::Admission Receiver::admit_read_response(const Header& header) noexcept {
     const Requester::Answers answers = requester_.on_response_begun();
     if (answers == Requester::Answers::empty_read) {
         return header.size == 0 ? into({}, 0) : refuse(Fault::tagged_out_of_bounds);
@@ -179,8 +179,9 @@ Receiver::Admission Receiver::admit_send(const Header& header) noexcept {
     return into(receive.segments, send_bytes_);
 }
 
-Receiver::Admission Receiver::admit_control(const Header& header, std::uint32_t least,
-                                            std::uint32_t most) noexcept {
+[[gnu::noinline]] Receiver::Admission Receiver::admit_control(const Header& header,
+                                                              std::uint32_t least,
+                                                              std::uint32_t most) noexcept {
     if (header.offset != 0) return refuse(Fault::invalid_offset);
     if (header.size > most) return refuse(Fault::message_too_long);
     if (header.size < least || !header.last) return refuse(Fault::stream_catastrophe);
@@ -257,7 +258,7 @@ void Receiver::finish_send(const Header& header) noexcept {
     queue_pair_.receives().finish_oldest(arrival);
 }
 
-void Receiver::finish_read_request() noexcept {
+[[gnu::noinline]] void Receiver::finish_read_request() noexcept {
     ReadRequest request{};
     request.decode(control_.data());
     const adapter::Segment source{request.source_address.host(), request.length.host(),
@@ -274,7 +275,7 @@ void Receiver::finish_read_request() noexcept {
     ++responses_owed_;
 }
 
-void Receiver::finish_atomic_request() noexcept {
+[[gnu::noinline]] void Receiver::finish_atomic_request() noexcept {
     AtomicRequest request{};
     request.decode(control_.data());
     const std::uint32_t operation = request.operation.host();
@@ -294,7 +295,7 @@ void Receiver::finish_atomic_request() noexcept {
     ++responses_owed_;
 }
 
-void Receiver::finish_atomic_response() noexcept {
+[[gnu::noinline]] void Receiver::finish_atomic_response() noexcept {
     Be32 id;
     Be64 value;
     get(control_.data(), id, value);
@@ -313,7 +314,7 @@ void Receiver::finish_atomic_response() noexcept {
     }
 }
 
-void Receiver::finish_terminate() noexcept {
+[[gnu::noinline]] void Receiver::finish_terminate() noexcept {
     Be16 reason;
     get(control_.data(), reason);
     terminated_ = true;

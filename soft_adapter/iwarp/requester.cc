@@ -32,6 +32,11 @@ void Requester::feed() noexcept {
         ask_about_all();
         break;
     }
+    // Somebody may be about to wait for room in a full queue.
+    if (asks_about_posted_ || requests_.credits().are_spent()) {
+        ask_about_all();
+        asks_about_posted_ = started_ < requests_.size();
+    }
     if (asks_by_read() && wanted_ > asked_ && may_ask()) ask_by_read();
 }
 
@@ -83,7 +88,7 @@ bool Requester::must_wait(const Work& work) noexcept {
     return true;
 }
 
-void Requester::ask_by_read() noexcept {
+[[gnu::noinline]] void Requester::ask_by_read() noexcept {
     add_empty_read(writer_);
     asked_ = ++messages_;
     questions_.push() = {messages_, true};

@@ -33,11 +33,20 @@ public:
     bool wants_acks() const noexcept { return wanted_ > confirmed_; }
     bool wants_credit() const noexcept { return wants_credit_; }
 
+    std::uint64_t confirmed() const noexcept { return confirmed_; }
     // Whether there are suppressed requests whose fate nobody has asked about, and the asking.
     bool has_unasked() const noexcept {
         return messages_ > std::max({wanted_, asked_, confirmed_});
     }
     void ask_about_all() noexcept { wanted_ = messages_; }
+    // The same, once those that are posted have started.
+    void ask_about_posted() noexcept { asks_about_posted_ = true; }
+
+    // Whether the peer will send something with nothing for either program to do, if the writer is
+    // idle.
+    bool is_answer_due() const noexcept {
+        return !peer_lacks_receive_ && (!questions_.empty() || (gets_acks() && wants_acks()));
+    }
 
     // Whether the oldest request lacks only the word that it succeeded.
     bool is_success_due() noexcept;
@@ -99,6 +108,7 @@ private:
     std::uint64_t acked_ = 0;      // an Ack told of
     std::uint64_t confirmed_ = 0;  // the peer is known to have carried out
 
+    bool asks_about_posted_ = false;
     bool wants_credit_ = false;
     bool peer_lacks_receive_ = false;
 };

@@ -9,7 +9,7 @@
 
 namespace dapple::soft::iwarp {
 
-static_assert(FrameParser::kMostVectors > kMaxSegments);
+static_assert(FrameParser<>::kMostVectors > kMaxSegments);
 
 namespace {
 
@@ -29,12 +29,14 @@ Stream::Stream(Context& context, ConnectedQueuePair& queue_pair, Fd socket, cons
       receiver_(queue_pair, requester_, acknowledger_, writer_, terms),
       backlog_(receiver_),
       parser_(backlog_, terms.crc),
+      round_trip_(round_trip_time(socket_)),
       may_send_(terms.initiator),
       hold_timer_(timers_of(context), group_, [this] { on_hold_over(); }),
       last_call_timer_(timers_of(context), group_, [this] { on_last_call(); }),
       peer_timer_(timers_of(context), group_, [this] { check_peer(); }),
       doubt_timer_(timers_of(context), group_, [this] { on_doubt(); }),
       idle_timer_(timers_of(context), group_, [this] { check_idleness(); }) {
+    tune_for_peer(socket_);
     poller_.add(*this, socket_.get(), EPOLLIN);
     note_activity();
     // A ready signal is awaited for as long as the peer's host answers, since it may be suspended.
@@ -54,27 +56,54 @@ void Stream::on_hold_over() noexcept {
 
 void Stream::transmit() noexcept {
     SendQueue& requests = queue_pair_.requests();
+    was_queried_ = false;
+    // A reply: the peer will probably ack it, and then send another message that wants an ack.
+    if (std::exchange(acked_at_once_, false)) peeks_left_ = 2;
+    const bool is_closing = queue_pair_.is_closing();
+    if (is_closing) requester_.ask_about_posted();
     // A full socket says when it has room.
     if (socket_full_) return;
     const bool is_small = !requests.empty() && requests[requests.size() - 1].length < kLongestHeld;
-    if (is_small && poller_.should_hold() && ++held_posts_ < FrameWriter::kRequestRoom) {
-        poller_.hold(*this);
-    } else {
-        flush();
+    if (!is_small || is_closing) return flush();
+    if (held_posts_ != 0) {
+        burst_.count_post();
+        if (++held_posts_ < FrameWriter::kRequestRoom) return;
+    } else if (!burst_.is_worth_holding(poller_.polls())) {
+        return flush();
+    } else if (try_to_hold()) {
+        return settle();
     }
+    // The rest of the burst can then wait for that answer.
+    requester_.ask_about_posted();
+    flush();
+}
+
+// The program may never call again, so posts wait only for an answer that is on its way.
+bool Stream::try_to_hold() noexcept {
+    if (!requester_.is_answer_due()) return false;
+    // One that has come already would wake the service thread for nothing.
+    if (read()) update_ack();
+    if (!requester_.is_answer_due() || !writer_.is_idle() || !poller_.hold(*this, round_trip_)) {
+        return false;
+    }
+    held_posts_ = 1;
+    return true;
 }
 
 void Stream::flush() noexcept {
     write();
+    burst_.on_written();
     settle();
 }
 
-void Stream::write() noexcept {
-    held_posts_ = 0;
-    if (!may_send_ || output_failed_ || fault()) return;
+[[gnu::flatten, gnu::noinline]] void Stream::write() noexcept {
+    if (std::exchange(held_posts_, 0) != 0) StreamPoller::release(*this);
+    if (!may_send_ || output_failed_ || fault()) [[unlikely]] {
+        return;
+    }
     feed_writer();
     while (!writer_.is_idle() && !requester_.has_failed()) {
-        if (!std::exchange(checking_peer_, true)) {
+        if (!std::exchange(checking_peer_, true)) [[unlikely]] {
             peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
         }
         const FrameWriter::Result result = writer_.write(socket_.get(), group_);
@@ -87,15 +116,23 @@ void Stream::write() noexcept {
         socket_full_ = group_.is_spent() && !writer_.is_idle();
         if (socket_full_) break;
     }
-    if (requester_.has_unasked() && !std::exchange(in_doubt_, true)) {
+    if (requester_.has_unasked() && requester_.confirmed() >= renew_doubt_at_) [[unlikely]] {
+        renew_doubt_at_ = requester_.confirmed() + kMessagesToDispelDoubt;
         doubt_timer_.start(kLongestDoubt);
     }
     // The peer may have said why before it went.
-    if (output_failed_) read();
+    if (output_failed_) [[unlikely]]
+        read_last_words();
 }
+
+[[gnu::noinline]] void Stream::read_last_words() noexcept { read(); }
 
 void Stream::feed_writer() noexcept {
     requester_.feed();
+    update_ack();
+}
+
+void Stream::update_ack() noexcept {
     if (requester_.gets_acks()) {
         acknowledger_.update({.wants_acks = requester_.wants_acks(),
                               .wants_credit = requester_.wants_credit(),
@@ -104,9 +141,16 @@ void Stream::feed_writer() noexcept {
 }
 
 void Stream::on_doubt() noexcept {
-    in_doubt_ = false;
+    renew_doubt_at_ = 0;
     requester_.ask_about_all();
     if (!socket_full_) flush();
+}
+
+// A program that looks twice with no post between is waiting for its requests.
+void Stream::on_queried() noexcept {
+    if (!std::exchange(was_queried_, true) || !requester_.has_unasked()) return;
+    requester_.ask_about_all();
+    doubt_timer_.start({});
 }
 
 void Stream::on_written(const Outgoing& message) noexcept {
@@ -114,17 +158,20 @@ void Stream::on_written(const Outgoing& message) noexcept {
     if (message.role == Outgoing::Role::response) receiver_.on_response_written();
 }
 
-bool Stream::read() noexcept {
+bool Stream::read(bool may_peek) noexcept {
     receiver_.recheck_destination();
     bool any = false;
-    FrameParser::Vectors storage;
+    Parser::Vectors storage;
     for (unsigned turn = 0; turn < kReadsPerTurn; ++turn) {
         if (input_ != Input::open || parser_.is_stopped() || receiver_.fault()) break;
+        discard_peeked();
         const std::span<const iovec> vectors = parser_.prepare(storage);
-        const ssize_t size =
-            vectors.size() == 1
-                ? ::recv(socket_.get(), vectors[0].iov_base, vectors[0].iov_len, 0)
-                : ::readv(socket_.get(), vectors.data(), static_cast<int>(vectors.size()));
+        const bool peeks = std::exchange(may_peek, false) && vectors.size() == 1;
+        if (peeks) storage[0].iov_len = std::min(storage[0].iov_len, kLongestPeek);
+        const ssize_t size = vectors.size() == 1 ? ::recv(socket_.get(), vectors[0].iov_base,
+                                                          vectors[0].iov_len, peeks ? MSG_PEEK : 0)
+                                                 : ::readv(socket_.get(), vectors.data(),
+                                                           static_cast<int>(vectors.size()));
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) break;
         any = true;
         sanitizer::acquired_from_peer();
@@ -132,8 +179,17 @@ bool Stream::read() noexcept {
             input_ = size == 0 ? Input::ended : Input::failed;
             break;
         }
+        if (peeks) {
+            peeked_ = size;
+            --peeks_left_;
+        }
         group_.spend(size);
+        const std::uint32_t messages = acknowledger_.messages();
         parser_.advance(size);
+        if (acknowledger_.messages() != messages) {
+            acked_at_once_ = acknowledger_.peer_wants_acks() && turn == 0 &&
+                             static_cast<std::size_t>(size) < kLongestPeek;
+        }
         // A short read has emptied the socket, and another would only delay the program.
         std::size_t room = 0;
         for (const iovec& vector : vectors) room += vector.iov_len;
@@ -146,12 +202,23 @@ bool Stream::read() noexcept {
     return any;
 }
 
-bool Stream::on_ready(std::uint32_t events) noexcept {
-    const bool got_input = read();
+// At once, since a socket that closes with bytes unread resets its connection.
+void Stream::discard_peeked() noexcept {
+    if (peeked_ == 0) return;
+    std::array<std::byte, kLongestPeek> bytes;
+    const ssize_t size = std::exchange(peeked_, 0);
+    if (::recv(socket_.get(), bytes.data(), size, 0) != size) input_ = Input::failed;
+}
+
+// When a read takes the second small segment since we last wrote, Linux sends an ACK in a packet of
+// its own. If the bytes are only peeked at until our ack has gone, that packet serves for both.
+[[gnu::flatten]] bool Stream::on_ready(std::uint32_t events) noexcept {
+    const bool got_input = read(peeks_left_ != 0);
     if (!got_input && events == EPOLLIN && !receiver_.fault()) return false;
     if ((events & EPOLLERR) != 0) note_error(take_error(socket_));
     if ((events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0) note_peer_closed();
     if (!socket_full_ || (events & EPOLLOUT) != 0) write();
+    discard_peeked();
     settle();
     return true;
 }
@@ -160,7 +227,7 @@ bool Stream::on_ready(std::uint32_t events) noexcept {
 // means that it did: the peer closed first, and then refused what we sent.
 void Stream::note_error(int error) noexcept { was_cut_off_ |= error != 0 && error != EPIPE; }
 
-void Stream::note_peer_closed() noexcept {
+[[gnu::cold]] void Stream::note_peer_closed() noexcept {
     if (!std::exchange(peer_has_closed_, true)) start_last_call();
 }
 
@@ -260,6 +327,7 @@ void Stream::check_idleness() noexcept {
 }
 
 void Stream::check_peer() noexcept {
+    round_trip_ = round_trip_time(socket_);
     const Delivery delivery = check_delivery(socket_, context_.options.peer_timeout);
     checking_peer_ = delivery == Delivery::under_way;
     if (checking_peer_) peer_timer_.start(delivery_check_period(context_.options.peer_timeout));

@@ -28,6 +28,7 @@ public:
     void transmit() noexcept override { stream_->transmit(); }
     void on_receive_posted() noexcept override { stream_->on_receive_posted(); }
     void drain() noexcept override { stream_->drain(); }
+    void on_queried() noexcept override { stream_->on_queried(); }
     bool is_success_due() noexcept override { return stream_->is_success_due(); }
 
     void shut(bool broken) noexcept override {

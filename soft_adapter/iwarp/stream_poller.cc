@@ -15,6 +15,7 @@ StreamPoller::StreamPoller(PollGroup& group, Context& context)
     : group_(group),
       context_(context),
       hold_timer_(context.engine.scheduler().burst_timers(), group, [this] { flush_held(); }),
+      answered_(group, [this] { flush_held(); }),
       ready_(group, [this] { serve_ready(); }) {}
 
 void StreamPoller::add(Polled& stream, int socket, std::uint32_t events) {
@@ -56,6 +57,7 @@ void StreamPoller::change(Polled& stream, std::uint32_t events) noexcept {
 void StreamPoller::remove(Polled& stream) noexcept {
     if (epoll_) ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, stream.descriptor_, nullptr);
     stream.unlink();
+    stream.answer_.reset();
     if (hot_ == &stream) hot_ = nullptr;
     if (--streams_ != 0) return;
     entry_.reset();
@@ -74,24 +76,24 @@ void StreamPoller::set_hot(Polled* stream) noexcept {
 
 void StreamPoller::poll() noexcept {
     if (streams_ == 0) return;
-    posts_since_poll_ = 0;
     if (!held_.empty()) flush_held();
 
     ++polls_;
     if (group_.is_spent() || (hot_ != nullptr && poll_hot())) return;
-    const bool hurried = hot_ != nullptr || context_.shares_polls;
-    if (hurried && polls_ - epolled_at_ < kPollsPerEpoll) return;
-    if (hot_ == nullptr) {
+    if (hot_ != nullptr) {
+        // Of a lone socket, the read has told all that there is.
+        if (streams_ == 1 && hot_->events_ == EPOLLIN) return;
+        if (polls_ - epolled_at_ < kHotPollsPerEpoll) return;
+    } else if (context_.shares_polls) {
+        if (polls_ - epolled_at_ < kPollsPerEpoll) return;
         // The IA's set is asked as often, and finds the same.
-        if (context_.shares_polls && !is_muted_ && group_.will_be_polled()) return;
-    } else if (streams_ == 1 && hot_->events_ == EPOLLIN) {
-        return;  // the read has told all that there is
+        if (!is_muted_ && group_.will_be_polled()) return;
     }
     serve_ready();
 }
 
 // True if it had something for the program, which should not now wait for a call to epoll.
-bool StreamPoller::poll_hot() noexcept {
+[[gnu::always_inline]] inline bool StreamPoller::poll_hot() noexcept {
     if (!hot_->on_ready(EPOLLIN)) {
         if (polls_ - hot_at_ > kPollsUntilCold) set_hot(nullptr);
         return false;
@@ -102,7 +104,7 @@ bool StreamPoller::poll_hot() noexcept {
         ++hot_streak_ == kStreakToMute) {
         watch(*hot_, 0);
     }
-    return polls_ - epolled_at_ < 2 * kPollsPerEpoll;
+    return polls_ - epolled_at_ < 2 * kHotPollsPerEpoll;
 }
 
 void StreamPoller::serve_ready() noexcept {
@@ -156,27 +158,31 @@ void StreamPoller::set_muted(bool muted) noexcept {
 
 void StreamPoller::review(Deadline now) noexcept {
     const bool will_be_polled = group_.will_be_polled();
-    if (!will_be_polled && !held_.empty()) flush_held();
     if (std::exchange(had_traffic_, false)) busy_at_ = now;
     if (is_muted_ && (!will_be_polled || now - busy_at_ >= kIdleUntilUnmuted)) set_muted(false);
 }
 
-// While the group is active, a poll of any other sends these too.
-void StreamPoller::hold(Polled& stream) noexcept {
-    if (stream.is_linked()) return;
+bool StreamPoller::hold(Polled& stream, std::chrono::microseconds round_trip) noexcept try {
+    if (stream.answer_) {
+        stream.answer_->set(kAnswer, false);
+    } else {
+        stream.answer_.emplace(context_.answers, stream.descriptor_, kAnswer, answered_);
+    }
     held_.push_back(stream);
-    hold_timer_.want_within(kLongestHold);
-    group_.activate();
+    if (round_trip > kLongestHold) hold_timer_.want_within(kLongestHold);
+    return true;
+} catch (const std::exception&) {
+    return false;
+}
+
+void StreamPoller::release(Polled& stream) noexcept {
+    stream.unlink();
+    stream.answer_->set(kAnswer, true);
 }
 
 void StreamPoller::flush_held() noexcept {
     hold_timer_.cease_to_want();
-    posts_since_poll_ = 0;
-    while (!held_.empty()) {
-        Polled& stream = held_.front();
-        held_.pop_front();
-        stream.flush();
-    }
+    while (!held_.empty()) held_.front().flush();
 }
 
 }  // namespace dapple::soft::iwarp

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <sys/epoll.h>
+
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "soft_adapter/iwarp/context.h"
 #include "soft_adapter/progress/group_timer.h"
@@ -15,7 +18,7 @@ class Polled : public boost::intrusive::list_base_hook<
 public:
     // `events` are epoll's, or EPOLLIN on the off chance. False if nothing came of it.
     virtual bool on_ready(std::uint32_t events) noexcept = 0;
-    // Writes what it has held back.
+    // Writes what it has held back, and so is released.
     virtual void flush() noexcept = 0;
 
     virtual ~Polled() = default;
@@ -24,6 +27,7 @@ private:
     friend class StreamPoller;
     int descriptor_ = -1;
     std::uint32_t events_ = 0;
+    std::optional<SocketSet::Entry> answer_;  // from its first hold
 };
 
 // Knows which of a poll group's sockets need attention, and batches their small writes.
@@ -41,19 +45,25 @@ public:
     void change(Polled& stream, std::uint32_t events) noexcept;
     void remove(Polled& stream) noexcept;
 
-    // A system call for each small message is most of its cost. So the first few posts after a poll
-    // go at once, and the rest of a burst waits for the next poll, or at most kLongestHold.
-    bool should_hold() noexcept { return ++posts_since_poll_ > kPostsSentAtOnce; }
-    void hold(Polled& stream) noexcept;
+    std::uint32_t polls() const noexcept { return polls_; }
+
+    // Has the stream flushed by the next poll, or by the service thread as soon as it has input,
+    // which its peer must owe it. Where that takes longer than kLongestHold, a timer is sooner.
+    // False if the kernel has no room to watch for it.
+    bool hold(Polled& stream, std::chrono::microseconds round_trip) noexcept;
+    // It is about to write what it held.
+    static void release(Polled& stream) noexcept;
 
     void poll() noexcept override;
     void review(Deadline now) noexcept override;
-    bool is_active() const noexcept override { return is_muted_ || !held_.empty(); }
+    bool is_active() const noexcept override { return is_muted_; }
 
 private:
-    static constexpr std::uint32_t kPostsSentAtOnce = 3;
+    static constexpr std::uint32_t kAnswer = EPOLLIN | EPOLLONESHOT;
     static constexpr std::chrono::microseconds kLongestHold{250};
     static constexpr std::uint32_t kPollsPerEpoll = SocketSet::kPollsPerEpoll;
+    // A poll of the busy socket is a system call too, so the others are not kept waiting as long.
+    static constexpr std::uint32_t kHotPollsPerEpoll = 4;
     static constexpr std::uint32_t kStreakToMute = 8;
     static constexpr std::uint32_t kPollsUntilCold = 4096;
     static constexpr std::chrono::milliseconds kIdleUntilUnmuted{1};
@@ -84,9 +94,9 @@ private:
     bool had_traffic_ = false;  // since the last review
     Deadline busy_at_;
 
-    std::uint32_t posts_since_poll_ = 0;
     boost::intrusive::list<Polled, boost::intrusive::constant_time_size<false>> held_;
     GroupTimer hold_timer_;
+    PollGroup::Task answered_;
 
     PollGroup::Task ready_;
     Fd epoll_;

@@ -20,7 +20,11 @@ Options read_options() {
 class Tcp final : public Transport {
 public:
     Tcp(Engine& engine, const Options& options)
-        : context_{engine, options, !engine.transports().empty(), SocketSet(engine.reactor()),
+        : context_{engine,
+                   options,
+                   !engine.transports().empty(),
+                   SocketSet(engine.reactor()),
+                   SocketSet(engine.reactor()),
                    Closer(engine.reactor(), options.peer_timeout)} {}
 
     bool reaches(const SocketAddress& /*peer*/) const override { return true; }

@@ -33,6 +33,18 @@ cc_test(
     deps = [":script"],
 )
 
+# It replaces clock_gettime, as the sanitizers do.
+cc_test(
+    name = "burst_test",
+    srcs = [
+        "burst_test.cc",
+        "host.h",
+    ],
+    env = ON_TCP,
+    tags = ["no-sanitizer"],
+    deps = [":script"],
+)
+
 cc_test(
     name = "network_test",
     srcs = ["network_test.cc"],

@@ -9,26 +9,6 @@ using acks::lacks_receive;
 using acks::wants_acks;
 using acks::wants_credit;
 
-// A connection on which the script has shown that it sends acks.
-struct Acking : Host {
-    Link greet(const Endpoint& passive) const {
-        const Octets terms = depths(4, 4, kPeerToPeer | kByWrite);
-        Link result{passive, Script(listener)};
-        result.peer.put(request(2, enhanced, terms));
-        ok(dat_cr_accept(listener.next_request(), passive.handle, 0, nullptr));
-        result.peer.expect(reply(2, enhanced, terms));
-        passive.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
-        result.peer.put_frame(acks::frame(0, 0));
-        result.peer.expect_frame(acks::frame(0, 0));
-        return result;
-    }
-
-    const Link link = greet(endpoint());
-    const Script& peer = link.peer;
-    const Endpoint& ep = link.ep;
-    const Region word = region_with(1, 8);
-};
-
 TEST_CASE_FIXTURE(Acking, "acks: a request succeeds when it is counted, and no read is sent") {
     ok(ep.write(word, kThere, 1));
     ok(ep.send(word, 2));
@@ -102,6 +82,40 @@ TEST_CASE_FIXTURE(Acking, "acks: a program's empty write cannot pass for one") {
     ok(ep.write(word.part(0, 0), {number_at(ack, 6, 8), 0, tag}));
     peer.expect_frame(acks::frame(0, 0, wants_acks));
     peer.expect_frame(rdmap::write({0, 0, tag}, ""));
+}
+
+TEST_CASE_FIXTURE(Acking, "acks: a send that follows an acked one arrives once, at any length") {
+    const Region sink = region(kKiB);
+    peer.put_frame(acks::frame(0, 0, wants_acks));
+    std::uint32_t sends = 0;
+    for (std::size_t length = 470; length < 530; ++length) {
+        for (const Octets& payload : {Octets("short"), Octets(length, static_cast<char>(length))}) {
+            ok(ep.receive(sink, ++sends));
+            peer.put_frame(rdmap::send(sends, payload));
+            CHECK(expect_success(ep.receives, sends).transfered_length == payload.size());
+            CHECK(contents(sink.part(0, payload.size())) == payload);
+            peer.expect_frame(acks::frame(sends, sends));
+        }
+    }
+}
+
+TEST_CASE_FIXTURE(Acking, "acks: short writes that fill the socket arrive whole, between acks") {
+    constexpr int kWrites = 16000;
+    DAT_EP_ATTR deep = endpoint_attributes();
+    deep.max_request_dtos = kWrites;
+    const Link other = greet(endpoint(deep));
+    const Region source = region_with(2, 501);
+    const DAT_RMR_TRIPLET sink{kThere.virtual_address, 501, kThere.rmr_context};
+    for (int i = 0; i < kWrites; ++i) {
+        ok(other.ep.write(source, sink, 0, DAT_COMPLETION_SUPPRESS_FLAG));
+    }
+    const Octets write = rdmap::write(sink, contents(source));
+    for (int writes = 0; writes < kWrites;) {
+        const Octets frame = other.peer.get_frame();
+        if (frame == acks::frame(0, 0, wants_acks)) continue;
+        REQUIRE(frame == write);
+        ++writes;
+    }
 }
 
 TEST_CASE_FIXTURE(Acking, "credits: a long send waits at its sender, and lets responses by") {

@@ -116,4 +116,24 @@ struct Host : Node {
     const ScriptedListener scripted;
 };
 
+// A connection on which the script has shown that it sends acks.
+struct Acking : Host {
+    Link greet(const Endpoint& passive) const {
+        const Octets terms = depths(4, 4, kPeerToPeer | kByWrite);
+        Link result{passive, Script(listener)};
+        result.peer.put(request(2, enhanced, terms));
+        ok(dat_cr_accept(listener.next_request(), passive.handle, 0, nullptr));
+        result.peer.expect(reply(2, enhanced, terms));
+        passive.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+        result.peer.put_frame(acks::frame(0, 0));
+        result.peer.expect_frame(acks::frame(0, 0));
+        return result;
+    }
+
+    const Link link = greet(endpoint());
+    const Script& peer = link.peer;
+    const Endpoint& ep = link.ep;
+    const Region word = region_with(1, 8);
+};
+
 }  // namespace dapple::test

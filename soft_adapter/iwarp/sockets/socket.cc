@@ -6,7 +6,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstddef>
+#include <string_view>
 
 #include "adapter/error.h"
 #include "base/sanitizer.h"
@@ -73,11 +76,27 @@ void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
     set_option(socket, IPPROTO_TCP, kLongestRetransmitPause, std::min(interval, 120) * 1000);
 }
 
+void tune_for_peer(const Fd& socket) noexcept {
+    if (!local_address(socket).same_host(remote_address(socket))) return;
+    constexpr std::string_view kReno = "reno";
+    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
+}
+
 int take_error(const Fd& socket) noexcept {
     int error = 0;
     socklen_t size = sizeof error;
     ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
     return error;
+}
+
+std::chrono::microseconds round_trip_time(const Fd& socket) noexcept {
+    // glibc's tcp_info ends before tcpi_min_rtt, which Linux has had since 4.6.
+    constexpr std::size_t kSmoothed = offsetof(tcp_info, tcpi_rtt) / sizeof(std::uint32_t);
+    constexpr std::size_t kShortest = 37;
+    std::array<std::uint32_t, kShortest + 1> info{};
+    socklen_t size = sizeof info;
+    ::getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, info.data(), &size);
+    return std::chrono::microseconds(info[size == sizeof info ? kShortest : kSmoothed]);
 }
 
 int undelivered_bytes(const Fd& socket) noexcept {

@@ -17,8 +17,15 @@ Fd new_socket(sa_family_t family);
 // Turns off Nagle's delay, and has the kernel find out when an idle peer has vanished.
 void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
 
+// For a connected socket. Within a host there is no network to share or to model, and pacing, as
+// BBR does, costs a tenth of the bandwidth. So there it chooses Reno, which every user may.
+void tune_for_peer(const Fd& socket) noexcept;
+
 // The pending error, or 0.
 int take_error(const Fd& socket) noexcept;
+
+// The shortest that the kernel has seen.
+std::chrono::microseconds round_trip_time(const Fd& socket) noexcept;
 
 // Written and not yet acknowledged.
 int undelivered_bytes(const Fd& socket) noexcept;

@@ -75,9 +75,9 @@ class FrameTrial final : FrameSink {
 public:
     FrameTrial(std::span<const std::byte> stream, bool crc, Cutting cutting)
         : cutting_(cutting), dice_(cutting.seed) {
-        FrameParser parser(*this, crc);
+        FrameParser<> parser(*this, crc);
         while (!parser.fault() && (parser.is_stopped() || !stream.empty())) {
-            FrameParser::Vectors vectors;
+            FrameParser<>::Vectors vectors;
             parser.advance(parser.is_stopped() ? 0 : read(stream, parser.prepare(vectors)));
         }
         if (admitted_) outcome.unfinished = collect(*admitted_);
@@ -112,7 +112,7 @@ private:
         if (stops()) return std::nullopt;
         admitted_ = header;
         offset_ = dice_.below(20);
-        pieces_.resize(1 + dice_.below(dice_.one_in(8) ? FrameParser::kMostVectors - 1 : 3));
+        pieces_.resize(1 + dice_.below(dice_.one_in(8) ? FrameParser<>::kMostVectors - 1 : 3));
         segments_.clear();
         std::uint32_t left = offset_ + header.size;
         for (Bytes& piece : pieces_) {
