@@ -8,28 +8,16 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
+#include <span>
 
 #include "base/backoff.h"
 #include "base/fork_guard.h"
 #include "base/log.h"
+#include "base/signals_blocked.h"
+#include "base/solitude.h"
 
 namespace dapple {
 namespace {
-
-// A new thread inherits its creator's mask, which leaves no moment when it could take a signal.
-class SignalsBlocked : NonMovable {
-public:
-    SignalsBlocked() noexcept {
-        sigset_t all;
-        ::sigfillset(&all);
-        ::pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    }
-    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
-private:
-    sigset_t previous_{};
-};
 
 // A thread's stack is as large as ulimit -s, which batch jobs set high, and counts against ulimit
 // -v.
@@ -60,6 +48,13 @@ void run_reporting_failure(const std::function<void()>& handler) noexcept {
     } catch (const std::exception& error) {
         log_problem("background work failed: %s", error.what());
     }
+}
+
+// Returns how many are ready, or -1.
+int rest_until_ready(int epoll, std::span<epoll_event> ready, int timeout) noexcept {
+    const Solitude::Rest rest;
+    const int count = ::epoll_wait(epoll, ready.data(), static_cast<int>(ready.size()), timeout);
+    return count < 0 && errno == EINTR ? 0 : count;
 }
 
 }  // namespace
@@ -156,6 +151,7 @@ Reactor::Reactor()
           *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {}
 
 void Reactor::start() {
+    // A new thread inherits its creator's mask, which leaves no moment when it could take a signal.
     const SignalsBlocked blocked;
     const auto start = [](void* reactor) -> void* {
         static_cast<Reactor*>(reactor)->run();
@@ -196,10 +192,11 @@ void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }
 
 void Reactor::run() noexcept {
     ::pthread_setname_np(::pthread_self(), "dapple");
+    const Solitude::ServiceThread service_thread;
     std::array<epoll_event, 64> ready{};
     for (bool busy = false; running_; busy = background_ && background_()) {
-        const int count = ::epoll_wait(epoll_.get(), ready.data(), ready.size(), busy ? 0 : -1);
-        if (count < 0 && errno != EINTR) return;  // the program closed our descriptors
+        const int count = rest_until_ready(epoll_.get(), ready, busy ? 0 : -1);
+        if (count < 0) return;  // the program closed our descriptors
         for (int i = 0; i < count; ++i) dispatch(ready[i].data.u64);
     }
 }
