@@ -46,6 +46,22 @@ constexpr bool has_reply(Operation operation) noexcept {
            operation == Operation::compare_swap;
 }
 
+// 0 for an operation that names no remote memory.
+constexpr Access remote_access_of(Operation operation) noexcept {
+    switch (operation) {
+        case Operation::write:
+        case Operation::write_immediate:
+            return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+        case Operation::read:
+            return DAT_MEM_PRIV_REMOTE_READ_FLAG;
+        case Operation::fetch_add:
+        case Operation::compare_swap:
+            return DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
+        default:
+            return 0;
+    }
+}
+
 class AddressHandle;
 
 // An entry for a send queue. The DAT layer has checked the segments and the capabilities.

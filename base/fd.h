@@ -48,9 +48,9 @@ public:
     }
 
     // One that a forked child does not keep.
-    static Fd uninherited(int fd) noexcept {
-        Fd owner(fd);
-        owner.uninherited_ = Uninherited(fd);
+    static Fd uninherited(int fd) noexcept { return uninherited(Fd(fd)); }
+    static Fd uninherited(Fd owner) noexcept {
+        owner.uninherited_ = Uninherited(owner.fd_);
         return owner;
     }
 

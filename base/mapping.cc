@@ -41,6 +41,18 @@ Mapping Mapping::shared(const Fd& file, std::size_t size, Mode mode) {
     return {size, protection, MAP_SHARED, file.get()};
 }
 
+Mapping Mapping::uninherited_part(const Fd& file, std::uint64_t offset, std::size_t size,
+                                  int protection) noexcept {
+    Mapping part;
+    void* data =
+        ::mmap(nullptr, size, protection, MAP_SHARED, file.get(), static_cast<off_t>(offset));
+    if (data == MAP_FAILED) return part;
+    part.data_ = data;
+    part.size_ = size;
+    ::madvise(data, size, MADV_DONTFORK);
+    return part;
+}
+
 Mapping::~Mapping() {
     if (data_ != nullptr) ::munmap(data_, size_);
 }

@@ -9,6 +9,11 @@
 
 namespace dapple {
 
+// Faults a page in for reading. The byte is of no interest, so it races with nothing.
+[[gnu::no_sanitize("address", "thread")]] inline void touch(const std::byte* address) noexcept {
+    [[maybe_unused]] const std::byte unused = *static_cast<const volatile std::byte*>(address);
+}
+
 // Owns a range of mapped pages. They start as zeros and cost nothing until touched.
 class Mapping {
 public:
@@ -20,6 +25,9 @@ public:
     // Anonymous pages that a forked child does not get. Empty if that address is not free.
     static Mapping uninherited_at(std::uintptr_t address, std::size_t size);
     static Mapping shared(const Fd& file, std::size_t size, Mode mode);
+    // Shared pages of a file that a forked child does not get. Empty after a failure.
+    static Mapping uninherited_part(const Fd& file, std::uint64_t offset, std::size_t size,
+                                    int protection) noexcept;
 
     Mapping() = default;
     Mapping(Mapping&& other) noexcept

@@ -9,6 +9,11 @@ namespace {
 
 bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
 
+// A filter can forbid the call at any time; a sleep far outlasts any store buffer.
+void fence_with(int command) noexcept {
+    if (!membarrier(command)) ::usleep(1000);
+}
+
 }  // namespace
 
 bool can_fence_other_threads() noexcept {
@@ -16,10 +21,13 @@ bool can_fence_other_threads() noexcept {
     return registered;
 }
 
-void fence_other_threads() noexcept {
-    // A filter installed since registration can forbid the call; a sleep far outlasts any store
-    // buffer.
-    if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) ::usleep(1000);
+void fence_other_threads() noexcept { fence_with(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
+
+bool can_be_fenced_by_other_processes() noexcept {
+    static const bool registered = membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
+    return registered;
 }
+
+void fence_other_processes() noexcept { fence_with(MEMBARRIER_CMD_GLOBAL_EXPEDITED); }
 
 }  // namespace dapple

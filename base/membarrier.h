@@ -11,4 +11,9 @@ bool can_fence_other_threads() noexcept;
 // wait for a thread that is not running. Only for use once can_fence_other_threads() has held.
 void fence_other_threads() noexcept;
 
+// The same between processes. The fence reaches the threads of every process on the host in which
+// the first of these has held.
+bool can_be_fenced_by_other_processes() noexcept;
+void fence_other_processes() noexcept;
+
 }  // namespace dapple

@@ -36,6 +36,11 @@ inline constexpr Setting kSpinMicroseconds{
 inline constexpr Setting kShmDirectCopy{
     "DAPPLE_SHM_DIRECT_COPY", "1",
     "0 keeps dapple-shm from calling process_vm_readv and process_vm_writev.", kFlag};
+inline constexpr Setting kShmMapRegions{
+    "DAPPLE_SHM_MAP_REGIONS", "0",
+    "1 moves registered memory onto shared pages, which peers on the host then read and write "
+    "directly.",
+    kFlag};
 inline constexpr Setting kTcpInterface{
     "DAPPLE_TCP_INTERFACE", "",
     "The name or an address of the interface for TCP, in place of the default route's."};
@@ -133,7 +138,7 @@ inline constexpr Setting kTypeOfService{
 
 // clang-format off
 inline constexpr std::array kAll = {
-    &kAdapter, &kSpinMicroseconds, &kShmDirectCopy,
+    &kAdapter, &kSpinMicroseconds, &kShmDirectCopy, &kShmMapRegions,
     &kTcpInterface, &kTcpCrc, &kTcpFrameBytes, &kTcpTimeout,
     &kFabricCache, &kGidIndex, &kLogLevel,
     &kHooks, &kTraceFile, &kPerfFile, &kFault, &kFaultSeed,

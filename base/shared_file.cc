@@ -12,6 +12,9 @@ namespace dapple {
 namespace {
 
 Fd new_memory_file(const char* label, std::size_t size) {
+    if (size > SharedFile::size_limit()) {
+        throw std::system_error(EFBIG, std::generic_category(), "shared memory, under ulimit -f");
+    }
     Fd file(checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
     checked(::ftruncate(file.get(), static_cast<off_t>(size)), "ftruncate");
     return file;
@@ -33,9 +36,6 @@ std::size_t SharedFile::size_limit() noexcept {
 }
 
 SharedFile SharedFile::create(const char* label, std::size_t size, Mapping::Mode others) {
-    if (size > size_limit()) {
-        throw std::system_error(EFBIG, std::generic_category(), "shared memory, under ulimit -f");
-    }
     Fd file = new_memory_file(label, size);
     Mapping memory = Mapping::shared(file, size, Mapping::Mode::read_write);
     seal(file, others);
@@ -53,6 +53,12 @@ SharedFile SharedFile::create_within_limit(const char* label, std::size_t size,
     if (shared != 0) memory.share_front(file, shared);
     seal(file, others);
     return {std::move(file), std::move(memory)};
+}
+
+Fd SharedFile::create_unmapped(const char* label, std::size_t size) {
+    Fd file = new_memory_file(label, size);
+    seal(file, Mapping::Mode::read_write);
+    return file;
 }
 
 std::size_t SharedFile::sealed_size(const Fd& file, std::size_t least, std::size_t most) {

@@ -19,6 +19,9 @@ struct SharedFile {
     static SharedFile create_within_limit(const char* label, std::size_t size,
                                           Mapping::Mode others);
 
+    // Only the file, for reading and writing.
+    static Fd create_unmapped(const char* label, std::size_t size);
+
     // Of somebody else's. Both throw unless it is sealed at such a size.
     static std::size_t sealed_size(const Fd& file, std::size_t least, std::size_t most);
     static Mapping map(const Fd& file, std::size_t size, Mapping::Mode mode);

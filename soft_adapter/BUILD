@@ -17,6 +17,7 @@ cc_library(
         "//adapter",
         "//adapter/queues",
         "//base",
+        "//soft_adapter/mapped",
         "//soft_adapter/progress",
     ],
 )

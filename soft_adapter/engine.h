@@ -7,6 +7,7 @@
 
 #include "adapter/adapter.h"
 #include "soft_adapter/key_table.h"
+#include "soft_adapter/mapped/shared_pages.h"
 #include "soft_adapter/progress/scheduler.h"
 #include "soft_adapter/transport.h"
 
@@ -20,8 +21,7 @@ class Engine : NonMovable {
 public:
     using Transports = std::vector<std::unique_ptr<Transport>>;
 
-    Engine(Reactor& reactor, const SocketAddress& address)
-        : reactor_(reactor), address_(address), scheduler_(reactor) {}
+    Engine(Reactor& reactor, const SocketAddress& address);
 
     // Only while the adapter is opened.
     void add_transport(std::unique_ptr<Transport> transport);
@@ -35,8 +35,12 @@ public:
     KeyTable& keys() noexcept { return keys_; }
     Scope new_scope() noexcept { return Scope{++last_scope_}; }  // under the control lock
 
+    // Null unless regions are mapped.
+    mapped::SharedPages* shared_pages() const noexcept { return shared_pages_.get(); }
+
     // See Transport.
-    bool have_peers_copies_ended(RemoteKey key) noexcept;
+    bool have_peers_copies_ended(RemoteKey key, Clock::duration awaited) noexcept;
+    mapped::Exporter* exporter() const noexcept;
 
     // The keys that a peer's send may invalidate, under a leaf lock.
     std::mutex window_keys_mutex;
@@ -48,6 +52,7 @@ private:
     KeyTable keys_;
     std::uint32_t last_scope_ = 0;
     Scheduler scheduler_;
+    std::shared_ptr<mapped::SharedPages> shared_pages_;
     Transports transports_;
 };
 

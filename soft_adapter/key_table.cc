@@ -37,6 +37,7 @@ RemoteKey KeyTable::grant(const Grant& grant) {
     Entry& slot = entry(key);
     slot.access.store(grant.access, std::memory_order_relaxed);
     slot.scope.store(grant.scope, std::memory_order_relaxed);
+    slot.serial.store(kUnmapped, std::memory_order_relaxed);
     slot.address.store(grant.address, std::memory_order_relaxed);
     slot.length.store(grant.length, std::memory_order_relaxed);
     restore(key);

@@ -39,10 +39,15 @@ public:
     static constexpr unsigned kTagBits = 12;
     static constexpr std::uint32_t kSlots = 1U << (32 - kTagBits);
 
+    // The serials of a region that peers never could map, and of one that they no longer may.
+    static constexpr std::uint32_t kUnmapped = 0;
+    static constexpr std::uint32_t kRetracted = UINT32_MAX;
+
     struct alignas(32) Entry {
         std::atomic<RemoteKey> key;  // 0 while the slot is free
         std::atomic<Access> access;
         std::atomic<Scope> scope;
+        std::atomic<std::uint32_t> serial;  // tells one mapped region from another with its key
         std::atomic<std::uint64_t> address;
         std::atomic<std::uint64_t> length;
     };
@@ -51,8 +56,18 @@ public:
     KeyView(Entry* table, std::uint32_t salt) noexcept : entries_(table), salt_(salt) {}
 
     std::uint32_t salt() const noexcept { return salt_; }
-    std::uint32_t slot_of(RemoteKey key) const noexcept {
-        return (adapter::value_of(key) ^ salt_) >> kTagBits;
+    static std::uint32_t slot_of(RemoteKey key, std::uint32_t salt) noexcept {
+        return (adapter::value_of(key) ^ salt) >> kTagBits;
+    }
+    std::uint32_t slot_of(RemoteKey key) const noexcept { return slot_of(key, salt_); }
+    const Entry& entry_of(RemoteKey key) const noexcept { return entry(key); }
+
+    Access access_of(RemoteKey key) const noexcept {
+        return entry(key).access.load(std::memory_order_relaxed);
+    }
+    // Acquire pairs with the release in KeyTable::set_serial(), for where the pages are listed.
+    std::uint32_t serial_of(RemoteKey key) const noexcept {
+        return entry(key).serial.load(std::memory_order_acquire);
     }
 
     bool is_live(RemoteKey key) const noexcept {
@@ -71,7 +86,7 @@ public:
     bool permits(RemoteKey key, std::uint64_t address, std::uint64_t bytes, Access access,
                  Origin origin) const noexcept {
         return bytes == 0 || (covers(key, address, bytes) && admits(key, origin) &&
-                              (entry(key).access.load(std::memory_order_relaxed) & access) != 0);
+                              (access_of(key) & access) != 0);
     }
 
     // Whether a live key is for that queue pair.
@@ -109,6 +124,10 @@ public:
     const Fd& descriptor() const noexcept { return file; }
 
     RemoteKey grant(const Grant& grant);
+    // Any thread may call it.
+    void set_serial(RemoteKey key, std::uint32_t serial) noexcept {
+        entry(key).serial.store(serial, std::memory_order_release);
+    }
 
     // A suspended key fails every check. It is then either restored or released.
     void suspend(RemoteKey key) noexcept;

@@ -65,12 +65,32 @@ void OwnedKey::revoke() {
                 "registered; try again, or end that peer");
 }
 
+void Region::Pages::claim(RemoteKey key, const Grant& grant) {
+    mapped::SharedPages* pages = engine_.shared_pages();
+    if (pages == nullptr) return;
+    const Reactor::Unlocked unlocked(engine_.reactor());
+    claim_ = std::make_unique<mapped::SharedPages::Claim>(*pages, engine_.exporter(), key,
+                                                          grant.address, grant.length);
+}
+
+void Region::Pages::release() noexcept {
+    if (!claim_) return;
+    const Reactor::Unlocked unlocked(engine_.reactor());
+    claim_.reset();
+}
+
+Region::Region(Engine& engine, const Grant& grant)
+    : engine_(engine), pages_(engine), key_(engine, engine.keys().grant(grant)) {
+    pages_.claim(key_.get(), grant);
+}
+
 void Region::revoke() {
     {
         const Reactor::Unlocked unlocked(engine_.reactor());
         engine_.scheduler().catch_up();
     }
     key_.revoke();
+    pages_.release();
 }
 
 Window::Listing Window::unlist(RemoteKey key) noexcept {

@@ -29,8 +29,7 @@ private:
 
 class Region final : public adapter::Region {
 public:
-    Region(Engine& engine, const Grant& grant)
-        : engine_(engine), key_(engine, engine.keys().grant(grant)) {}
+    Region(Engine& engine, const Grant& grant);
 
     adapter::LocalKey local_key() const noexcept override {
         return adapter::LocalKey{adapter::value_of(key_.get())};
@@ -39,7 +38,22 @@ public:
     void revoke() override;
 
 private:
+    // Its pages, where regions are mapped. It gives up the control lock while they move.
+    class Pages : dapple::NonMovable {
+    public:
+        explicit Pages(Engine& engine) noexcept : engine_(engine) {}
+        ~Pages() { release(); }
+
+        void claim(RemoteKey key, const Grant& grant);
+        void release() noexcept;
+
+    private:
+        Engine& engine_;
+        std::unique_ptr<mapped::SharedPages::Claim> claim_;
+    };
+
     Engine& engine_;
+    Pages pages_;  // they outlive the key
     OwnedKey key_;
 };
 

@@ -24,7 +24,7 @@ private:
     Engine& engine_;
     RemoteKey key_;
     std::optional<GracePeriod> grace_;  // until it is over
-    std::optional<Deadline> give_up_;
+    std::optional<Deadline> copies_seen_at_;
 };
 
 }  // namespace dapple::soft

@@ -5,6 +5,7 @@
 
 #include "adapter/adapter.h"
 #include "base/clock.h"
+#include "soft_adapter/mapped/exporter.h"
 #include "soft_adapter/progress/scheduler.h"
 
 // What the software engine needs from a way of moving frames.
@@ -14,6 +15,8 @@ class ConnectedQueuePair;
 
 // How long a copy that a peer is making is waited for, before we admit that we cannot tell.
 inline constexpr std::chrono::seconds kPatienceWithCopies{1};
+// The same for an access to a mapped region, before its pages are taken from the peer.
+inline constexpr std::chrono::milliseconds kPatienceWithAccesses{250};
 
 // One connection, or the attempt to make one, under its domain's lock. It reports to its queue
 // pair, and is destroyed only with it, so it may close that queue pair as the last thing that one
@@ -71,8 +74,14 @@ public:
     virtual ReadySource& ready_source() noexcept = 0;
 
     // The key is suspended. Cuts short any copy that a peer is making with it, and says whether all
-    // are over. It takes only leaf locks.
-    virtual bool have_copies_ended(adapter::RemoteKey /*key*/) noexcept { return true; }
+    // are over. They have been `awaited` for that long. It waits for no lock but a leaf.
+    virtual bool have_copies_ended(adapter::RemoteKey /*key*/,
+                                   Clock::duration /*awaited*/) noexcept {
+        return true;
+    }
+
+    // Null unless its peers map regions.
+    virtual mapped::Exporter* exporter() noexcept { return nullptr; }
 };
 
 }  // namespace dapple::soft

@@ -44,7 +44,7 @@ void Dialer::retry() noexcept try {
 }
 
 void Dialer::on_readable() noexcept try {
-    if (const auto message = receive_greeting(socket_)) {
+    if (auto message = receive_greeting(socket_)) {
         take(*message);
     } else {
         give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
@@ -54,7 +54,7 @@ void Dialer::on_readable() noexcept try {
     give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
-void Dialer::take(const Received& message) {
+void Dialer::take(Received& message) {
     const Greeting& greeting = message.greeting;
     if (stage_ == Stage::called && greeting.kind == Greeting::Kind::ready) {
         stage_ = Stage::invited;
@@ -63,7 +63,8 @@ void Dialer::take(const Received& message) {
     } else if (stage_ == Stage::sent_files && greeting.kind == Greeting::Kind::files) {
         stage_ = Stage::introduced;
         turn_.reset();
-        peer_ = hub_.peer_for(listener_, message.files[page_file], message.files[keys_file]);
+        peer_ = hub_.peer_for(listener_, message.files[page_file], message.files[keys_file],
+                              std::move(message.region_file));
     } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::accept) {
         finish(greeting);
     } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::reject) {
@@ -77,9 +78,10 @@ void Dialer::take(const Received& message) {
 void Dialer::send_files() noexcept try {
     segment_ = SharedFile::create("dapple-rings", sizeof(Segment), Mapping::Mode::read_write);
     const Fd rings = std::move(segment_.file);
-    const std::array files = {hub_.page_descriptor().get(), hub_.engine().keys().descriptor().get(),
-                              rings.get()};
-    const Sent sent = send_greeting(socket_, Greeting(Greeting::Kind::files), files);
+    const Sent sent = send_attachments(
+        socket_,
+        {hub_.page_descriptor().get(), hub_.engine().keys().descriptor().get(), rings.get()},
+        hub_.region_file());
     if (sent == Sent::too_many_in_flight) {
         shortage_.wait();
     } else {

@@ -27,7 +27,7 @@ private:
     void attempt();
     void retry() noexcept;
     void on_readable() noexcept;
-    void take(const Received& message);
+    void take(Received& message);
     void send_files() noexcept;
     void finish(const Greeting& acceptance);
     void give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;

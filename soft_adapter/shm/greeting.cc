@@ -95,6 +95,17 @@ Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const i
     throw_errno("sendmsg");
 }
 
+Sent send_attachments(const Fd& socket, std::initializer_list<int> files, const Fd* regions) {
+    Greeting greeting(Greeting::Kind::files);
+    std::array<int, attachment_count> all{};
+    std::size_t count = std::copy(files.begin(), files.end(), all.begin()) - all.begin();
+    if (regions != nullptr) {
+        greeting.region_file_index = count;
+        all[count++] = regions->get();
+    }
+    return send_greeting(socket, greeting, {all.data(), count});
+}
+
 std::optional<Received> receive_greeting(const Fd& socket) {
     Received received;
     const Greeting& greeting = received.greeting;
@@ -117,7 +128,11 @@ std::optional<Received> receive_greeting(const Fd& socket) {
             if (i < attachment_count) received.files[i] = std::move(file);
         }
     }
-    if ((message.msg_flags & MSG_CTRUNC) != 0) {
+    const std::uint32_t last = greeting.region_file_index;
+    const bool has_region_file = last != 0 && last < attachment_count;
+    if (has_region_file) received.region_file = std::move(received.files[last]);
+    const bool has_the_rest = has_region_file && received.files[last - 1];
+    if ((message.msg_flags & MSG_CTRUNC) != 0 && !has_the_rest) {
         throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
     }
     if (greeting.version != kLayoutVersion || greeting.pointer_size != sizeof(void*)) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 
@@ -41,17 +42,18 @@ struct Greeting {
     std::uint16_t data_size = 0;
     std::uint32_t channel = 0;  // the sender's number for the connection, on its page
     Origin origin{};
-    std::uint32_t unused = 0;
-    std::uint64_t identity = 0;  // of the sender's Hub, in a connect and a ready
+    std::uint32_t region_file_index = 0;  // among the files, or 0 if there is none
+    std::uint64_t identity = 0;           // of the sender's Hub, in a connect and a ready
     std::array<std::byte, kMaxPrivateData> data{};
 };
 
-// The caller sends all three, and the listener the first two.
-enum Attachment : std::uint8_t { page_file, keys_file, segment_file, attachment_count };
+// Only the caller sends a segment. An IA that maps regions adds their file after the rest.
+enum Attachment : std::uint8_t { page_file, keys_file, segment_file, attachment_count = 4 };
 
 struct Received {
     Greeting greeting;
     std::array<Fd, attachment_count> files;
+    Fd region_file;  // if one was sent, and we had a descriptor for it
 };
 
 // Listeners are in the abstract namespace, so there are no files, and each user has their own
@@ -67,6 +69,8 @@ std::optional<pid_t> own_users_peer(const Fd& socket) noexcept;
 
 enum class Sent : std::uint8_t { done, peer_gone, too_many_in_flight };
 Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const int> files = {});
+// `regions` is null unless the IA maps them.
+Sent send_attachments(const Fd& socket, std::initializer_list<int> files, const Fd* regions);
 
 // Call it when the socket is readable. Empty if the peer has gone or is not one that we can talk
 // to.

@@ -74,7 +74,7 @@ void Listener::run(Step step, Position caller) noexcept {
 }
 
 bool Listener::take_message(Position caller) {
-    const auto message = receive_greeting(caller->socket);
+    auto message = receive_greeting(caller->socket);
     if (!message) {
         // One with another layout learns ours from this, and names both as we have.
         if (!caller->call) send_greeting(caller->socket, Greeting(Greeting::Kind::reject));
@@ -92,7 +92,8 @@ bool Listener::take_message(Position caller) {
     const auto& files = message->files;
     caller->segment =
         SharedFile::map(files[segment_file], sizeof(Segment), Mapping::Mode::read_write);
-    caller->peer = hub_.peer_for(caller->pid, files[page_file], files[keys_file]);
+    caller->peer = hub_.peer_for(caller->pid, files[page_file], files[keys_file],
+                                 std::move(message->region_file));
     caller->shortage.emplace(hub_.retries(),
                              [this, caller] { run(&Listener::send_files, caller); });
     return send_files(caller);
@@ -105,9 +106,9 @@ bool Listener::invite(Position caller) {
 }
 
 bool Listener::send_files(Position caller) {
-    const std::array files = {hub_.page_descriptor().get(),
-                              hub_.engine().keys().descriptor().get()};
-    const Sent sent = send_greeting(caller->socket, Greeting(Greeting::Kind::files), files);
+    const Sent sent = send_attachments(
+        caller->socket, {hub_.page_descriptor().get(), hub_.engine().keys().descriptor().get()},
+        hub_.region_file());
     if (sent == Sent::too_many_in_flight) caller->shortage->wait();
     if (sent != Sent::done) return sent != Sent::peer_gone;
 

@@ -1,6 +1,7 @@
 #include "soft_adapter/shm/requester.h"
 
 #include "soft_adapter/shm/channel/direct_copy.h"
+#include "soft_adapter/shm/channel/mapped_access.h"
 #include "soft_adapter/shm/transfer.h"
 
 // A Work's marks are frame numbers: its first frame, and the one that the peer must reach for it to
@@ -12,22 +13,6 @@ using adapter::Operation;
 using adapter::WireKey;
 
 constexpr std::uint64_t kNeedsNoAcknowledgement = UINT64_MAX;
-
-// 0 for an operation that names no remote memory.
-Access remote_access_of(Operation operation) noexcept {
-    switch (operation) {
-        case Operation::write:
-        case Operation::write_immediate:
-            return DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
-        case Operation::read:
-            return DAT_MEM_PRIV_REMOTE_READ_FLAG;
-        case Operation::fetch_add:
-        case Operation::compare_swap:
-            return DAT_IB_MEM_PRIV_REMOTE_ATOMIC;
-        default:
-            return 0;
-    }
-}
 
 }  // namespace
 
@@ -46,6 +31,15 @@ Access remote_access_of(Operation operation) noexcept {
 bool Requester::try_now(const adapter::Request& request) noexcept {
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
+    if (channel_.views().are_offered() && request.operation != Operation::send &&
+        request.operation != Operation::write_immediate && size < kLeastDirectBytes &&
+        out.consumed() == out.tail()) {
+        channel_.group().begin_turn();
+        if (queue_pair_.engine().keys().are_live(request.segments) &&
+            try_mapped(channel_, request)) {
+            return true;
+        }
+    }
     if (size > kMaxPayload) return false;
     if (!out.has_room(size)) [[unlikely]] {
         out.release(out.consumed());  // no request is queued, so no reply waits in those frames
@@ -317,8 +311,7 @@ Requester::Step Requester::offer(Work& work, FrameHeader header) noexcept {
 bool Requester::copy_if_better(Work& work) noexcept {
     Peer& peer = channel_.peer();
     const bool large = work.length >= kLeastDirectBytes;
-    if (begun_ || work.length == 0 || !peer.allows_direct_copy() ||
-        (!large && peer.is_attended())) {
+    if (begun_ || work.length == 0 || !peer.is_reachable() || (!large && peer.is_attended())) {
         return true;
     }
     // It must not overtake what is in the ring, nor finish before the replies to that.

@@ -36,7 +36,10 @@ public:
     }
 
     ReadySource& ready_source() noexcept override { return hub_; }
-    bool have_copies_ended(RemoteKey key) noexcept override { return hub_.have_copies_ended(key); }
+    bool have_copies_ended(RemoteKey key, Clock::duration awaited) noexcept override {
+        return hub_.have_copies_ended(key, awaited);
+    }
+    mapped::Exporter* exporter() noexcept override { return hub_.exports(); }
 
 private:
     Hub hub_;

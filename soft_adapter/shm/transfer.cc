@@ -52,19 +52,23 @@ bool is_unclaimed(const Transfer& transfer, const Slicing& slicing) noexcept {
     return transfer.claimed.load(std::memory_order_relaxed) < slicing.count;
 }
 
-// Returns how many slices it claimed in this turn. Relaxed: the counter only deals out the work,
-// and `failed` is published along with the slices' end.
+// Returns how many slices it claimed in this turn, after `earlier` ones. The receiver works from
+// the front and the sender from the back, so a buffer that is used again stays in the same caches.
+// Relaxed: the counter only deals out the work, and `failed` is published along with the slices'
+// end.
 std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direction,
-                          adapter::Segments local, const SegmentList& remote_list,
-                          const Slicing& slicing) noexcept {
-    const RemoteSegments remote(remote_list);
+                          adapter::Segments local, adapter::Segments remote, const Slicing& slicing,
+                          std::uint32_t earlier) noexcept {
     std::uint32_t done = 0;
-    for (; done < slicing.count && is_unclaimed(transfer, slicing) && channel.may_copy(); ++done) {
-        const std::uint32_t slice = transfer.claimed.fetch_add(1, std::memory_order_relaxed);
-        if (slice >= slicing.count) break;
+    for (; earlier + done < slicing.count && is_unclaimed(transfer, slicing) && channel.may_copy();
+         ++done) {
+        if (transfer.claimed.fetch_add(1, std::memory_order_relaxed) >= slicing.count) break;
+        const std::uint32_t nth = earlier + done;
+        const std::uint32_t slice =
+            direction == Direction::from_peer ? nth : slicing.count - 1 - nth;
         const std::uint32_t offset = slice * slicing.size;
         if (transfer.failed.load(std::memory_order_relaxed) == 0 &&
-            !copy_directly(channel, direction, {local, offset}, {remote.get(), offset},
+            !copy_directly(channel, direction, {local, offset}, {remote, offset},
                            std::min(slicing.size, slicing.body - offset))) {
             transfer.failed.store(1, std::memory_order_relaxed);
         }
@@ -89,13 +93,17 @@ bool assist_with_offer(Channel& channel, const adapter::Request& request) noexce
     Transfer& transfer = channel.own().transfer;
     const Slicing slicing(request.length);
     // Acquire pairs with the release in take(), for the destination.
-    if (transfer.open.load(std::memory_order_acquire) == 0 || !is_unclaimed(transfer, slicing) ||
-        !channel.peer().allows_direct_copy()) {
+    if (transfer.open.load(std::memory_order_acquire) == 0 || !is_unclaimed(transfer, slicing)) {
         return false;
     }
     sanitizer::acquired_from_peer();
+    const RemoteSegments destination(transfer.destination);
+    if (!can_copy_directly(channel, destination.get())) return false;
+    // Relaxed: only this side writes it.
+    const std::uint32_t earlier = transfer.assisted.load(std::memory_order_relaxed);
+    if (earlier >= slicing.count) return false;
     const std::uint32_t done = copy_slices(channel, transfer, Direction::to_peer, request.segments,
-                                           transfer.destination, slicing);
+                                           destination.get(), slicing, earlier);
     if (done == 0) return false;
     // Release pairs with the acquire in take(), for the bytes and for `failed`.
     transfer.assisted.fetch_add(done, std::memory_order_release);
@@ -112,7 +120,13 @@ OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destina
                                      std::uint32_t length) noexcept {
     Transfer& transfer = channel.other().transfer;
     const Slicing slicing(length);
-    if (!std::exchange(started_, true)) {
+    if (!started_) {
+        if (!can_copy_directly(channel, RemoteSegments(transfer.source).get())) {
+            transfer.failed.store(1,
+                                  std::memory_order_relaxed);  // consuming the frame publishes it
+            return Outcome::failed;
+        }
+        started_ = true;
         share(destination, transfer.destination);
         sanitizer::released_to_peer();
         transfer.open.store(1, std::memory_order_release);
@@ -122,7 +136,7 @@ OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destina
     }
     if (pulled_ < slicing.count && is_unclaimed(transfer, slicing)) {
         pulled_ += copy_slices(channel, transfer, Direction::from_peer, destination,
-                               transfer.source, slicing);
+                               RemoteSegments(transfer.source).get(), slicing, pulled_);
     }
     if (pulled_ + transfer.assisted.load(std::memory_order_acquire) < slicing.count) {
         return Outcome::waiting;

@@ -11,6 +11,7 @@ cc_library(
         "//adapter",
         "//base",
         "//soft_adapter",
+        "//soft_adapter/mapped",
         "//soft_adapter/progress",
     ],
 )

@@ -18,7 +18,7 @@ Channel::Channel(Hub& hub, PollGroup& group, ChannelNumber number, Wiring wiring
     watch_.emplace(hub.engine().reactor(), wiring_.socket.get(),
                    Watch::Leaf{[this] { return on_readable(); }});
     // Relaxed: a hint, since a direct copy that fails falls back to the ring.
-    own().can_copy.store(peer().allows_direct_copy() ? 1 : 0, std::memory_order_relaxed);
+    own().can_copy.store(peer().is_reachable() ? 1 : 0, std::memory_order_relaxed);
     hub.attach(number_, {&task_, &other().guard, &peer(), &wiring_.socket});
     own().attached.store(1, std::memory_order_relaxed);  // if seen late, the ring serves meanwhile
 }
@@ -37,16 +37,18 @@ Channel::~Channel() {
 }
 
 void Channel::withdraw() noexcept {
-    is_withdrawn_ = true;
+    if (!std::exchange(is_withdrawn_, true)) withdrawn_at_ = Clock::now();
     watch_.reset();
     poller_.remove(*this);
     // The fence is the one that direct_copy.h calls for.
     own().attached.store(0, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
+    bar_accesses(other().guard.mapped);
 }
 
 bool Channel::has_peers_copy_ended() const noexcept {
-    return try_to_end_copy(other().guard, peer(), wiring_.socket, std::nullopt);
+    return hub_.has_copy_ended({&other().guard, &peer(), &wiring_.socket},
+                               Clock::now() - withdrawn_at_);
 }
 
 // Sequentially consistent throughout, against Hub::want_doorbell(): either the peer sees the bit
@@ -73,6 +75,7 @@ void Channel::announce_closing(bool awaits_frames) noexcept {
 }
 
 void Channel::rest() noexcept {
+    views_.drop_stale();
     const bool is_ours_to_release = !protocol().has_frames_in_use();
     if (is_ours_to_release) out.release(out.consumed());
     out.discard_free_pages();

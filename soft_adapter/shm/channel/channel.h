@@ -7,6 +7,7 @@
 #include "base/reactor.h"
 #include "soft_adapter/shm/channel/hub.h"
 #include "soft_adapter/shm/channel/peer.h"
+#include "soft_adapter/shm/channel/region_views.h"
 #include "soft_adapter/shm/channel/ring_poller.h"
 
 namespace dapple::soft::shm {
@@ -31,6 +32,7 @@ public:
     PollGroup& group() const noexcept { return group_; }
     Peer& peer() const noexcept { return *wiring_.peer; }
     Origin peer_origin() const noexcept { return wiring_.peer_origin; }
+    RegionViews& views() noexcept { return views_; }
 
     // Whether this turn has time for more copying. If not, the channel is polled in the next.
     bool may_copy() noexcept {
@@ -70,7 +72,9 @@ private:
     RingPoller& poller_;
     ChannelNumber number_;
     Wiring wiring_;
+    RegionViews views_{peer(), peer_origin(), own().guard.mapped};
     bool is_withdrawn_ = false;
+    Deadline withdrawn_at_;
     std::atomic<bool> has_socket_closed_ = false;
     PollGroup::Task task_;
     std::optional<Watch> watch_;

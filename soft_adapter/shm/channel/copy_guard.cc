@@ -2,7 +2,17 @@
 
 #include <poll.h>
 
+#include "base/membarrier.h"
+
 namespace dapple::soft::shm {
+
+// Sequentially consistent, against the fence in RegionViews::map().
+void bar_accesses(MappedGuard& guard) noexcept {
+    Gate open = Gate::open;
+    if (guard.gate.compare_exchange_strong(open, Gate::closed) && guard.has_views.load() != 0) {
+        fence_other_processes();
+    }
+}
 
 // A process closes its sockets, on exit or exec, only when its other threads have ended.
 bool has_let_go(const Peer& peer, const Fd& socket) noexcept {

@@ -6,6 +6,9 @@
 namespace dapple::soft::shm {
 namespace {
 
+// A shorter copy through a mapping saves less than a second call costs.
+constexpr std::uint32_t kLeastWorthSplitting = 8 * 1024;
+
 class Announcement : NonMovable {
 public:
     Announcement(Channel& channel, const adapter::Segment& remote, std::uint32_t tail) noexcept
@@ -39,8 +42,8 @@ private:
     IaPage& page_;
 };
 
-bool copy_once(Channel& channel, Direction direction, Place local, const adapter::Segment& remote,
-               std::uint32_t tail) noexcept {
+bool copy_by_call(Channel& channel, Direction direction, Place local,
+                  const adapter::Segment& remote, std::uint32_t tail) noexcept {
     decltype(IdentityWords::scratch) scratch = 0;
     std::array<iovec, 1 + kMaxSegments> vectors;
     vectors[0] = {&scratch, sizeof scratch};
@@ -51,8 +54,10 @@ bool copy_once(Channel& channel, Direction direction, Place local, const adapter
 
     Peer& peer = channel.peer();
     const Announcement announcement(channel, remote, tail);
-    // Relaxed: the announcement's fence orders it, as it does the key.
+    // Relaxed: the announcement's fence orders it, as it does the key. Acquire: a pause ends when
+    // pages have moved.
     if (channel.other().attached.load(std::memory_order_relaxed) == 0 ||
+        peer.page().copies_are_paused.load(std::memory_order_acquire) != 0 ||
         !peer.keys().covers(RemoteKey{remote.lmr_context}, remote.virtual_address,
                             remote.segment_length)) {
         return false;
@@ -62,26 +67,78 @@ bool copy_once(Channel& channel, Direction direction, Place local, const adapter
                                 channel.own().guard.remote.data(), tail != 0 ? 3 : 2, 0);
     if (copied < 0 && errno != EFAULT && errno != ENOMEM) {
         peer.forbid_direct_copy();
-        channel.own().can_copy.store(0, std::memory_order_relaxed);  // a hint
+        channel.own().can_copy.store(peer.is_reachable() ? 1 : 0,
+                                     std::memory_order_relaxed);  // a hint
     }
     return copied == static_cast<ssize_t>(sizeof scratch + remote.segment_length);
 }
 
+// Null if we can map no page of its region.
+const RegionView* view_for(Channel& channel, const adapter::Segment& remote) noexcept {
+    RegionViews& views = channel.views();
+    const RegionView* view =
+        views.are_offered() ? views.find(RemoteKey{remote.lmr_context}) : nullptr;
+    return view != nullptr && view->pages ? view : nullptr;
+}
+
+// In up to three parts, in order: before the view, within it, and after it.
+bool copy_piece(Channel& channel, Direction direction, Place local, const adapter::Segment& remote,
+                bool tail_last) noexcept {
+    const std::uint64_t address = remote.virtual_address;
+    const std::uint32_t size = remote.segment_length;
+    const RegionView* view = view_for(channel, remote);
+    if (view != nullptr && view->covers(address, size)) {
+        return copy_mapped(channel, *view, direction, local, address, size, tail_last);
+    }
+    if (!channel.peer().allows_direct_copy()) return false;
+
+    const auto by_call = [&](std::uint32_t begin, std::uint32_t end) {
+        const bool has_tail = tail_last && end == size && end - begin > kTailBytes;
+        return begin == end ||
+               copy_by_call(channel, direction, {local.segments, local.offset + begin},
+                            {address + begin, end - begin, remote.lmr_context},
+                            has_tail ? kTailBytes : 0);
+    };
+    if (view == nullptr || size < kLeastWorthSplitting) return by_call(0, size);
+    const auto offset_of = [&](std::uint64_t edge) -> std::uint32_t {
+        return std::min<std::uint64_t>(edge - std::min(edge, address), size);
+    };
+    const std::uint32_t begin = offset_of(view->address);
+    std::uint32_t end = offset_of(view->address + view->pages.size());
+    if (end != size) end = std::min(end, size - kTailBytes);  // the tail stays whole
+    if (end < std::uint64_t{begin} + kLeastWorthSplitting) return by_call(0, size);
+    return by_call(0, begin) &&
+           copy_mapped(channel, *view, direction, {local.segments, local.offset + begin},
+                       address + begin, end - begin, tail_last && end == size) &&
+           by_call(end, size);
+}
+
 }  // namespace
+
+bool can_copy_directly(Channel& channel, adapter::Segments remote) noexcept {
+    return channel.peer().allows_direct_copy() ||
+           std::all_of(remote.begin(), remote.end(), [&](const adapter::Segment& segment) {
+               const RegionView* view = view_for(channel, segment);
+               return segment.segment_length == 0 ||
+                      (view != nullptr &&
+                       view->covers(segment.virtual_address, segment.segment_length));
+           });
+}
 
 bool copy_directly(Channel& channel, Direction direction, Place local, Place remote,
                    std::uint32_t size, bool tail_last) noexcept {
-    channel.group().spend(size);
-    bool intact = channel.peer().allows_direct_copy();
+    bool intact = true;
     std::uint32_t remaining = size;
     for_each_piece(remote.segments, remote.offset, size, [&](const adapter::Segment& piece) {
         if (!intact || piece.segment_length == 0) return;
         remaining -= piece.segment_length;
-        const bool split = tail_last && remaining == 0 && piece.segment_length > kTailBytes;
-        intact = copy_once(channel, direction, local, piece, split ? kTailBytes : 0);
+        intact = copy_piece(channel, direction, local, piece, tail_last && remaining == 0);
         local.offset += piece.segment_length;
     });
-    return intact && remaining == 0;
+    // Only a success counts, or no turn would have time left for the ring.
+    if (!intact || remaining != 0) return false;
+    channel.group().spend(size);
+    return true;
 }
 
 }  // namespace dapple::soft::shm

@@ -2,6 +2,7 @@
 
 #include "adapter/work.h"
 #include "soft_adapter/shm/channel/channel.h"
+#include "soft_adapter/shm/channel/mapped_access.h"
 
 // Copies straight between two processes' memory, in a way that the owner can revoke.
 //
@@ -13,15 +14,9 @@
 //
 // The call names a process by its id, which may have passed to another by then. So the remote
 // iovec begins with a word that only the owner has: see IdentityPage.
+//
+// The part of a range that we can map is copied with no call: see mapped_access.h.
 namespace dapple::soft::shm {
-
-enum class Direction : bool { from_peer, to_peer };
-
-// One side of a copy: segments, and where in them it starts.
-struct Place {
-    adapter::Segments segments;
-    std::uint32_t offset;
-};
 
 // `size` counts against the group's turn, and is no more than a turn's worth. That also bounds how
 // long a revocation waits for a peer that is running.
@@ -30,5 +25,8 @@ struct Place {
 // rest. False if any of it was not copied; the ring is then the way.
 bool copy_directly(Channel& channel, Direction direction, Place local, Place remote,
                    std::uint32_t size, bool tail_last = false) noexcept;
+
+// Whether that has a way to copy all of the peer's segments.
+bool can_copy_directly(Channel& channel, adapter::Segments remote) noexcept;
 
 }  // namespace dapple::soft::shm

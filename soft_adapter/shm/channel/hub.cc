@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/membarrier.h"
 #include "base/random.h"
 #include "base/settings.h"
-#include "soft_adapter/shm/channel/copy_guard.h"
 
 namespace dapple::soft::shm {
 
@@ -27,16 +27,20 @@ Hub::Hub(Engine& engine)
     page_.identity_page = identity_page_.address();
     page_.key_salt = engine.keys().salt();
     want_doorbell();
+    if (mapped::SharedPages* pages = engine.shared_pages()) {
+        exports_.emplace(*pages, engine.keys(), page_, static_cast<Copiers&>(*this));
+        can_be_fenced_by_other_processes();  // it is slow once the service thread has started
+    }
 }
 
-std::shared_ptr<Peer> Hub::peer_for(pid_t pid, const Fd& page, const Fd& keys) {
+std::shared_ptr<Peer> Hub::peer_for(pid_t pid, const Fd& page, const Fd& keys, Fd regions) {
     struct stat status {};
     checked(::fstat(page.get(), &status), "fstat");
     if (const auto known = peers_.find(status.st_ino); known != peers_.end()) {
         if (auto peer = known->second.lock(); peer && peer->pid() == pid) return peer;
     }
     std::erase_if(peers_, [](const auto& entry) { return entry.second.expired(); });
-    auto peer = std::make_shared<Peer>(pid, page, keys, try_direct_copy_);
+    auto peer = std::make_shared<Peer>(pid, page, keys, std::move(regions), try_direct_copy_);
     peer->watch_for_exit(engine_.reactor(), [this](const Peer& gone) { on_peer_exit(gone); });
     peers_[status.st_ino] = peer;
     return peer;
@@ -70,6 +74,8 @@ ChannelNumber Hub::reserve_number() {
 void Hub::attach(const ChannelNumber& number, const Attachment& channel) noexcept {
     const std::lock_guard lock(mutex_);
     if (std::exchange(slots_[number.value()], {channel, false}).was_ready) channel.task->raise();
+    // Relaxed: whoever revokes a key later takes the mutex, and finds the guard.
+    channel.guard->mapped.gate.store(Gate::open, std::memory_order_relaxed);
 }
 
 void Hub::detach(const ChannelNumber& number) noexcept {
@@ -137,7 +143,25 @@ void Hub::on_doorbell() noexcept {
 // Sequentially consistent: see Channel::mark_ready().
 void Hub::want_doorbell() noexcept { page_.ready.wants_doorbell.store(1); }
 
-bool Hub::have_copies_ended(RemoteKey key) noexcept {
+void Hub::visit_each(const std::function<void(const Copier&)>& visit) noexcept {
+    const std::lock_guard lock(mutex_);
+    for (const Slot& slot : slots_) {
+        if (slot.task != nullptr) visit({slot.guard, slot.peer, slot.socket});
+    }
+    for (const LooseCopy& copy : loose_copies_) visit({copy.guard, copy.peer.get(), &copy.socket});
+}
+
+bool Hub::have_copies_ended(RemoteKey key, Clock::duration awaited) noexcept {
+    return have_direct_copies_ended(key) &&
+           (!exports_ || exports_->have_accesses_ended(key, awaited >= kPatienceWithAccesses));
+}
+
+bool Hub::has_copy_ended(const Copier& copier, Clock::duration awaited) noexcept {
+    return try_to_end_copy(*copier.guard, *copier.peer, *copier.socket, std::nullopt) &&
+           (!exports_ || exports_->has_access_ended(copier, awaited >= kPatienceWithAccesses));
+}
+
+bool Hub::have_direct_copies_ended(RemoteKey key) noexcept {
     // Orders the key's suspension before this load: see direct_copy.h.
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (page_.copies_in_flight.load() == 0) {
@@ -156,8 +180,10 @@ bool Hub::have_copies_ended(RemoteKey key) noexcept {
         const auto copy = next++;
         all_ended &= try_to_end_copy(*copy->guard, *copy->peer, copy->socket, key);
         // Relaxed: a copy that has ended is forgotten now or next time.
-        if (copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 ||
-            has_let_go(*copy->peer, copy->socket)) {
+        const bool is_idle =
+            copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 &&
+            copy->guard->mapped.key.load(std::memory_order_relaxed).host() == RemoteKey{};
+        if (is_idle || has_let_go(*copy->peer, copy->socket)) {
             ended.splice(ended.end(), loose_copies_, copy);
         }
     }

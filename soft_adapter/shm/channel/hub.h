@@ -4,10 +4,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/shared_file.h"
 #include "soft_adapter/engine.h"
+#include "soft_adapter/shm/channel/copy_guard.h"
+#include "soft_adapter/shm/channel/exports.h"
 #include "soft_adapter/shm/channel/identity_page.h"
 #include "soft_adapter/shm/channel/layout.h"
 #include "soft_adapter/shm/channel/pacing.h"
@@ -36,7 +39,7 @@ private:
 // What an IA's channels share: its page for peers, the peers, and the ready bitmap, whose bits it
 // turns into the channels' tasks. Handshakes use it under the control lock. The channels' part is
 // under a leaf lock.
-class Hub final : public ReadySource, NonMovable {
+class Hub final : public ReadySource, Copiers, NonMovable {
 public:
     // What the hub knows of a channel.
     struct Attachment {
@@ -51,6 +54,10 @@ public:
     Engine& engine() const noexcept { return engine_; }
     const Fd& page_descriptor() const noexcept { return page_file_.file; }
 
+    // Both are null unless the IA maps its regions.
+    const Fd* region_file() const noexcept { return exports_ ? &exports_->descriptor() : nullptr; }
+    Exports* exports() noexcept { return exports_ ? &*exports_ : nullptr; }
+
     std::uint64_t identity() const noexcept { return identity_; }
 
     // Two, since a listener's turn waits for its caller's.
@@ -58,7 +65,7 @@ public:
     Turnstile& calls_out() noexcept { return calls_out_; }
     RetryLine& retries() noexcept { return retries_; }
 
-    std::shared_ptr<Peer> peer_for(pid_t pid, const Fd& page, const Fd& keys);
+    std::shared_ptr<Peer> peer_for(pid_t pid, const Fd& page, const Fd& keys, Fd regions = {});
 
     ChannelNumber reserve_number();
     void attach(const ChannelNumber& number, const Attachment& channel) noexcept;
@@ -78,7 +85,10 @@ public:
     void set_attended(bool attended) noexcept override;
     void on_doorbell() noexcept;
     // See Transport.
-    bool have_copies_ended(RemoteKey key) noexcept;
+    bool have_copies_ended(RemoteKey key, Clock::duration awaited) noexcept;
+    // The same for any copy over a channel that is no longer attached, and whose accesses are
+    // barred.
+    bool has_copy_ended(const Copier& copier, Clock::duration awaited) noexcept;
 
 private:
     friend class ChannelNumber;
@@ -94,6 +104,8 @@ private:
         std::shared_ptr<Peer> peer;
     };
 
+    void visit_each(const std::function<void(const Copier&)>& visit) noexcept override;
+    bool have_direct_copies_ended(RemoteKey key) noexcept;
     void on_peer_exit(const Peer& peer) noexcept;
     void take_ready_bits() noexcept;
     void want_doorbell() noexcept;
@@ -115,6 +127,8 @@ private:
     std::vector<Slot> slots_;
     std::vector<std::uint32_t> free_numbers_;
     std::list<LooseCopy> loose_copies_;
+
+    std::optional<Exports> exports_;  // last, since other IAs reach all the above through it
 };
 
 }  // namespace dapple::soft::shm

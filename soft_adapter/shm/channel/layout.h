@@ -74,12 +74,33 @@ struct IdentityWords {
     std::uint64_t scratch;  // read or written first in each direct copy
 };
 
+enum class Gate : std::uint32_t {
+    closed,  // no access may begin
+    open,
+    cut_off,  // nor does one that had begun count
+};
+
+// Announces this side's loads or stores in one of the other's mapped regions. See mapped_access.h.
+struct MappedGuard {
+    std::atomic<adapter::WireKey> key;  // 0 between accesses
+    std::atomic<std::uint32_t> has_views;
+    std::atomic<Gate> gate;  // written by the other side
+};
+
+// Which of a region's pages are in its owner's region file, and where.
+struct Listing {
+    std::uint64_t begin;
+    std::uint64_t end;
+    std::uint64_t offset;
+};
+
 // Announces a direct copy that this side is making in the other's memory. See direct_copy.h.
 struct CopyGuard {
     std::atomic<std::uint32_t> turn;  // odd during a copy
     std::atomic<adapter::WireKey> key;
     // The kernel reads these from here: the scratch word, the payload's body, and its tail.
     std::array<iovec, 3> remote;
+    MappedGuard mapped;
 };
 
 struct WireSegment {
@@ -157,9 +178,11 @@ struct IaPage {
     std::uint64_t identity;
     std::uint64_t identity_page;
     std::uint32_t key_salt;
+    std::uint64_t listings;  // the offset in the region file of a Listing for each key's slot
 
     alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;
+    std::atomic<std::uint32_t> copies_are_paused;
     ReadyBitmap ready;
 };
 

@@ -1,9 +1,45 @@
 #pragma once
 
 #include "adapter/work.h"
+#include "soft_adapter/payload.h"
 #include "soft_adapter/shm/channel/channel.h"
+#include "soft_adapter/shm/channel/region_views.h"
 
+// Loads and stores in a peer's mapped region, in a way that the owner can revoke.
+//
+// We announce the key in our guard, and only then check that it is live and that the guard's gate
+// is open. The owner suspends the key or closes the gate, has the kernel run a fence in our thread,
+// and looks at the guard. So either we see the change or it sees the access, and we need no fence.
+//
+// The owner then waits for the access to end. If we are stopped, it marks the gate cut off and
+// takes its pages off the file. The access then goes to pages that nobody has, and counts as a
+// failure.
 namespace dapple::soft::shm {
+
+// Calls `access()` if the view is current. False if it was not, or was cut off meanwhile.
+template <typename Function>
+[[gnu::always_inline]] inline bool access_guarded(MappedGuard& guard, const RegionView& view,
+                                                  const Function& access) noexcept {
+    // Relaxed: the owner's fence orders the announcement before the checks.
+    guard.key.store(adapter::WireKey(view.key), std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    bool is_done = guard.gate.load(std::memory_order_acquire) == Gate::open && view.is_current();
+    if (is_done) [[likely]] {
+        sanitizer::acquired_from_peer();
+        access();
+        sanitizer::released_to_peer();
+        // For our loads. A store is cut off only after a stop or a long wait, and so is done by
+        // then.
+        std::atomic_thread_fence(std::memory_order_acquire);
+        is_done = guard.gate.load(std::memory_order_relaxed) != Gate::cut_off;
+    }
+    // Release pairs with the owner's acquire: the access is over before it goes on.
+    guard.key.store(adapter::WireKey(RemoteKey{}), std::memory_order_release);
+    return is_done;
+}
+
+// The general case of try_mapped().
+bool try_any_mapped(Channel& channel, const adapter::Request& request) noexcept;
 
 // Carries out a whole write, read or atomic of up to a turn's bytes by loads and stores, if the
 // peer has mapped the region. It checks the remote key, bounds, privilege and PZ, and places the
@@ -11,8 +47,39 @@ namespace dapple::soft::shm {
 //
 // The caller has checked the local keys within a turn, and nothing in the ring may be overtaken.
 // If it returns false, the request must go another way from its start.
-inline bool try_mapped(Channel& /*channel*/, const adapter::Request& /*request*/) noexcept {
-    return false;
+[[gnu::always_inline]] inline bool try_mapped(Channel& channel,
+                                              const adapter::Request& request) noexcept {
+    constexpr std::uint32_t kLongestShortWrite = 4096;
+    const RegionViews& views = channel.views();
+    if (!views.are_offered()) return false;
+    const std::uint32_t size = request.length;
+    if (request.operation == adapter::Operation::write && request.segments.size() == 1 &&
+        size - 1 < kLongestShortWrite) {
+        const RegionView* view = views.known(request.remote_key);
+        if (view != nullptr && view->covers(request.remote_address, size) &&
+            (view->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) != 0) [[likely]] {
+            std::byte* to = view->at(request.remote_address);
+            const std::byte* from = bytes_at(request.segments[0].virtual_address);
+            channel.group().spend(size);
+            if (access_guarded(views.guard(), *view, [&] { place_last(to, from, size); })) {
+                return true;
+            }
+        }
+    }
+    return try_any_mapped(channel, request);
 }
+
+enum class Direction : bool { from_peer, to_peer };
+
+// One side of a copy: segments, and where in them it starts.
+struct Place {
+    adapter::Segments segments;
+    std::uint32_t offset;
+};
+
+// Copies to or from a range that the view covers, whatever the key's privileges. With `tail_last`,
+// the final 8 bytes land after the rest. False if the view is no longer current.
+bool copy_mapped(Channel& channel, const RegionView& view, Direction direction, Place local,
+                 std::uint64_t address, std::uint32_t size, bool tail_last) noexcept;
 
 }  // namespace dapple::soft::shm

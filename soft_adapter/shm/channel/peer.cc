@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -12,7 +13,9 @@
 #include <memory>
 #include <string_view>
 
+#include "base/membarrier.h"
 #include "base/shared_file.h"
+#include "soft_adapter/mapped/region_file.h"
 
 namespace dapple::soft::shm {
 namespace {
@@ -49,14 +52,29 @@ bool shares_our_pid_namespace(pid_t pid) noexcept {
     return ::stat(path.data(), &theirs) == 0 && ours.st_ino == theirs.st_ino;
 }
 
+// Connections need descriptors more. A new one has the lowest number that is free, which tells how
+// many are in use.
+bool can_spare(const Fd& file) noexcept {
+    rlimit files{};
+    return ::getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+           static_cast<rlim_t>(file.get()) < files.rlim_cur / 4;
+}
+
+Fd keep_if_usable(Fd regions) noexcept {
+    const bool is_usable = mapped::RegionFile::is_sound(regions) && can_spare(regions) &&
+                           can_be_fenced_by_other_processes();
+    return is_usable ? Fd::uninherited(std::move(regions)) : Fd();
+}
+
 }  // namespace
 
-Peer::Peer(pid_t pid, const Fd& page, const Fd& keys, bool try_direct_copy)
+Peer::Peer(pid_t pid, const Fd& page, const Fd& keys, Fd regions, bool try_direct_copy)
     : pid_(pid),
       page_(SharedFile::map(page, sizeof(IaPage), Mapping::Mode::read_write)),
       keys_(keys, page_.as<IaPage>()->key_salt),
       identity_page_(page_.as<IaPage>()->identity_page),
-      allows_direct_copy_(try_direct_copy && probe()) {}
+      allows_direct_copy_(try_direct_copy && probe()),
+      region_file_(keep_if_usable(std::move(regions))) {}
 
 void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> handler) {
     if (pid_ == 0 || pid_ == ::getpid()) return;

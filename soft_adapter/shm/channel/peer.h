@@ -17,7 +17,8 @@ namespace dapple::soft::shm {
 // Another IA on this host. All connections to it share one, whatever their domains.
 class Peer : NonMovable {
 public:
-    Peer(pid_t pid, const Fd& page, const Fd& keys, bool try_direct_copy);
+    // `regions` is empty unless it maps them.
+    Peer(pid_t pid, const Fd& page, const Fd& keys, Fd regions, bool try_direct_copy);
 
     IaPage& page() const noexcept { return *page_.as<IaPage>(); }
     PeerKeys& keys() noexcept { return keys_; }
@@ -35,6 +36,13 @@ public:
     void forbid_direct_copy() noexcept {
         allows_direct_copy_.store(false, std::memory_order_relaxed);
     }
+
+    // Whether we may map its regions, and from what.
+    bool maps_regions() const noexcept { return static_cast<bool>(region_file_); }
+    const Fd& region_file() const noexcept { return region_file_; }
+
+    // Whether copy_directly() has a chance.
+    bool is_reachable() const noexcept { return allows_direct_copy() || maps_regions(); }
 
     // Relaxed: it only steers a choice between two correct ways.
     bool is_attended() const noexcept {
@@ -57,6 +65,7 @@ private:
     PeerKeys keys_;
     std::uint64_t identity_page_;
     std::atomic<bool> allows_direct_copy_;
+    Fd region_file_;
     Fd process_;
     std::optional<Watch> exit_watch_;
 };

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 #include "base/mapping.h"
 #include "soft_adapter/key_table.h"
@@ -22,6 +23,12 @@ public:
         // Acquire pairs with the release in publish(), for `entries_`.
         return view().slot_of(key) < slots_.load(std::memory_order_acquire) || map_to(key);
     }
+
+    // Empty if the key is out of sight. Its entries stay mapped as long as this lives.
+    std::optional<KeyView> table_with(RemoteKey key) noexcept {
+        return is_in_sight(key) ? std::optional(view()) : std::nullopt;
+    }
+    std::uint32_t salt() const noexcept { return salt_; }
 
     bool covers(RemoteKey key, std::uint64_t address, std::uint64_t bytes) noexcept {
         return is_in_sight(key) && view().covers(key, address, bytes);
