@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <bit>
+#include <memory>
 
 #include "soft_adapter/mapped/region_file.h"
 
@@ -47,14 +48,7 @@ const RegionView* RegionViews::make(RemoteKey key) noexcept {
     const auto keys = peer_.keys().table_with(key);
     if (!are_offered_ || !keys || !keys->is_live(key)) return nullptr;
     const std::uint32_t slot = keys->slot_of(key);
-    if (slot >= slots_) {
-        try {
-            views_.resize(std::bit_ceil(slot + 1));
-        } catch (const std::bad_alloc&) {
-            return nullptr;
-        }
-        slots_ = views_.size();
-    }
+    if (slot >= views_.size() && !grow_to(slot)) return nullptr;
     RegionView& view = views_[slot];
     drop(view);
     const std::uint32_t serial = keys->serial_of(key);
@@ -67,6 +61,20 @@ const RegionView* RegionViews::make(RemoteKey key) noexcept {
     if (keys->admits(key, origin_)) view.access = keys->access_of(key);
     map(view);
     return &view;
+}
+
+bool RegionViews::grow_to(std::uint32_t slot) noexcept try {
+    const std::size_t bytes =
+        std::max(std::bit_ceil(slot + 1) * sizeof(RegionView), Mapping::page_size());
+    Mapping table = Mapping::anonymous(bytes);
+    const std::span longer(table.as<RegionView>(), bytes / sizeof(RegionView));
+    const auto rest = std::uninitialized_move(views_.begin(), views_.end(), longer.begin());
+    std::uninitialized_value_construct(rest, longer.end());
+    views_ = longer;
+    table_ = std::move(table);
+    return true;
+} catch (const std::exception&) {
+    return false;
 }
 
 void RegionViews::map(RegionView& view) noexcept {
@@ -103,11 +111,12 @@ void RegionViews::drop(RegionView& view) noexcept {
 
 // The next sweep waits until enough views have been made to pay for its length.
 void RegionViews::drop_stale() noexcept {
-    constexpr std::uint32_t kSlotsForAView = 256;
+    constexpr std::size_t kSlotsForAView = 256;
     for (auto view = views_.begin(); mapped_ != 0 && view != views_.end(); ++view) {
         if (view->pages && !view->is_current()) drop(*view);
     }
-    made_before_sweep_ = std::max({kFewestToSweep, mapped_, slots_ / kSlotsForAView});
+    made_before_sweep_ =
+        std::max<std::size_t>({kFewestToSweep, mapped_, views_.size() / kSlotsForAView});
 }
 
 }  // namespace dapple::soft::shm

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include "base/mapping.h"
 #include "soft_adapter/shm/channel/layout.h"
@@ -48,7 +48,7 @@ public:
     // Null if there is none yet.
     const RegionView* known(RemoteKey key) const noexcept {
         const std::uint32_t slot = KeyView::slot_of(key, salt_);
-        return slot < slots_ && views_[slot].key == key ? &views_[slot] : nullptr;
+        return slot < views_.size() && views_[slot].key == key ? &views_[slot] : nullptr;
     }
     // Null if the key is not live. It stays valid until the next of these calls.
     const RegionView* find(RemoteKey key) noexcept {
@@ -61,15 +61,16 @@ private:
     static constexpr std::uint32_t kFewestToSweep = 8;
 
     [[gnu::cold]] const RegionView* make(RemoteKey key) noexcept;
+    bool grow_to(std::uint32_t slot) noexcept;
     void map(RegionView& view) noexcept;
     void drop(RegionView& view) noexcept;
 
     bool are_offered_;
     std::uint32_t salt_;
-    std::uint32_t slots_ = 0;
     MappedGuard& guard_;
-    std::vector<RegionView> views_;  // by the slots of their keys
+    std::span<RegionView> views_;  // by the slots of their keys
 
+    Mapping table_;  // not the heap: an MPI's malloc may call dat_lmr_free, which would wait for us
     Peer& peer_;
     Origin origin_;
     std::uint32_t mapped_ = 0;  // views that have pages
