@@ -18,7 +18,7 @@ Fd new_socket(sa_family_t family);
 void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
 
 // For a connected socket. Within a host there is no network to share or to model, and pacing, as
-// BBR does, costs a tenth of the bandwidth. So there it chooses Reno, which every user may.
+// BBR does, only costs time. So there it chooses Reno, which every user may.
 void tune_for_peer(const Fd& socket) noexcept;
 
 // The pending error, or 0.
