@@ -20,7 +20,7 @@ public:
     // Whether every direct copy has ended, and every access to a retracted region that still has a
     // right to succeed.
     virtual bool is_quiet() noexcept = 0;
-    // Makes the other accesses to retracted regions fail, should they ever go on.
+    // Makes the accesses to retracted regions that are left fail, should they ever go on.
     virtual void cut_off() noexcept = 0;
 
 protected:

@@ -8,10 +8,7 @@ namespace dapple::soft::shm {
 
 // Sequentially consistent, against the fence in RegionViews::map().
 void bar_accesses(MappedGuard& guard) noexcept {
-    Gate open = Gate::open;
-    if (guard.gate.compare_exchange_strong(open, Gate::closed) && guard.has_views.load() != 0) {
-        fence_other_processes();
-    }
+    if (guard.is_open.exchange(0) != 0 && guard.has_views.load() != 0) fence_other_processes();
 }
 
 // A process closes its sockets, on exit or exec, only when its other threads have ended.

@@ -3,9 +3,10 @@
 namespace dapple::soft::shm {
 namespace {
 
-// 0 if it is making none. Acquire pairs with the release in MappedAccess::end().
+// 0 if it is making none. Acquire pairs with the release in access_guarded().
 RemoteKey key_in_use(const Copier& copier) noexcept {
-    const RemoteKey key = copier.guard->mapped.key.load(std::memory_order_acquire).host();
+    const RemoteKey key{
+        static_cast<std::uint32_t>(copier.guard->mapped.access.load(std::memory_order_acquire))};
     sanitizer::acquired_from_peer();
     return key == RemoteKey{} || has_let_go(*copier.peer, *copier.socket) ? RemoteKey{} : key;
 }
@@ -64,8 +65,7 @@ bool Exports::is_retracted(RemoteKey key) const noexcept {
 
 // Relaxed: an answer that is out of date only has the withdrawal tried again.
 bool Exports::may_succeed(const Copier& copier, RemoteKey key) const noexcept {
-    return keys_.is_live(key) &&
-           copier.guard->mapped.gate.load(std::memory_order_relaxed) == Gate::open;
+    return keys_.is_live(key) && copier.guard->mapped.is_open.load(std::memory_order_relaxed) != 0;
 }
 
 bool Exports::is_quiet() noexcept {
@@ -78,13 +78,13 @@ bool Exports::is_quiet() noexcept {
     return is_quiet;
 }
 
+// Sequentially consistent: the mark is there before any page moves.
 void Exports::cut_off() noexcept {
     copiers_.for_each([&](const Copier& copier) {
         const RemoteKey key = key_in_use(copier);
-        // Sequentially consistent: it is seen before any page moves.
-        if (is_retracted(key) && !may_succeed(copier, key)) {
-            copier.guard->mapped.gate.store(Gate::cut_off);
-        }
+        if (!is_retracted(key)) return;
+        std::uint64_t access = adapter::value_of(key);
+        copier.guard->mapped.access.compare_exchange_strong(access, access | MappedGuard::kCutOff);
     });
 }
 

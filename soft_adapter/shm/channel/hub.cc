@@ -75,7 +75,7 @@ void Hub::attach(const ChannelNumber& number, const Attachment& channel) noexcep
     const std::lock_guard lock(mutex_);
     if (std::exchange(slots_[number.value()], {channel, false}).was_ready) channel.task->raise();
     // Relaxed: whoever revokes a key later takes the mutex, and finds the guard.
-    channel.guard->mapped.gate.store(Gate::open, std::memory_order_relaxed);
+    channel.guard->mapped.is_open.store(1, std::memory_order_relaxed);
 }
 
 void Hub::detach(const ChannelNumber& number) noexcept {
@@ -180,9 +180,8 @@ bool Hub::have_direct_copies_ended(RemoteKey key) noexcept {
         const auto copy = next++;
         all_ended &= try_to_end_copy(*copy->guard, *copy->peer, copy->socket, key);
         // Relaxed: a copy that has ended is forgotten now or next time.
-        const bool is_idle =
-            copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 &&
-            copy->guard->mapped.key.load(std::memory_order_relaxed).host() == RemoteKey{};
+        const bool is_idle = copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 &&
+                             copy->guard->mapped.access.load(std::memory_order_relaxed) == 0;
         if (is_idle || has_let_go(*copy->peer, copy->socket)) {
             ended.splice(ended.end(), loose_copies_, copy);
         }

@@ -74,17 +74,14 @@ struct IdentityWords {
     std::uint64_t scratch;  // read or written first in each direct copy
 };
 
-enum class Gate : std::uint32_t {
-    closed,  // no access may begin
-    open,
-    cut_off,  // nor does one that had begun count
-};
-
 // Announces this side's loads or stores in one of the other's mapped regions. See mapped_access.h.
 struct MappedGuard {
-    std::atomic<adapter::WireKey> key;  // 0 between accesses
+    static constexpr std::uint64_t kCutOff = std::uint64_t{1} << 32;
+
+    // 0 between accesses, or else the key. The other side may add kCutOff to a key.
+    std::atomic<std::uint64_t> access;
     std::atomic<std::uint32_t> has_views;
-    std::atomic<Gate> gate;  // written by the other side
+    std::atomic<std::uint32_t> is_open;  // written by the other side: an access may begin
 };
 
 // Which of a region's pages are in its owner's region file, and where.

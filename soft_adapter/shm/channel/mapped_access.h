@@ -7,34 +7,34 @@
 
 // Loads and stores in a peer's mapped region, in a way that the owner can revoke.
 //
-// We announce the key in our guard, and only then check that it is live and that the guard's gate
-// is open. The owner suspends the key or closes the gate, has the kernel run a fence in our thread,
-// and looks at the guard. So either we see the change or it sees the access, and we need no fence.
+// We announce the key in our guard, and only then check that it is live and the guard is open. The
+// owner suspends the key or closes the guard, has the kernel run a fence in our thread, and looks
+// for an announcement. So either we see the change or it sees the access, and we need no fence.
 //
-// The owner then waits for the access to end. If we are stopped, it marks the gate cut off and
-// takes its pages off the file. The access then goes to pages that nobody has, and counts as a
-// failure.
+// The owner then waits for the access to end. If we have stalled, it marks the access as cut off
+// and takes its pages off the file. The access then goes to pages that nobody has, and fails.
 namespace dapple::soft::shm {
 
 // Calls `access()` if the view is current. False if it was not, or was cut off meanwhile.
 template <typename Function>
 [[gnu::always_inline]] inline bool access_guarded(MappedGuard& guard, const RegionView& view,
                                                   const Function& access) noexcept {
+    const std::uint64_t announced = adapter::value_of(view.key);
     // Relaxed: the owner's fence orders the announcement before the checks.
-    guard.key.store(adapter::WireKey(view.key), std::memory_order_relaxed);
+    guard.access.store(announced, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    bool is_done = guard.gate.load(std::memory_order_acquire) == Gate::open && view.is_current();
+    bool is_done = guard.is_open.load(std::memory_order_relaxed) != 0 && view.is_current();
     if (is_done) [[likely]] {
         sanitizer::acquired_from_peer();
         access();
         sanitizer::released_to_peer();
-        // For our loads. A store is cut off only after a stop or a long wait, and so is done by
-        // then.
+        // It orders our loads. A store is cut off only after a stop or a long wait, and is then
+        // done.
         std::atomic_thread_fence(std::memory_order_acquire);
-        is_done = guard.gate.load(std::memory_order_relaxed) != Gate::cut_off;
+        is_done = guard.access.load(std::memory_order_relaxed) == announced;
     }
     // Release pairs with the owner's acquire: the access is over before it goes on.
-    guard.key.store(adapter::WireKey(RemoteKey{}), std::memory_order_release);
+    guard.access.store(0, std::memory_order_release);
     return is_done;
 }
 

@@ -95,7 +95,7 @@ void RegionViews::map(RegionView& view) noexcept {
     ++mapped_;
     views_mapped.fetch_add(1, std::memory_order_relaxed);
     bytes_in_views.fetch_add(size, std::memory_order_relaxed);
-    // Against the fence in bar_accesses(): either the owner sees this, or we see its gate closed.
+    // Against the fence in bar_accesses(): either the owner sees this, or we see the guard closed.
     guard_.has_views.store(1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_seq_cst);
 }
