@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "cc_library")
+load("//bazel:units.bzl", "cc_library", "cc_test")
 
 # Moves the pages of registered memory onto a file that peers map, and back.
 cc_library(
@@ -12,5 +12,15 @@ cc_library(
     deps = [
         "//adapter:headers",
         "//base",
+    ],
+)
+
+cc_test(
+    name = "mapped_test",
+    size = "small",
+    srcs = ["mapped_test.cc"],
+    deps = [
+        ":mapped",
+        "//test:doctest_main",
     ],
 )

@@ -34,6 +34,22 @@ cc_binary(
     "tcp",
 ]]
 
+sh_test(
+    name = "soak_on_mapped_regions_test",
+    srcs = ["isolated"],
+    args = [
+        "$(rootpath :soak)",
+        "--ia=dapple-shm",
+        "--seconds=10",
+        "--seed=3",
+        "--patience=60",
+        "--signals",
+    ],
+    data = [":soak"],
+    env = {"DAPPLE_SHM_MAP_REGIONS": "1"},
+    tags = ["no-sanitizer"],
+)
+
 [sh_test(
     name = "soak_as_user_on_%s_test" % name,
     srcs = ["isolated"],
