@@ -33,18 +33,33 @@ void share(adapter::Segments segments, SegmentList& shared) noexcept {
 }
 
 // A message's body in slices: two, unless that would make them longer than either side should be
-// kept waiting for the other's last.
-struct Slicing {
-    static constexpr std::uint32_t kLongest = 512 * 1024;
-
-    explicit Slicing(std::uint32_t length) noexcept
+// kept waiting for the other's last. The two sides seldom copy equally fast, so the first of two
+// slices is longer than half by the transfer's `lead`, which the sender adjusts.
+class Slicing {
+public:
+    // Relaxed: the offer's frame published the lead.
+    Slicing(const Transfer& transfer, std::uint32_t length) noexcept
         : body(length - kTailBytes),
-          size(std::min((body + 1) / 2, kLongest)),
-          count((body + size - 1) / size) {}
+          count(std::max((body + kLongest - 1) / kLongest, 2U)),
+          size_(count > 2 ? kLongest : body / kParts * (kParts / 2 + lead_of(transfer))) {}
 
-    std::uint32_t body;
-    std::uint32_t size;
-    std::uint32_t count;
+    static std::int32_t lead_of(const Transfer& transfer) noexcept {
+        return std::clamp(transfer.lead.load(std::memory_order_relaxed), -kMostLead, kMostLead);
+    }
+
+    std::uint32_t begin_of(std::uint32_t slice) const noexcept {
+        return slice == count ? body : slice * size_;
+    }
+
+    const std::uint32_t body;
+    const std::uint32_t count;
+
+private:
+    static constexpr std::uint32_t kLongest = 512 * 1024;
+    static constexpr std::uint32_t kParts = 256;  // the unit of the lead
+    static constexpr std::int32_t kMostLead = 32;
+
+    std::uint32_t size_;
 };
 
 // Relaxed: a hint, since the claim itself is an exchange.
@@ -66,10 +81,10 @@ std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direct
         const std::uint32_t nth = earlier + done;
         const std::uint32_t slice =
             direction == Direction::from_peer ? nth : slicing.count - 1 - nth;
-        const std::uint32_t offset = slice * slicing.size;
+        const std::uint32_t offset = slicing.begin_of(slice);
         if (transfer.failed.load(std::memory_order_relaxed) == 0 &&
             !copy_directly(channel, direction, {local, offset}, {remote, offset},
-                           std::min(slicing.size, slicing.body - offset))) {
+                           slicing.begin_of(slice + 1) - offset)) {
             transfer.failed.store(1, std::memory_order_relaxed);
         }
     }
@@ -81,6 +96,8 @@ std::uint32_t copy_slices(Channel& channel, Transfer& transfer, Direction direct
 // Relaxed: the offer's frame publishes all this.
 void prepare_offer(Channel& channel, const adapter::Request& request) noexcept {
     Transfer& transfer = channel.own().transfer;
+    transfer.lead.store(transfer.next_lead, std::memory_order_relaxed);
+    transfer.has_pulled.store(0, std::memory_order_relaxed);
     transfer.open.store(0, std::memory_order_relaxed);
     transfer.claimed.store(0, std::memory_order_relaxed);
     transfer.assisted.store(0, std::memory_order_relaxed);
@@ -91,7 +108,7 @@ void prepare_offer(Channel& channel, const adapter::Request& request) noexcept {
 
 bool assist_with_offer(Channel& channel, const adapter::Request& request) noexcept {
     Transfer& transfer = channel.own().transfer;
-    const Slicing slicing(request.length);
+    const Slicing slicing(transfer, request.length);
     // Acquire pairs with the release in take(), for the destination.
     if (transfer.open.load(std::memory_order_acquire) == 0 || !is_unclaimed(transfer, slicing)) {
         return false;
@@ -105,6 +122,11 @@ bool assist_with_offer(Channel& channel, const adapter::Request& request) noexce
     const std::uint32_t done = copy_slices(channel, transfer, Direction::to_peer, request.segments,
                                            destination.get(), slicing, earlier);
     if (done == 0) return false;
+    if (slicing.count == 2) {
+        // Whoever finished first takes a little more next time. Relaxed: a hint.
+        const bool was_slower = transfer.has_pulled.load(std::memory_order_relaxed) != 0;
+        transfer.next_lead = Slicing::lead_of(transfer) + (was_slower ? 1 : -1);
+    }
     // Release pairs with the acquire in take(), for the bytes and for `failed`.
     transfer.assisted.fetch_add(done, std::memory_order_release);
     channel.notify();
@@ -119,7 +141,7 @@ bool was_offer_taken(const Channel& channel) noexcept {
 OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destination,
                                      std::uint32_t length) noexcept {
     Transfer& transfer = channel.other().transfer;
-    const Slicing slicing(length);
+    const Slicing slicing(transfer, length);
     if (!started_) {
         if (!can_copy_directly(channel, RemoteSegments(transfer.source).get())) {
             transfer.failed.store(1,
@@ -137,6 +159,7 @@ OfferTaker::Outcome OfferTaker::take(Channel& channel, adapter::Segments destina
     if (pulled_ < slicing.count && is_unclaimed(transfer, slicing)) {
         pulled_ += copy_slices(channel, transfer, Direction::from_peer, destination,
                                RemoteSegments(transfer.source).get(), slicing, pulled_);
+        transfer.has_pulled.store(1, std::memory_order_relaxed);  // a hint
     }
     if (pulled_ + transfer.assisted.load(std::memory_order_acquire) < slicing.count) {
         return Outcome::waiting;

@@ -117,6 +117,9 @@ struct Transfer {
     std::atomic<std::uint32_t> claimed;   // slices taken by either side
     std::atomic<std::uint32_t> assisted;  // slices that the sender is done with
     std::atomic<std::uint32_t> failed;
+    std::atomic<std::uint32_t> has_pulled;  // the receiver is done with a slice
+    std::atomic<std::int32_t> lead;         // see Slicing
+    std::int32_t next_lead;                 // the sender's own, for its next offer
     std::array<std::byte, kTailBytes> tail;
     SegmentList source;
     SegmentList destination;
