@@ -66,11 +66,11 @@ PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
 
 // A sender whose requests all finish on the spot makes no polls that find nothing, and its core
 // would be disturbed for each answer. So every so many takes stand for as many polls.
-[[gnu::noinline]] std::size_t CompletionQueue::poll_links(adapter::Completion& out) noexcept {
+std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
     lock_for_poll();
     PollGroup* other = nullptr;
     const bool stands_for_many = takes_left_ <= 0;
-    if (stands_for_many) {
+    if (stands_for_many) [[unlikely]] {
         takes_left_ = Scheduler::kPollsPerReview;
         other = drive(Scheduler::kPollsPerReview);
     } else if (empty()) {

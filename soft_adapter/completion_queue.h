@@ -9,6 +9,12 @@
 
 namespace dapple::soft {
 
+// A link that can give a poll its next message with no detour through the queue.
+class DirectSource {
+protected:
+    ~DirectSource() = default;
+};
+
 // In software, whoever polls a completion queue does the work of the links that report to it.
 class CompletionQueue final : public queues::CompletionQueue {
 public:
@@ -34,23 +40,54 @@ public:
     // so that a queue which many share has few groups to poll. It needs the control lock.
     static PollGroup& group_for(CompletionQueue& requests, CompletionQueue& receives);
 
-    // The short path: see dapl/data_path/transport.h.
+    // The short path: see dapl/data_path/transport.h. It takes only a completion that is waiting
+    // and of a usual kind, and so calls nothing.
     template <typename Take>
     [[gnu::always_inline]] adapter::Polled try_poll(const Take& give) noexcept {
-        if (adapter::Completion waiting; try_take(waiting) != 0) [[likely]] {
-            give(waiting);
-        } else if (adapter::Completion fresh; poll_links(fresh) != 0) {
-            give(fresh);
+        queues::DomainMember::Shortcut lock(domain());
+        if (!lock || empty() || takes_left_ <= 0) return adapter::Polled::declined;
+        const adapter::Completion& waiting = oldest();
+        const adapter::Operation operation = waiting.operation;
+        // Field by field, as they were stored: a wider load would wait for those stores.
+        const auto give_as = [&](adapter::Operation known) {
+            give({waiting.owner, waiting.cookie, waiting.length, 0, waiting.status, known});
+        };
+        if (operation == adapter::Operation::send) {
+            give_as(adapter::Operation::send);
+        } else if (operation == adapter::Operation::receive) {
+            give_as(adapter::Operation::receive);
+        } else if (operation == adapter::Operation::write) {
+            give_as(adapter::Operation::write);
         } else {
-            return adapter::Polled::empty;
+            return adapter::Polled::declined;
         }
+        --takes_left_;
+        drop_oldest();
         return adapter::Polled::taken;
     }
 
-    std::size_t poll(adapter::Completion& out) noexcept override {
-        const std::size_t found = try_take(out);
-        return found != 0 ? found : poll_links(out);
+    // For a poll that it declined. `Direct` is the class of any DirectSource.
+    template <typename Direct, typename Take>
+    [[gnu::always_inline]] adapter::Polled poll_further(const Take& give) noexcept {
+        {
+            queues::DomainMember::Shortcut lock(domain());
+            if (lock && latest_source_ != nullptr && empty() && takes_left_ > 0 &&
+                static_cast<Direct*>(latest_source_)->try_take(give)) [[likely]] {
+                --takes_left_;
+                yield_policy_.start_over();
+                return adapter::Polled::taken;
+            }
+        }
+        adapter::Completion fresh;
+        if (poll(fresh) == 0) return adapter::Polled::empty;
+        give(fresh);
+        return adapter::Polled::taken;
     }
+
+    // Under the lock. A poll looks first where the last message came from.
+    void set_latest_source(DirectSource* source) noexcept { latest_source_ = source; }
+
+    std::size_t poll(adapter::Completion& out) noexcept override;
     std::size_t pending() noexcept override;
     // Relaxed: it only makes a waiter look at its clock.
     std::uint32_t long_polls() const noexcept override {
@@ -71,15 +108,11 @@ private:
         std::uint32_t feeds;
     };
 
-    [[gnu::always_inline]] std::size_t try_take(adapter::Completion& out) noexcept {
-        queues::DomainMember::Shortcut lock(domain());
-        return lock && !empty() && --takes_left_ > 0 ? take(out) : 0;
-    }
-    std::size_t poll_links(adapter::Completion& out) noexcept;
     void lock_for_poll() noexcept;
     void count_long_poll() noexcept { long_polls_.fetch_add(1, std::memory_order_relaxed); }
 
     int takes_left_ = Scheduler::kPollsPerReview;  // until they count as polls
+    DirectSource* latest_source_ = nullptr;
     Scheduler& scheduler_;
     Scheduler::Pace pace_;
     std::vector<Source> sources_;

@@ -225,6 +225,7 @@ void ConnectedQueuePair::shut(DAT_EVENT_NUMBER event) noexcept {
     unreported_end_ = event;
     direct_link_ = nullptr;
     receive_count_ = nullptr;
+    receive_completions().set_latest_source(nullptr);
     if (link_) link_->shut(event != DAT_CONNECTION_EVENT_DISCONNECTED);
     try_to_flush();
 }

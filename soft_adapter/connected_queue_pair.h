@@ -90,6 +90,9 @@ public:
 
     // The rest is for the link, under the domain's lock.
     void offer_requests_to(DirectLink& link) noexcept { direct_link_ = &link; }
+    void offer_receives_from(DirectSource& source) noexcept {
+        if (is_linked_up()) receive_completions().set_latest_source(&source);
+    }
     // A receive that is posted behind others may be counted there, in place of telling the link.
     void count_receives_at(std::atomic<std::uint32_t>& count) noexcept { receive_count_ = &count; }
     // The link is still told of one that is shorter than this.

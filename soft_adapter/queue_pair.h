@@ -97,6 +97,9 @@ protected:
 
     void flush() noexcept;
 
+    CompletionQueue& request_completions() const noexcept { return request_completions_; }
+    CompletionQueue& receive_completions() const noexcept { return receive_completions_; }
+
 private:
     CompletionQueue& stand_in_for(adapter::CompletionQueue* wanted);
 

@@ -56,12 +56,15 @@ protected:
     // Takes the oldest, and returns how many there were.
     [[gnu::always_inline]] std::size_t take(adapter::Completion& out) noexcept {
         const std::size_t at_hand = entries_.size();
-        const Entry& entry = entries_.front();
-        out = entry.completion;
-        --entry.credits->used;
+        out = oldest();
+        drop_oldest();
+        return at_hand;
+    }
+    const adapter::Completion& oldest() noexcept { return entries_.front().completion; }
+    [[gnu::always_inline]] void drop_oldest() noexcept {
+        --entries_.front().credits->used;
         entries_.pop();
         entries_.rewind_if_empty();
-        return at_hand;
     }
 
 private:

@@ -29,6 +29,16 @@ std::size_t take_event(Evd& evd, DAT_EVENT& out) noexcept;
 }
 
 template <typename Transport>
+[[gnu::noinline, gnu::flatten, gnu::hot]] DAT_RETURN dequeue_further(Evd& evd,
+                                                                     DAT_EVENT& out) noexcept {
+    const auto take = [&](const adapter::Completion& completion) {
+        translate(evd, completion, out);
+    };
+    return count_dequeue(evd, Transport::poll_further(*evd.completions(), take) ==
+                                  adapter::Polled::taken);
+}
+
+template <typename Transport>
 [[gnu::noinline, gnu::flatten]] DAT_RETURN dequeue_completion(DAT_EVD_HANDLE handle,
                                                               DAT_EVENT& out) noexcept {
     Evd& evd = Evd::behind(handle);
@@ -37,6 +47,9 @@ template <typename Transport>
     };
     const adapter::Polled polled = Transport::try_poll(*evd.completions(), take);
     if (polled == adapter::Polled::declined) [[unlikely]] {
+        if constexpr (requires { Transport::poll_further(*evd.completions(), take); }) {
+            return dequeue_further<Transport>(evd, out);
+        }
         return dequeue_any_completion(evd, out);
     }
     return count_dequeue(evd, polled == adapter::Polled::taken);

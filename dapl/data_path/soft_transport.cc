@@ -2,6 +2,7 @@
 #include "dapl/data_path/transport.h"
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/requester.h"
+#include "soft_adapter/shm/responder.h"
 
 namespace dapple {
 namespace {
@@ -30,6 +31,12 @@ struct SoftTransport {
     template <typename Take>
     static adapter::Polled try_poll(adapter::CompletionQueue& queue, const Take& take) noexcept {
         return static_cast<soft::CompletionQueue&>(queue).try_poll(take);
+    }
+
+    template <typename Take>
+    static adapter::Polled poll_further(adapter::CompletionQueue& queue,
+                                        const Take& take) noexcept {
+        return static_cast<soft::CompletionQueue&>(queue).poll_further<soft::shm::Responder>(take);
     }
 };
 

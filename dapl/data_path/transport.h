@@ -19,7 +19,10 @@
 //     adapter::Polled try_poll(adapter::CompletionQueue&, const Take& take);
 //
 // Calls `take` with the oldest completion, if there is one. That takes only leaf locks, so it may
-// be called under the domain's. If it declines, the virtual poll() follows.
+// be called under the domain's. If it declines, the virtual poll() follows, or this, if the
+// Transport has it, which never declines:
+//
+//     adapter::Polled poll_further(adapter::CompletionQueue&, const Take& take);
 namespace dapple {
 
 template <typename Transport>

@@ -31,21 +31,19 @@ void ReliableLink::transmit() noexcept {
 
 void ReliableLink::on_receive_posted() noexcept {
     open_->credit.on_receive_posted();
-    if (open_->responder.is_starved()) advance(true);
+    if (open_->responder.is_starved()) drain();
 }
 
 // With nobody polling, there would be no later look.
 bool ReliableLink::poll() noexcept {
-    return advance(!open_->responder.is_hanging_back() || !open_->channel.group().will_be_polled());
+    Responder& responder = open_->responder;
+    if (RingWriter& out = open_->channel.out; out.batch_size() != 0) out.end_batch();
+    return follow_up(open_->channel.will_be_polled() ? responder.poll() : responder.drain());
 }
 
-bool ReliableLink::advance(bool looks_for_frames) noexcept {
-    const bool has_frames = looks_for_frames && open_->channel.in.has_frame();
+// Does the rest of a poll, after the responder's part. Returns whether either did anything.
+bool ReliableLink::follow_up(bool progressed) noexcept {
     const bool has_requests = !queue_pair_.requests().empty();
-    if (!has_frames) open_->channel.in.await_payload();
-    if (!has_frames && !has_requests) return false;
-
-    bool progressed = has_frames && open_->responder.advance();
     if (has_requests) progressed |= open_->requester.advance();
     close_if_over();
     return progressed;
@@ -62,7 +60,7 @@ void ReliableLink::close_if_over() noexcept {
 void ReliableLink::on_hang_up() noexcept {
     // Acquire pairs with the store in shut(), for the last frames and the refusal.
     const Ending ending = open_->channel.other().ending.load(std::memory_order_acquire);
-    open_->responder.advance();
+    open_->responder.drain();
     open_->requester.settle();
     const bool clean = ending == Ending::disconnected && !open_->requester.has_failed() &&
                        !open_->responder.has_failed();
@@ -74,7 +72,7 @@ void ReliableLink::shut(bool broken) noexcept {
     if (!open_) return;
     // Whatever the cause, the peer counts sends that are in the ring as received.
     open_->channel.announce_closing(queue_pair_.has_receives());
-    if (!open_->responder.has_failed()) open_->responder.advance();
+    if (!open_->responder.has_failed()) open_->responder.drain();
     sanitizer::released_to_peer();
     // Release pairs with the acquire in on_hang_up().
     open_->channel.own().ending.store(broken ? Ending::broken : Ending::disconnected,

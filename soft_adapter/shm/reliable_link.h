@@ -24,7 +24,7 @@ public:
 
     void transmit() noexcept override;
     void on_receive_posted() noexcept override;
-    void drain() noexcept override { advance(true); }
+    void drain() noexcept override { follow_up(open_->responder.drain()); }
     bool is_success_due() noexcept override { return open_->requester.is_success_due(); }
     void shut(bool broken) noexcept override;
     bool try_to_let_go() noexcept override;
@@ -47,7 +47,7 @@ private:
     bool poll() noexcept override;
     void on_hang_up() noexcept override;
     bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
-    bool advance(bool looks_for_frames) noexcept;
+    bool follow_up(bool progressed) noexcept;
     void close_if_over() noexcept;
 
     Hub& hub_;

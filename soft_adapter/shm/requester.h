@@ -41,14 +41,20 @@ public:
         if (gets_credit_ && is_before(credit_, receives_posted)) credit_ = receives_posted;
     }
 
-    // Frames have come from the peer.
-    void note_answer() noexcept { unanswered_ = 0; }
+    // A frame has come from the peer. True if we had sent any since its last.
+    bool note_answer() noexcept {
+        if (unanswered_ == 0) return false;
+        last_turn_ = std::exchange(unanswered_, 0);
+        return true;
+    }
 
     // A request has failed, so the connection must break.
     bool has_failed() const noexcept { return requests_.has_failed(); }
 
 private:
     static constexpr std::uint32_t kFramesOfABurst = 3;
+    static constexpr std::uint32_t kShortestBatch = 4;
+    static constexpr std::uint32_t kLongestBatch = 64;
 
     enum class Step : std::uint8_t { sent, blocked };
 
@@ -91,6 +97,7 @@ private:
     Channel& channel_;
 
     std::uint32_t unanswered_ = 0;  // frames sent since the peer sent any
+    std::uint32_t last_turn_ = 0;   // how many that came to, the time before
     bool gets_credit_ = false;
     std::uint32_t credit_ = 0;       // the peer's count of receives, as far as we know it
     std::uint32_t messages_ = 0;     // how many of them we have used
@@ -114,8 +121,17 @@ private:
 [[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
                                                       std::uint64_t address) noexcept {
     Channel& channel = channel_;  // or it is loaded again after each store to the frame
+    const bool ends_turn = ++unanswered_ == last_turn_;
+    if (ends_turn) header.flags |= FrameHeader::kEndsTurn;
     channel.out.publish(header, address);
-    if (++unanswered_ > kFramesOfABurst) channel.out.prefetch(header.size);
+    if (ends_turn) {
+        channel.out.prepare_turn(last_turn_, header.size);
+    } else if (unanswered_ > kFramesOfABurst || last_turn_ > kFramesOfABurst) {
+        channel.out.prefetch(header.size);
+    }
+    // Batches grow with the stream, so that the reader of a short one starts soon.
+    const std::uint32_t batch = std::clamp(unanswered_ / 4, kShortestBatch, kLongestBatch);
+    if (ends_turn || channel.out.batch_size() >= batch) channel.out.end_batch();
     if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
     return channel.notify();
 }

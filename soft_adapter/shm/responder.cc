@@ -91,27 +91,6 @@ bool Responder::invalidate(RemoteKey key) noexcept {
     return Step::consumed;
 }
 
-// Takes a whole message from within its frame, if nothing about it needs more than that.
-[[gnu::always_inline]] inline bool Responder::take_short_message(RingReader& in) noexcept {
-    const Inbound frame = in.peek_short();
-    QueuePair& queue_pair = queue_pair_;
-    if (frame.type != FrameType::send || frame.flags != 0 || frame.length > kInlineBytes ||
-        frame.size != frame.length || !is_between_messages() || !queue_pair.has_receives()) {
-        return false;
-    }
-    const adapter::Receive& receive = *queue_pair.next_receive();
-    if (receive.segments.size() != 1 ||
-        queue_pair.fitness(receive, frame.length) != DAT_DTO_SUCCESS) {
-        return false;
-    }
-    requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
-    place_last(bytes_at(receive.segments[0].virtual_address), frame.payload, frame.length);
-    queue_pair.receives().finish_oldest({Operation::receive, frame.length, 0, false});
-    if (is_streaming()) in.take_frame_line();
-    in.pop(frame);
-    return true;
-}
-
 [[gnu::noinline]] Responder::Step Responder::take_any(RingReader& in) noexcept {
     const Inbound frame = in.peek();
     if (act_on(frame) == Step::blocked) return Step::blocked;
@@ -123,38 +102,77 @@ bool Responder::invalidate(RemoteKey key) noexcept {
     }
     in.pop(frame);
     if (frame.size > kInlineBytes && is_streaming()) in.prefetch_payloads();
-    if ((frame.flags & FrameHeader::kNotify) == 0) {
-        return frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
+    const bool is_awaited = (frame.flags & FrameHeader::kNotify) != 0;
+    if (is_awaited) {
+        if (frame.type == FrameType::send) credit_.on_acknowledged_send(frame.length);
+        in.acknowledge();
+        channel_.notify();
     }
-    if (frame.type == FrameType::send) credit_.on_acknowledged_send(frame.length);
-    in.acknowledge();
-    channel_.notify();
-    return Step::consumed;
+    if ((frame.flags & FrameHeader::kEndsTurn) != 0) return Step::turn_ended;
+    return !is_awaited && frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
 }
 
-bool Responder::advance() noexcept {
+// The usual frames of a stream, `most` at most. Returns how many it took.
+[[gnu::noinline]] std::uint32_t Responder::take_short_messages(std::uint32_t most,
+                                                               std::uint32_t known) noexcept {
+    if (!is_between_messages()) return 0;
+    RingReader in = channel_.in;  // in registers, which no payload can overwrite
+    ReceiveQueue& receives = queue_pair_.receives();
+    std::uint32_t frames = 0;
+    std::uint32_t peers_receives = 0;
+    for (; frames < most && in.has_frame(); ++frames) {
+        if (frames + RingReader::kPrefetchFrames < known) in.prefetch(RingReader::kPrefetchFrames);
+        const Inbound frame = in.peek_short();
+        const adapter::Receive* receive = simple_receive();
+        if (receive == nullptr || !is_short_message(frame, 0, *receive)) break;
+        place_last(bytes_at(receive->segments[0].virtual_address), frame.payload, frame.length);
+        receives.finish_oldest({Operation::receive, frame.length, 0, false});
+        peers_receives = static_cast<std::uint32_t>(frame.address);
+        in.pop_short();
+    }
+    channel_.in.pop_short(frames);
+    if (frames != 0) requester_.learn_credit(peers_receives);
+    return frames;
+}
+
+// `known` of the frames are known to be there.
+bool Responder::take_frames(Haste haste, std::uint32_t most, std::uint32_t known) noexcept {
     RingReader& in = channel_.in;
     std::uint32_t frames = 0;
     Step last = Step::blocked;
-    // Frames that come after these bring a notice of their own, or find us watching.
-    for (; frames < kRingFrames && in.has_frame(); ++frames) {
-        if (frames >= kFramesOfABurst) in.prefetch();
-        last = take_short_message(in) ? Step::streamed : take_any(in);
+    const std::uint64_t messages = queue_pair_.receives().finished();
+    for (std::uint32_t i = 1; i < std::min(known, RingReader::kPrefetchFrames); ++i) in.prefetch(i);
+    while (frames < most && in.has_frame()) {
+        const std::uint32_t ahead = known - std::min(known, frames);
+        if (const std::uint32_t run = take_short_messages(most - frames, ahead); run != 0) {
+            frames += run;
+            last = Step::streamed;
+            continue;
+        }
+        if (ahead > RingReader::kPrefetchFrames) in.prefetch(RingReader::kPrefetchFrames);
+        last = take_any(in);
         if (last == Step::blocked) break;
+        ++frames;
+        if (last == Step::turn_ended && haste == Haste::paced) break;
     }
+    expects_short_turn_ = last == Step::turn_ended && frames == 1 && is_between_messages() &&
+                          queue_pair_.receives().finished() != messages;
     if (frames == 0) return false;
-    in.acknowledge();
-    requester_.note_answer();
-    pace(frames, last);
+    note_taken(frames, last);
+    is_in_batches_ = last == Step::streamed && (frames >= kFramesOfAStream || known != 0);
+    if (is_in_batches_) pacer_.await_batch(unanswered_);
+    if (expects_short_turn_) queue_pair_.offer_receives_from(*this);
     return true;
 }
 
-// The pause grows with the stream, so that a short burst is hardly delayed.
-void Responder::pace(std::uint32_t frames, Step last) noexcept {
-    if (std::exchange(own_tail_, channel_.out.tail()) != channel_.out.tail()) unanswered_ = 0;
-    unanswered_ = std::min(unanswered_ + frames, kRingFrames);
-    if (last != Step::streamed || !is_streaming()) return;
-    next_look_ = Clock::now() + std::min(unanswered_ * kPauseForAFrame, kLongestPause);
+// A reader that keeps up with a stream takes each line from the writer just before it is written.
+// So it takes a batch at a time, and lets the writer get ahead again if there is none.
+bool Responder::poll_stream() noexcept {
+    const std::uint32_t known = channel_.in.frames_in_batches();
+    if (known == 0 && pacer_.holds_off(false)) return false;
+    pacer_.cancel();
+    is_in_batches_ = false;
+    return take_frames(Haste::paced, known != 0 ? known : kFramesOfAStream, known);
 }
 
 Responder::Step Responder::on_send_offer(const Inbound& frame) noexcept {

@@ -2,6 +2,7 @@
 
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel/channel.h"
+#include "soft_adapter/shm/channel/look_pacer.h"
 #include "soft_adapter/shm/receive_credit.h"
 #include "soft_adapter/shm/requester.h"
 #include "soft_adapter/shm/transfer.h"
@@ -10,7 +11,7 @@ namespace dapple::soft::shm {
 
 // The half of a connection that acts on the peer's frames, in order. It trusts none of them.
 // Replies go in the frame that asked, so they never queue behind this side's own requests.
-class Responder {
+class Responder final : public DirectSource {
 public:
     Responder(ConnectedQueuePair& queue_pair, Channel& channel, Requester& requester,
               ReceiveCredit& credit) noexcept
@@ -20,18 +21,18 @@ public:
           requester_(requester),
           credit_(credit) {}
 
-    // False if nothing could be done.
-    bool advance() noexcept;
+    // The short path of a poll, for a short message that ends its sender's turn. Any other is likely
+    // to have more behind it. It may fail though there is one.
+    template <typename Give>
+    bool try_take(const Give& give) noexcept;
 
-    // A reader that keeps up with a stream takes each frame's line from the writer just before it
-    // is written, and every message then costs the writer a cache miss. So a poller hangs back.
-    bool is_hanging_back() noexcept {
-        if (next_look_ == Deadline{}) [[likely]] {
-            return false;
-        }
-        if (Clock::now() >= next_look_) next_look_ = {};
-        return next_look_ != Deadline{};
+    // For a poll that is one of many: it may leave frames for the next. False if it took none.
+    bool poll() noexcept {
+        if (is_in_batches_) return poll_stream();
+        return look(false) && take_frames(Haste::paced, kFramesOfAStream, 0);
     }
+    // Takes all that it can. False if that was nothing.
+    bool drain() noexcept { return channel_.in.has_frame() && take_frames(Haste::all_now, kRingFrames, 0); }
 
     // A message is waiting for a receive, or for the key that it names to be revoked.
     bool is_starved() const noexcept { return starved_; }
@@ -40,25 +41,33 @@ public:
     bool has_failed() const noexcept { return failed_; }
 
 private:
-    static constexpr std::uint32_t kFramesOfABurst = 2;
     static constexpr std::uint32_t kFramesOfAStream = 8;  // with none of ours among them
     static constexpr std::uint32_t kLongestStreamed = 256;
-    static constexpr std::chrono::nanoseconds kPauseForAFrame{30};
-    static constexpr std::chrono::nanoseconds kLongestPause{4000};
 
+    enum class Haste : bool { paced, all_now };
     enum class Step : std::uint8_t {
         blocked,
         consumed,
         streamed,  // consumed; it was short, and its sender does not wait to hear of it
+        turn_ended,  // consumed, and its sender now waits for an answer
     };
 
     bool is_between_messages() const noexcept {
         return bytes_received_ == 0 && !starved_ && !invalidated_;
     }
     bool is_streaming() const noexcept { return unanswered_ >= kFramesOfAStream; }
-    bool take_short_message(RingReader& in) noexcept;
+    bool look(bool may_wait) noexcept;
+    bool poll_stream() noexcept;
+    bool take_frames(Haste haste, std::uint32_t most, std::uint32_t known) noexcept;
+    const adapter::Receive* simple_receive() const noexcept;
+    static bool is_short_message(const Inbound& frame, std::uint8_t flags,
+                                 const adapter::Receive& receive) noexcept {
+        return frame.type == FrameType::send && frame.flags == flags && frame.size == frame.length &&
+               frame.length <= std::min(receive.length, kInlineBytes);
+    }
+    std::uint32_t take_short_messages(std::uint32_t most, std::uint32_t known) noexcept;
     Step take_any(RingReader& in) noexcept;
-    void pace(std::uint32_t frames, Step last) noexcept;
+    void note_taken(std::uint32_t frames, Step last) noexcept;
 
     Step act_on(const Inbound& frame) noexcept;
     Step on_send(const Inbound& frame) noexcept;
@@ -84,11 +93,67 @@ private:
     OfferTaker offer_;
     std::uint32_t bytes_received_ = 0;      // of the current message
     std::optional<RemoteKey> invalidated_;  // by it
-    std::uint32_t unanswered_ = 0;          // frames since `own_tail_` moved
-    std::uint32_t own_tail_ = 0;
-    Deadline next_look_;
+    std::uint32_t unanswered_ = 0;          // frames since we sent any
+    LookPacer pacer_;
+    bool expects_short_turn_ = false;  // the last was one, so it is between messages
+    bool is_in_batches_ = false;
     bool starved_ = false;
     bool failed_ = false;
 };
+
+[[gnu::always_inline]] inline bool Responder::look(bool may_wait) noexcept {
+    if (pacer_.holds_off(may_wait)) return false;
+    if (channel_.in.has_frame()) [[likely]] {
+        return true;
+    }
+    pacer_.note_miss();
+    channel_.in.await_payload();
+    return false;
+}
+
+// The next receive, if it is the queue pair's own and has one good segment.
+[[gnu::always_inline]] inline const adapter::Receive* Responder::simple_receive() const noexcept {
+    const ReceiveQueue& receives = queue_pair_.receives();
+    if (receives.empty()) [[unlikely]] {
+        return nullptr;
+    }
+    const adapter::Receive& receive = receives.front();
+    if (receive.segments.size() != 1 || !keys_.is_live(RemoteKey{receive.segments[0].lmr_context}))
+        [[unlikely]] {
+        return nullptr;
+    }
+    return &receive;
+}
+
+[[gnu::always_inline]] inline void Responder::note_taken(std::uint32_t frames, Step last) noexcept {
+    channel_.in.acknowledge();
+    unanswered_ = requester_.note_answer() ? frames : std::min(unanswered_ + frames, kRingFrames);
+    if (last == Step::turn_ended) pacer_.await_next_turn();
+}
+
+// All that can be done before the frame comes is done before the look.
+template <typename Give>
+[[gnu::always_inline]] inline bool Responder::try_take(const Give& give) noexcept {
+    if (!expects_short_turn_) return false;
+    Channel& channel = channel_;
+    channel.group().begin_turn();
+    const adapter::Receive* receive = simple_receive();
+    if (receive == nullptr) return false;
+    std::byte* const buffer = bytes_at(receive->segments[0].virtual_address);
+    ReceiveQueue& receives = queue_pair_.receives();
+
+    if (!look(true)) return false;
+    const Inbound frame = channel.in.peek_short();
+    if (!is_short_message(frame, FrameHeader::kEndsTurn, *receive)) [[unlikely]] {
+        return false;
+    }
+    place_last(buffer, frame.payload, frame.length);
+    give(receives.hand_over_oldest({adapter::Operation::receive, frame.length, 0, false}));
+    requester_.learn_credit(static_cast<std::uint32_t>(frame.address));
+    channel.in.pop_short();
+    channel.note_traffic();
+    note_taken(1, Step::turn_ended);
+    return true;
+}
 
 }  // namespace dapple::soft::shm

@@ -18,7 +18,7 @@
 namespace dapple::soft::shm {
 
 // Peers must agree on it. Any change to what lies where, or to the greeting, needs a new one.
-inline constexpr std::uint32_t kLayoutVersion = 2;
+inline constexpr std::uint32_t kLayoutVersion = 3;
 
 inline constexpr std::uint32_t kRingFrames = 256;
 inline constexpr std::uint32_t kRingBytes = 256 * 1024;
@@ -45,6 +45,7 @@ struct FrameHeader {
     static constexpr std::uint8_t kNotify = 1;  // the sender waits to hear that it was consumed
     static constexpr std::uint8_t kSolicited = 2;
     static constexpr std::uint8_t kInvalidate = 4;  // a send, which invalidates `key`
+    static constexpr std::uint8_t kEndsTurn = 8;    // the sender's next will likely follow an answer
 
     FrameType type;
     std::uint8_t flags;
@@ -137,6 +138,9 @@ struct Side {
     // Stored often, and read only when the other side runs out of room or of credit.
     alignas(kCacheLinePair) std::atomic<std::uint32_t> consumed;
     alignas(kCacheLinePair) std::atomic<std::uint32_t> receives_posted;
+
+    // The end of the last batch of frames. A reader that has fallen in with a stream polls this.
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> batch_end;
 
     // Read often, and seldom stored.
     alignas(kCacheLinePair) std::atomic<std::uint32_t> watching;  // it polls, and needs no notice

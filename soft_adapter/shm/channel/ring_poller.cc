@@ -11,7 +11,7 @@ namespace dapple::soft::shm {
     if (polled_ == nullptr) [[unlikely]] {
         return false;
     }
-    if (was_busy) channel.busy_ = true;
+    if (was_busy) channel.note_traffic();
     return true;
 }
 

@@ -50,6 +50,8 @@ public:
         // Whether it is watched, or cooling off.
         bool is_active() const noexcept { return active_hook_.is_linked(); }
 
+        void note_traffic() noexcept { busy_ = true; }
+
         // Has it polled in the group's next turn.
         virtual void resume_later() noexcept = 0;
         // Gives back the pages of the outgoing ring. If some are in use, a notice will come.

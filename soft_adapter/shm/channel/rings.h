@@ -34,6 +34,8 @@ struct Extent {
 
 class RingEnd {
 public:
+    static constexpr std::uint32_t kPrefetchFrames = 8;
+
     // Overwrites part of a payload that has been read, to spare its next writer a wait.
     void take_lines(std::byte* payload, std::uint32_t size) const noexcept {
         if (!takes_lines_) return;
@@ -41,7 +43,6 @@ public:
     }
 
 protected:
-    static constexpr std::uint32_t kPrefetchFrames = 8;
     static constexpr std::uint32_t kPrefetchBytes = 1024;
     // Beyond this memcpy writes whole lines without fetching them.
     static constexpr std::uint32_t kLongestPrefetched = 2048;
@@ -71,7 +72,7 @@ private:
 class RingWriter : public RingEnd {
 public:
     RingWriter(Segment& segment, unsigned side) noexcept
-        : RingEnd(segment, side), reader_(segment.sides[1 - side]) {}
+        : RingEnd(segment, side), own_(segment.sides[side]), reader_(segment.sides[1 - side]) {}
 
     // The number of the next frame.
     std::uint32_t tail() const noexcept { return tail_; }
@@ -110,8 +111,24 @@ public:
         next.stamp.store(number + 1, std::memory_order_release);
     }
 
+    std::uint32_t batch_size() const noexcept { return tail_ - batch_end_; }
+    // Relaxed: a hint, since the reader looks at each frame.
+    void end_batch() noexcept {
+        own_.batch_end.store(batch_end_ = tail_, std::memory_order_relaxed);
+    }
+
+    // For a reader that is holding off: see LookPacer. Takes the lines for the next turn, which is
+    // taken to be like the last: that many frames, of which the last had a payload of `size`.
+    [[gnu::always_inline]] void prepare_turn(std::uint32_t frames, std::uint32_t size) noexcept {
+        // Stores, since no prefetch takes a line that both cores hold: see base/cpu.h.
+        if (has_free_frame()) frame(tail_).address = 0;
+        if (size > kInlineBytes && has_room(kCacheLine)) *byte_at(position_) = {};
+        for (std::uint32_t i = 1; i < std::min(frames, kPrefetchFrames + 1); ++i) {
+            prefetch_for_write(&frame(tail_ + i));
+        }
+    }
+
     // Stores take effect in order, so a burst would otherwise pay for its cache misses one by one.
-    // It would slow a lone message, by taking the next line from the reader.
     // `size` is the last payload's, and the next are taken to be like it.
     [[gnu::always_inline]] void prefetch(std::uint32_t size) const noexcept {
         prefetch_for_write(&frame(tail_ + kPrefetchFrames));
@@ -166,8 +183,10 @@ private:
     // So that a short message now and then does not cost its sender a wake-up.
     static constexpr std::uint32_t kBytesKept = 4096;
 
+    Side& own_;
     const Side& reader_;
     std::uint32_t tail_ = 0;
+    std::uint32_t batch_end_ = 0;
     std::uint32_t released_ = 0;
     std::uint32_t position_ = 0;
     std::uint32_t released_position_ = 0;
@@ -186,15 +205,21 @@ struct Inbound : FrameHeader {
 class RingReader : public RingEnd {
 public:
     RingReader(Segment& segment, unsigned side) noexcept
-        : RingEnd(segment, 1 - side), own_(segment.sides[side]) {}
+        : RingEnd(segment, 1 - side), own_(segment.sides[side]), writer_(segment.sides[1 - side]) {}
 
     bool has_frame() const noexcept {
         // Acquire pairs with the release in RingWriter::publish().
         return frame(head_).stamp.load(std::memory_order_acquire) == head_ + 1;
     }
 
-    // For a reader that is behind. One that is not would take the line from the writer.
-    void prefetch() const noexcept { __builtin_prefetch(&frame(head_ + kPrefetchFrames)); }
+    // How many frames the writer's whole batches hold. Relaxed: see RingWriter::end_batch().
+    std::uint32_t frames_in_batches() const noexcept {
+        const std::uint32_t frames = writer_.batch_end.load(std::memory_order_relaxed) - head_;
+        return frames <= kRingFrames ? frames : 0;
+    }
+
+    // For frames that are there. A look at any other would take its line from the writer.
+    void prefetch(std::uint32_t ahead) const noexcept { __builtin_prefetch(&frame(head_ + ahead)); }
 
     void prefetch_payloads() const noexcept {
         __builtin_prefetch(byte_at(position_ + kPrefetchBytes / 2));
@@ -228,6 +253,8 @@ public:
         if (takes_lines_) frame(head_).stamp.store(head_ + 1, std::memory_order_relaxed);
     }
 
+    // For frames that hold their own payloads.
+    void pop_short(std::uint32_t frames = 1) noexcept { head_ += frames; }
     void pop(const Inbound& inbound) noexcept {
         position_ = Extent(position_, inbound.size).end;
         ++head_;
@@ -243,6 +270,7 @@ public:
 
 private:
     Side& own_;
+    const Side& writer_;
     std::uint32_t head_ = 0;
     std::uint32_t position_ = 0;
 };
