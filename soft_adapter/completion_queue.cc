@@ -55,6 +55,15 @@ PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
     return other;
 }
 
+void CompletionQueue::drive_all() noexcept {
+    PollGroup* other = drive();
+    if (other != nullptr && other->domain().shares_domain_with(domain())) {
+        other->poll();
+    } else {
+        help(other);
+    }
+}
+
 // Waiting for another thread's turn takes as long as a turn of our own.
 [[gnu::always_inline]] inline void CompletionQueue::lock_for_poll() noexcept {
     if (domain().try_lock()) [[likely]] {

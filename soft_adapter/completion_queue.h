@@ -101,6 +101,8 @@ public:
     void help(PollGroup* group) noexcept {
         if (group != nullptr && scheduler_.help(*group)) count_long_poll();
     }
+    // Both, under the lock.
+    void drive_all() noexcept;
 
 private:
     struct Source {

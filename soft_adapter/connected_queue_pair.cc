@@ -15,6 +15,14 @@ using queues::ReentrantLock;
 // What is retried waits for one slice of a copy at most, unless a peer is stuck.
 constexpr std::chrono::microseconds kRetryPause{100};
 
+// Beside a post that has taken this long, the end of the peer's lease is no great delay.
+constexpr std::chrono::microseconds kLongestWatch{100};
+constexpr unsigned kRoundsPerWiderPoll = 32;
+
+constexpr bool is_one_sided(adapter::Operation operation) noexcept {
+    return operation == adapter::Operation::write || adapter::has_reply(operation);
+}
+
 }  // namespace
 
 ConnectedQueuePair::ConnectedQueuePair(Engine& engine, const adapter::QueuePairConfig& config)
@@ -62,8 +70,23 @@ void ConnectedQueuePair::carry_out(const adapter::Request& request) noexcept {
     if (is_linked_up()) {
         group().begin_turn();
         link_->transmit();
+        if (is_one_sided(request.operation) && is_linked_up() && link_->should_watch())
+            watch_requests();
     } else if (state_ == State::closed) {
         flush();
+    }
+}
+
+// Other links are polled too, since their peers' posts may be waiting in the same way.
+void ConnectedQueuePair::watch_requests() noexcept {
+    std::optional<Deadline> leave;
+    for (unsigned round = 1; is_linked_up() && link_->watch_requests(); ++round) {
+        if (round % kRoundsPerWiderPoll == 0 || group().is_spent()) {
+            const Deadline now = Clock::now();
+            if (!leave) leave = now + kLongestWatch;
+            if (now >= *leave || group().is_spent()) return;
+            request_completions().drive_all();
+        }
     }
 }
 

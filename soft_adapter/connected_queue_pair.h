@@ -125,6 +125,8 @@ private:
     void tell_of_receive() noexcept;
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
 
+    void watch_requests() noexcept;
+
     void shut(DAT_EVENT_NUMBER event) noexcept;
     bool try_to_flush() noexcept;
     void await_flush() noexcept;

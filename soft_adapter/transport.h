@@ -28,6 +28,12 @@ public:
     // The queue pair has new requests.
     virtual void transmit() noexcept = 0;
 
+    // After the post of a one-sided request that might lie undone if neither program made another
+    // call. If the first returns true, the second follows until it returns false. It polls the
+    // link.
+    virtual bool should_watch() noexcept { return false; }
+    virtual bool watch_requests() noexcept { return false; }
+
     // A receive was posted, or something else that a message waited for may have come.
     virtual void on_receive_posted() noexcept = 0;
 

@@ -34,8 +34,8 @@ template <typename Transport>
     const auto take = [&](const adapter::Completion& completion) {
         translate(evd, completion, out);
     };
-    return count_dequeue(evd, Transport::poll_further(*evd.completions(), take) ==
-                                  adapter::Polled::taken);
+    return count_dequeue(
+        evd, Transport::poll_further(*evd.completions(), take) == adapter::Polled::taken);
 }
 
 template <typename Transport>

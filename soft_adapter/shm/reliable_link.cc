@@ -25,7 +25,7 @@ void ReliableLink::open(ChannelNumber number, Wiring wiring) {
 }
 
 void ReliableLink::transmit() noexcept {
-    open_->requester.advance();
+    open_->requester.transmit();
     close_if_over();
 }
 
@@ -35,16 +35,28 @@ void ReliableLink::on_receive_posted() noexcept {
 }
 
 // With nobody polling, there would be no later look.
-bool ReliableLink::poll() noexcept {
+[[gnu::always_inline]] inline bool ReliableLink::poll_with(bool may_wait) noexcept {
     Responder& responder = open_->responder;
     if (RingWriter& out = open_->channel.out; out.batch_size() != 0) out.end_batch();
-    return follow_up(open_->channel.will_be_polled() ? responder.poll() : responder.drain());
+    if (queue_pair_.requests().empty()) open_->requester.note_idle();
+    if (!open_->channel.will_be_polled()) return follow_up(responder.drain());
+    if (responder.poll(may_wait)) return follow_up(true);
+    const bool has_work = !queue_pair_.requests().empty() && !responder.is_awaiting_answer();
+    return (has_work || responder.has_failed()) && follow_up(false);
+}
+
+bool ReliableLink::poll() noexcept { return poll_with(false); }
+
+bool ReliableLink::watch_requests() noexcept {
+    if (!open_->requester.needs_watching()) return false;
+    open_->channel.note_traffic();
+    poll_with(true);
+    return true;
 }
 
 // Does the rest of a poll, after the responder's part. Returns whether either did anything.
 bool ReliableLink::follow_up(bool progressed) noexcept {
-    const bool has_requests = !queue_pair_.requests().empty();
-    if (has_requests) progressed |= open_->requester.advance();
+    if (!queue_pair_.requests().empty()) progressed |= open_->requester.advance();
     close_if_over();
     return progressed;
 }

@@ -23,6 +23,8 @@ public:
     void open(ChannelNumber number, Wiring wiring);
 
     void transmit() noexcept override;
+    bool should_watch() noexcept override { return open_->requester.should_watch(); }
+    bool watch_requests() noexcept override;
     void on_receive_posted() noexcept override;
     void drain() noexcept override { follow_up(open_->responder.drain()); }
     bool is_success_due() noexcept override { return open_->requester.is_success_due(); }
@@ -47,6 +49,7 @@ private:
     bool poll() noexcept override;
     void on_hang_up() noexcept override;
     bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
+    bool poll_with(bool may_wait) noexcept;
     bool follow_up(bool progressed) noexcept;
     void close_if_over() noexcept;
 

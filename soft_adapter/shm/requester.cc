@@ -14,6 +14,10 @@ using adapter::WireKey;
 
 constexpr std::uint64_t kNeedsNoAcknowledgement = UINT64_MAX;
 
+adapter::Segment remote_segment_of(const adapter::Request& request) noexcept {
+    return {request.remote_address, request.length, adapter::value_of(request.remote_key)};
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline bool Requester::has_credit() noexcept {
@@ -28,49 +32,101 @@ constexpr std::uint64_t kNeedsNoAcknowledgement = UINT64_MAX;
     return is_before(messages_, credit_);
 }
 
+[[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
+                                                      std::uint64_t address) noexcept {
+    const bool will_be_seen = publish_only(header, address);
+    short_end_ = channel_.out.tail();
+    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel_.out.tail();
+    return will_be_seen;
+}
+
+[[gnu::always_inline]] inline bool Requester::publish_one_sided(FrameHeader header,
+                                                                std::uint64_t address) noexcept {
+    if (header.type == FrameType::write) header.length = channel_.in.head();
+    return publish(header, address);
+}
+
 bool Requester::try_now(const adapter::Request& request) noexcept {
+    if (request.operation != Operation::send) return try_one_sided_now(request);
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
-    if (channel_.views().are_offered() && request.operation != Operation::send &&
-        request.operation != Operation::write_immediate && size < kLeastDirectBytes &&
-        out.consumed() == out.tail()) {
-        channel_.group().begin_turn();
-        if (queue_pair_.engine().keys().are_live(request.segments) &&
-            try_mapped(channel_, request)) {
-            return true;
-        }
-    }
     if (size > kMaxPayload) return false;
     if (!out.has_room(size)) [[unlikely]] {
         out.release(out.consumed());  // no request is queued, so no reply waits in those frames
         if (!out.has_room(size)) return false;
     }
-    if (request.operation == Operation::send) {
-        return has_credit() && fits_receive(size) &&
-               (are_writes_placed() || SendQueue::is_suppressed(request)) && put_message(request);
+    if (!has_credit() || !fits_receive(size) ||
+        !(are_writes_placed() || SendQueue::is_suppressed(request))) {
+        return false;
     }
-    if (request.operation != Operation::write && request.operation != Operation::read) return false;
-    const KeyView& keys = queue_pair_.engine().keys();
+    const bool is_done = put_message(request);
+    short_end_ = out.tail();
+    return is_done;
+}
+
+// A write that is for the peer to place goes now too, and is recorded while it is on its way.
+bool Requester::try_one_sided_now(const adapter::Request& request) noexcept {
+    const bool writes = request.operation == Operation::write;
+    const std::uint32_t size = request.length;
+    if (!(writes || has_reply(request.operation)) || size == 0 || size >= kLeastDirectBytes)
+        return false;
     channel_.group().begin_turn();
-    return !channel_.peer().is_attended() && size != 0 && out.consumed() == out.tail() &&
-           keys.are_live(request.segments) && copy_part(request, 0, size);
+    if (!queue_pair_.engine().keys().are_live(request.segments)) return false;
+    if (channel_.out.released() != channel_.out.tail())
+        channel_.out.release(channel_.out.consumed());
+    const bool is_drained = channel_.out.released() == channel_.out.tail();
+    if (is_drained && try_mapped(channel_, request)) return true;
+    if (size > kMaxPayload || (!writes && request.operation != Operation::read)) return false;
+
+    if (!will_peer_look() && channel_.peer().allows_direct_copy()) {
+        if (!is_drained || !copy_part(request, 0, size)) return false;
+        record_.note_direct_copy();
+        return true;
+    }
+    if (writes && channel_.out.has_room(size) && is_permitted(request)) {
+        gather(request.segments, 0, channel_.out.next_payload(size), size);
+        publish_one_sided({.type = FrameType::write,
+                           .flags = FrameHeader::kNotify,
+                           .size = static_cast<std::uint16_t>(size),
+                           .key = WireKey(request.remote_key)},
+                          request.remote_address);
+        writes_end_ = channel_.out.tail();
+        unconfirmed_ = true;
+    }
+    return false;
+}
+
+// False if some must wait.
+bool Requester::send_all() noexcept {
+    while (sent_ < requests_.size() && !offered_ && !has_failed() &&
+           send_next(requests_[sent_]) == Step::sent) {
+        mark_sent();
+    }
+    return sent_ == requests_.size();
+}
+
+// The peer's count is in a cache line that it is about to write.
+void Requester::transmit() noexcept {
+    if (!send_all() ||
+        (!requests_.empty() && requests_.front().end_mark == kNeedsNoAcknowledgement)) {
+        advance();
+    }
 }
 
 bool Requester::advance() noexcept {
     const std::uint32_t tail = channel_.out.tail();
     bool progressed = false;
     for (bool again = true; again && !has_failed();) {
-        while (sent_ < requests_.size() && !offered_ && !has_failed() &&
-               send_next(requests_[sent_]) == Step::sent) {
-            mark_sent();
+        const bool blocked = !send_all();
+        if (offered_ && queue_pair_.engine().keys().are_live(requests_[sent_].segments) &&
+            assist_with_offer(channel_, requests_[sent_])) {
+            progressed = true;
+            stall_.start_over(channel_.out.released());
         }
-        if (offered_ && queue_pair_.engine().keys().are_live(requests_[sent_].segments)) {
-            progressed |= assist_with_offer(channel_, requests_[sent_]);
-        }
-        const bool blocked = sent_ < requests_.size();
         const bool collected = !has_failed() && collect();
         progressed |= collected;
         again = blocked && collected;
+        if (!again && !has_failed() && !requests_.empty()) again = check_on_peer();
     }
     return progressed || tail != channel_.out.tail();
 }
@@ -94,15 +150,18 @@ void Requester::conclude_offer() noexcept {
 
 // Finishes the requests that are done, and frees their frames. False if nothing changed.
 bool Requester::collect() noexcept {
-    RingWriter& out = channel_.out;
     const std::uint32_t before = requests_.size();
     // These need no look at the peer's count, which is in a cache line that it writes.
     while (sent_ != 0 && requests_.front().end_mark == kNeedsNoAcknowledgement) {
         finish_oldest(DAT_DTO_SUCCESS);
     }
-    if (requests_.empty()) return before != 0;
+    return (!requests_.empty() && collect_to(channel_.out.consumed())) ||
+           requests_.size() != before;
+}
 
-    const std::uint32_t consumed = out.consumed();
+bool Requester::collect_to(std::uint32_t consumed) noexcept {
+    RingWriter& out = channel_.out;
+    const std::uint32_t before = requests_.size();
     if (offered_ && consumed == out.tail()) conclude_offer();
     while (!requests_.empty() && !has_failed()) {
         const Work& oldest = requests_.front();
@@ -110,6 +169,7 @@ bool Requester::collect() noexcept {
         if (sent_ == 0 || has_failed()) break;
         if (oldest.end_mark != kNeedsNoAcknowledgement && is_before(consumed, oldest.end_mark))
             break;
+        if (oldest.end_mark != kNeedsNoAcknowledgement) record_.note_taken();
         finish_oldest(DAT_DTO_SUCCESS);
     }
     const bool freed = consumed != out.released();
@@ -238,7 +298,7 @@ Requester::Step Requester::send_message(Work& work) noexcept {
 Requester::Step Requester::send_write(Work& work) noexcept {
     FrameHeader header = message_header(work);
     header.key = WireKey(work.remote_key);
-    if (should_offer(work) && channel_.peer().is_attended()) {
+    if (should_offer(work) && will_peer_look() && channel_.peer().allows_direct_copy()) {
         header.type = FrameType::write_offer;
         return offer(work, header);
     }
@@ -309,14 +369,15 @@ Requester::Step Requester::offer(Work& work, FrameHeader header) noexcept {
 // What it leaves unsent is for the ring. False if it must wait for the ring to drain, or for the
 // next turn.
 bool Requester::copy_if_better(Work& work) noexcept {
-    Peer& peer = channel_.peer();
     const bool large = work.length >= kLeastDirectBytes;
-    if (begun_ || work.length == 0 || !peer.is_reachable() || (!large && peer.is_attended())) {
-        return true;
-    }
+    if (begun_ || work.length == 0) return true;
     // It must not overtake what is in the ring, nor finish before the replies to that.
     RingWriter& out = channel_.out;
-    if (out.consumed() != out.tail() || has_replies_due()) {
+    const bool is_drained =
+        (out.released() == out.tail() || out.consumed() == out.tail()) && !has_replies_due();
+    if (is_drained && !large && try_mapped(channel_, work)) return mark_copied(work);
+    if ((!large && will_peer_look()) || !can_copy(work)) return true;
+    if (!is_drained) {
         if (!large) return true;
         if (noticed_end_ != out.tail() && out.has_room(0)) {
             publish({.type = FrameType::nothing, .flags = FrameHeader::kNotify}, 0);
@@ -330,16 +391,25 @@ bool Requester::copy_if_better(Work& work) noexcept {
         if (!copy_part(work, bytes_copied_, size)) return true;
         bytes_copied_ += size;
     }
+    record_.note_direct_copy();
+    return mark_copied(work);
+}
+
+bool Requester::mark_copied(const Work& work) noexcept {
     begun_ = true;
     bytes_sent_ = work.length;
     return true;
 }
 
+bool Requester::can_copy(const adapter::Request& request) const noexcept {
+    const adapter::Segment remote = remote_segment_of(request);
+    return can_copy_directly(channel_, {&remote, 1});
+}
+
 bool Requester::copy_part(const adapter::Request& request, std::uint32_t offset,
                           std::uint32_t size) noexcept {
     const bool writing = request.operation != Operation::read;
-    const adapter::Segment remote{request.remote_address, request.length,
-                                  adapter::value_of(request.remote_key)};
+    const adapter::Segment remote = remote_segment_of(request);
     return is_permitted(request) &&
            copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
                          {request.segments, offset}, {{&remote, 1}, offset}, size,
@@ -367,8 +437,9 @@ Requester::Step Requester::stream(Work& work, FrameHeader header, bool acknowled
         header.size = size;
         if (acknowledged && bytes_sent_ + size == work.length) header.flags |= FrameHeader::kNotify;
         const bool will_be_seen =
-            publish(header, header.type == FrameType::send ? queue_pair_.receives_posted()
-                                                           : work.remote_address + bytes_sent_);
+            header.type == FrameType::send
+                ? publish(header, queue_pair_.receives_posted())
+                : publish_one_sided(header, work.remote_address + bytes_sent_);
         begun_ = true;
         bytes_sent_ += size;
         work.end_mark = acknowledged || !will_be_seen ? out.tail() : kNeedsNoAcknowledgement;

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <optional>
+
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel/channel.h"
+#include "soft_adapter/shm/channel/turn_marker.h"
+#include "soft_adapter/shm/patience.h"
 
 namespace dapple::soft::shm {
 
@@ -20,15 +24,25 @@ public:
 
     // The usual case of that, for a send of one segment. These conditions let the compiler drop
     // every call and most branches from put_message().
-    [[gnu::always_inline]] bool is_short_message(const adapter::Request& request) const noexcept {
-        return is_copied_in_registers(request.length) && channel_.out.has_free_frame() &&
-               is_before(messages_, credit_) && fits_receive(request.length) && are_writes_placed();
+    [[gnu::always_inline]] bool is_short_message(const adapter::Request& request) noexcept {
+        return is_copied_in_registers(request.length) &&
+               (channel_.out.tail() != short_end_ || find_short_end()) &&
+               fits_receive(request.length);
     }
     // False if the peer is closing. The request is then queued, to learn its fate.
     bool put_message(const adapter::Request& request) noexcept;
 
     // False if nothing could be done.
     bool advance() noexcept;
+    // The same for a post, which need not look for acknowledgements.
+    void transmit() noexcept;
+    // For a poll that has found the queue empty.
+    void note_idle() noexcept { is_in_burst_ = false; }
+
+    // For a one-sided request that has just been posted: whether its post should stay to see it
+    // taken. It then stays while needs_watching(), and each advance() brings the end nearer.
+    bool should_watch() noexcept;
+    bool needs_watching() const noexcept;
 
     // See Link.
     bool is_success_due() noexcept;
@@ -41,24 +55,26 @@ public:
         if (gets_credit_ && is_before(credit_, receives_posted)) credit_ = receives_posted;
     }
 
+    // A frame of the peer's has said how many of ours it had consumed.
+    void learn_consumed(std::uint32_t claimed) noexcept {
+        if (!requests_.empty() && !has_failed()) collect_to(channel_.out.as_consumed(claimed));
+    }
+
     // A frame has come from the peer. True if we had sent any since its last.
     bool note_answer() noexcept {
-        if (unanswered_ == 0) return false;
-        last_turn_ = std::exchange(unanswered_, 0);
-        return true;
+        if (is_in_burst_ && requests_.empty()) is_in_burst_ = false;
+        return marker_.note_answer(channel_.out);
     }
 
     // A request has failed, so the connection must break.
     bool has_failed() const noexcept { return requests_.has_failed(); }
 
 private:
-    static constexpr std::uint32_t kFramesOfABurst = 3;
-    static constexpr std::uint32_t kShortestBatch = 4;
-    static constexpr std::uint32_t kLongestBatch = 64;
-
     enum class Step : std::uint8_t { sent, blocked };
 
+    bool send_all() noexcept;
     bool collect() noexcept;
+    bool collect_to(std::uint32_t consumed) noexcept;
     void collect_reply(const Work& work, std::uint32_t consumed) noexcept;
     void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
@@ -74,13 +90,26 @@ private:
     Step stream(Work& work, FrameHeader header, bool acknowledged) noexcept;
     bool should_offer(const Work& work) const noexcept;
     bool copy_if_better(Work& work) noexcept;
+    bool can_copy(const adapter::Request& request) const noexcept;
     bool copy_part(const adapter::Request& request, std::uint32_t offset,
                    std::uint32_t size) noexcept;
     bool has_replies_due() noexcept;
+    bool mark_copied(const Work& work) noexcept;
     void mark_sent() noexcept;
     void conclude_offer() noexcept;
 
+    bool try_one_sided_now(const adapter::Request& request) noexcept;
+    bool will_peer_look() const noexcept {
+        return channel_.peer().is_attended() && !record_.is_in_doubt();
+    }
+
+    // In requester_watch.cc.
+    bool check_on_peer() noexcept;
+    std::optional<Clock::duration> cost_of_recall() const noexcept;
+    void recall() noexcept;
+
     bool has_credit() noexcept;
+    bool find_short_end() noexcept;
     // With credit, whether its receive is sure to take a message of that length. Relaxed: the count
     // of receives published it.
     bool fits_receive(std::uint32_t length) const noexcept {
@@ -91,13 +120,15 @@ private:
     }
     FrameHeader message_header(const adapter::Request& request) const noexcept;
     bool publish(FrameHeader header, std::uint64_t address) noexcept;
+    bool publish_only(FrameHeader header, std::uint64_t address) noexcept;
+    bool publish_one_sided(FrameHeader header, std::uint64_t address) noexcept;
 
     QueuePair& queue_pair_;
     SendQueue& requests_;
     Channel& channel_;
 
-    std::uint32_t unanswered_ = 0;  // frames sent since the peer sent any
-    std::uint32_t last_turn_ = 0;   // how many that came to, the time before
+    TurnMarker marker_;
+    std::uint32_t short_end_ = 0;  // frames before it may be short messages, with no more checks
     bool gets_credit_ = false;
     std::uint32_t credit_ = 0;       // the peer's count of receives, as far as we know it
     std::uint32_t messages_ = 0;     // how many of them we have used
@@ -108,9 +139,13 @@ private:
     // Of the request after those:
     bool begun_ = false;
     bool offered_ = false;
-    bool unconfirmed_ = false;  // try_now() put it in the ring, and found the peer closing
+    bool unconfirmed_ = false;  // try_now() put it in the ring, and it is not yet done
     std::uint32_t bytes_sent_ = 0;
     std::uint32_t bytes_copied_ = 0;  // directly, before it counts as begun
+
+    Stall stall_;
+    PollingRecord record_;
+    bool is_in_burst_ = false;  // the program has not been idle since its last one-sided request
 
     // Of the oldest request's reply:
     std::uint32_t replies_taken_ = 0;
@@ -118,22 +153,27 @@ private:
 };
 
 // False if the peer is closing, and may never see the frame.
-[[gnu::always_inline]] inline bool Requester::publish(FrameHeader header,
-                                                      std::uint64_t address) noexcept {
+[[gnu::always_inline]] inline bool Requester::publish_only(FrameHeader header,
+                                                           std::uint64_t address) noexcept {
     Channel& channel = channel_;  // or it is loaded again after each store to the frame
-    const bool ends_turn = ++unanswered_ == last_turn_;
-    if (ends_turn) header.flags |= FrameHeader::kEndsTurn;
-    channel.out.publish(header, address);
-    if (ends_turn) {
-        channel.out.prepare_turn(last_turn_, header.size);
-    } else if (unanswered_ > kFramesOfABurst || last_turn_ > kFramesOfABurst) {
-        channel.out.prefetch(header.size);
+    RingWriter& out = channel.out;
+    if (marker_.is_turn_ending(out)) {
+        header.flags |= FrameHeader::kEndsTurn;
+        out.publish(header, address);
+        marker_.end_turn(out, header.size);
+    } else {
+        out.publish(header, address);
+        marker_.go_on(out, header.size);
     }
-    // Batches grow with the stream, so that the reader of a short one starts soon.
-    const std::uint32_t batch = std::clamp(unanswered_ / 4, kShortestBatch, kLongestBatch);
-    if (ends_turn || channel.out.batch_size() >= batch) channel.out.end_batch();
-    if ((header.flags & FrameHeader::kNotify) != 0) noticed_end_ = channel.out.tail();
     return channel.notify();
+}
+
+// False if there is no room, no credit, or a write that must be placed first.
+[[gnu::always_inline]] inline bool Requester::find_short_end() noexcept {
+    const RingWriter& out = channel_.out;
+    if (!is_before(messages_, credit_) || !are_writes_placed()) return false;
+    short_end_ = out.tail() + std::min(out.free_frames(), credit_ - messages_);
+    return short_end_ != out.tail();
 }
 
 [[gnu::always_inline]] inline FrameHeader Requester::message_header(
@@ -152,7 +192,7 @@ private:
     const std::uint32_t receives_posted = queue_pair_.receives_posted();
     ++messages_;
     gather(request.segments, 0, channel_.out.next_payload(header.size), header.size);
-    if (publish(header, receives_posted)) [[likely]] {
+    if (publish_only(header, receives_posted)) [[likely]] {
         return true;
     }
     unconfirmed_ = true;

@@ -88,6 +88,7 @@ bool Responder::invalidate(RemoteKey key) noexcept {
         return refuse(DAT_DTO_ERR_REMOTE_ACCESS);
     }
     place_last(bytes_at(frame.address), frame.payload, frame.size);
+    peer_consumed_ = frame.length;
     return Step::consumed;
 }
 
@@ -110,69 +111,6 @@ bool Responder::invalidate(RemoteKey key) noexcept {
     }
     if ((frame.flags & FrameHeader::kEndsTurn) != 0) return Step::turn_ended;
     return !is_awaited && frame.size <= kLongestStreamed ? Step::streamed : Step::consumed;
-}
-
-// The usual frames of a stream, `most` at most. Returns how many it took.
-[[gnu::noinline]] std::uint32_t Responder::take_short_messages(std::uint32_t most,
-                                                               std::uint32_t known) noexcept {
-    if (!is_between_messages()) return 0;
-    RingReader in = channel_.in;  // in registers, which no payload can overwrite
-    ReceiveQueue& receives = queue_pair_.receives();
-    std::uint32_t frames = 0;
-    std::uint32_t peers_receives = 0;
-    for (; frames < most && in.has_frame(); ++frames) {
-        if (frames + RingReader::kPrefetchFrames < known) in.prefetch(RingReader::kPrefetchFrames);
-        const Inbound frame = in.peek_short();
-        const adapter::Receive* receive = simple_receive();
-        if (receive == nullptr || !is_short_message(frame, 0, *receive)) break;
-        place_last(bytes_at(receive->segments[0].virtual_address), frame.payload, frame.length);
-        receives.finish_oldest({Operation::receive, frame.length, 0, false});
-        peers_receives = static_cast<std::uint32_t>(frame.address);
-        in.pop_short();
-    }
-    channel_.in.pop_short(frames);
-    if (frames != 0) requester_.learn_credit(peers_receives);
-    return frames;
-}
-
-// `known` of the frames are known to be there.
-bool Responder::take_frames(Haste haste, std::uint32_t most, std::uint32_t known) noexcept {
-    RingReader& in = channel_.in;
-    std::uint32_t frames = 0;
-    Step last = Step::blocked;
-    const std::uint64_t messages = queue_pair_.receives().finished();
-    for (std::uint32_t i = 1; i < std::min(known, RingReader::kPrefetchFrames); ++i) in.prefetch(i);
-    while (frames < most && in.has_frame()) {
-        const std::uint32_t ahead = known - std::min(known, frames);
-        if (const std::uint32_t run = take_short_messages(most - frames, ahead); run != 0) {
-            frames += run;
-            last = Step::streamed;
-            continue;
-        }
-        if (ahead > RingReader::kPrefetchFrames) in.prefetch(RingReader::kPrefetchFrames);
-        last = take_any(in);
-        if (last == Step::blocked) break;
-        ++frames;
-        if (last == Step::turn_ended && haste == Haste::paced) break;
-    }
-    expects_short_turn_ = last == Step::turn_ended && frames == 1 && is_between_messages() &&
-                          queue_pair_.receives().finished() != messages;
-    if (frames == 0) return false;
-    note_taken(frames, last);
-    is_in_batches_ = last == Step::streamed && (frames >= kFramesOfAStream || known != 0);
-    if (is_in_batches_) pacer_.await_batch(unanswered_);
-    if (expects_short_turn_) queue_pair_.offer_receives_from(*this);
-    return true;
-}
-
-// A reader that keeps up with a stream takes each line from the writer just before it is written.
-// So it takes a batch at a time, and lets the writer get ahead again if there is none.
-bool Responder::poll_stream() noexcept {
-    const std::uint32_t known = channel_.in.frames_in_batches();
-    if (known == 0 && pacer_.holds_off(false)) return false;
-    pacer_.cancel();
-    is_in_batches_ = false;
-    return take_frames(Haste::paced, known != 0 ? known : kFramesOfAStream, known);
 }
 
 Responder::Step Responder::on_send_offer(const Inbound& frame) noexcept {

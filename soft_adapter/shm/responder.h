@@ -21,18 +21,26 @@ public:
           requester_(requester),
           credit_(credit) {}
 
-    // The short path of a poll, for a short message that ends its sender's turn. Any other is likely
-    // to have more behind it. It may fail though there is one.
+    // The short path of a poll, for a short message that ends its sender's turn. Any other is
+    // likely to have more behind it. It may fail though there is one.
     template <typename Give>
     bool try_take(const Give& give) noexcept;
 
     // For a poll that is one of many: it may leave frames for the next. False if it took none.
-    bool poll() noexcept {
+    // For `may_wait`, see LookPacer.
+    bool poll(bool may_wait) noexcept {
         if (is_in_batches_) return poll_stream();
-        return look(false) && take_frames(Haste::paced, kFramesOfAStream, 0);
+        return look(may_wait) && take_frames(Haste::paced, kFramesOfAStream);
     }
     // Takes all that it can. False if that was nothing.
-    bool drain() noexcept { return channel_.in.has_frame() && take_frames(Haste::all_now, kRingFrames, 0); }
+    bool drain() noexcept {
+        // Frames that come after these bring a notice of their own, or find us watching.
+        return channel_.in.has_frame() && take_frames(Haste::all_now, kRingFrames);
+    }
+
+    // The peer's answer is due soon. It will say what a look at the peer's count would, and that
+    // look would delay it.
+    bool is_awaiting_answer() const noexcept { return pacer_.is_holding() && !is_in_batches_; }
 
     // A message is waiting for a receive, or for the key that it names to be revoked.
     bool is_starved() const noexcept { return starved_; }
@@ -48,7 +56,7 @@ private:
     enum class Step : std::uint8_t {
         blocked,
         consumed,
-        streamed,  // consumed; it was short, and its sender does not wait to hear of it
+        streamed,    // consumed; it was short, and its sender does not wait to hear of it
         turn_ended,  // consumed, and its sender now waits for an answer
     };
 
@@ -56,19 +64,21 @@ private:
         return bytes_received_ == 0 && !starved_ && !invalidated_;
     }
     bool is_streaming() const noexcept { return unanswered_ >= kFramesOfAStream; }
+
+    // Polling, in responder_poll.cc and below.
     bool look(bool may_wait) noexcept;
     bool poll_stream() noexcept;
-    bool take_frames(Haste haste, std::uint32_t most, std::uint32_t known) noexcept;
+    bool take_frames(Haste haste, std::uint32_t most, std::uint32_t known = 0) noexcept;
     const adapter::Receive* simple_receive() const noexcept;
     static bool is_short_message(const Inbound& frame, std::uint8_t flags,
                                  const adapter::Receive& receive) noexcept {
-        return frame.type == FrameType::send && frame.flags == flags && frame.size == frame.length &&
-               frame.length <= std::min(receive.length, kInlineBytes);
+        return frame.type == FrameType::send && frame.flags == flags &&
+               frame.size == frame.length && frame.length <= std::min(receive.length, kInlineBytes);
     }
     std::uint32_t take_short_messages(std::uint32_t most, std::uint32_t known) noexcept;
-    Step take_any(RingReader& in) noexcept;
     void note_taken(std::uint32_t frames, Step last) noexcept;
 
+    Step take_any(RingReader& in) noexcept;
     Step act_on(const Inbound& frame) noexcept;
     Step on_send(const Inbound& frame) noexcept;
     Step on_uncommon(const Inbound& frame) noexcept;
@@ -91,9 +101,10 @@ private:
     Requester& requester_;
     ReceiveCredit& credit_;
     OfferTaker offer_;
-    std::uint32_t bytes_received_ = 0;      // of the current message
-    std::optional<RemoteKey> invalidated_;  // by it
-    std::uint32_t unanswered_ = 0;          // frames since we sent any
+    std::uint32_t bytes_received_ = 0;            // of the current message
+    std::optional<RemoteKey> invalidated_;        // by it
+    std::uint32_t unanswered_ = 0;                // frames since we sent any
+    std::optional<std::uint32_t> peer_consumed_;  // as a write that was just taken said
     LookPacer pacer_;
     bool expects_short_turn_ = false;  // the last was one, so it is between messages
     bool is_in_batches_ = false;
@@ -142,7 +153,7 @@ template <typename Give>
     std::byte* const buffer = bytes_at(receive->segments[0].virtual_address);
     ReceiveQueue& receives = queue_pair_.receives();
 
-    if (!look(true)) return false;
+    if (!look(true) || !channel.in.has_firm_frame()) return false;
     const Inbound frame = channel.in.peek_short();
     if (!is_short_message(frame, FrameHeader::kEndsTurn, *receive)) [[unlikely]] {
         return false;

@@ -133,6 +133,11 @@ bool assist_with_offer(Channel& channel, const adapter::Request& request) noexce
     return true;
 }
 
+// Relaxed: holding the reader acquired it.
+bool is_offer_open(const Channel& channel) noexcept {
+    return channel.own().transfer.open.load(std::memory_order_relaxed) != 0;
+}
+
 // Relaxed: consuming the frame published it.
 bool was_offer_taken(const Channel& channel) noexcept {
     return channel.own().transfer.failed.load(std::memory_order_relaxed) == 0;

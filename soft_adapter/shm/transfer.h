@@ -19,6 +19,8 @@ inline constexpr std::uint32_t kLeastDirectBytes = kRingBytes;
 void prepare_offer(Channel& channel, const adapter::Request& request) noexcept;
 // False if there was nothing to do.
 bool assist_with_offer(Channel& channel, const adapter::Request& request) noexcept;
+// While the reader is held: whether it has begun to take the offer.
+bool is_offer_open(const Channel& channel) noexcept;
 // Once the offer's frame is consumed.
 bool was_offer_taken(const Channel& channel) noexcept;
 

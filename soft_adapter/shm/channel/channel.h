@@ -53,6 +53,14 @@ public:
         return other().watching.load(std::memory_order_relaxed) != 0 || mark_ready();
     }
     void ring_doorbell() const noexcept;
+    // Has the peer's service thread look at the ring, even if its program seems to be polling.
+    void wake_peer() noexcept {
+        if (own().ringing.exchange(1) == 0) ring_doorbell();  // ordered as in mark_ready()
+    }
+    // No notice will come for those frames, so the poller is told of their pages.
+    void note_recall() noexcept {
+        if (out.holds_pages() && !is_active()) resume_later();
+    }
 
     // Closing. This makes the peer's notify() fail from now on. With `awaits_frames`, every frame
     // for which it has succeeded can be seen once this returns.

@@ -123,8 +123,8 @@ void Hub::take_ready_bits() noexcept {
 
 void Hub::set_attended(bool attended) noexcept {
     const std::lock_guard lock(mutex_);
-    attended_ = attended;
-    page_.attended.store(attended ? 1 : 0, std::memory_order_relaxed);  // see Peer::is_attended()
+    spells_ += is_attended() != attended ? 1 : 0;
+    page_.attended.store(spells_, std::memory_order_relaxed);  // see Peer::spell()
     if (attended) {
         page_.ready.wants_doorbell.store(0,
                                          std::memory_order_relaxed);  // a ring too many is no harm
@@ -136,7 +136,7 @@ void Hub::set_attended(bool attended) noexcept {
 
 void Hub::on_doorbell() noexcept {
     const std::lock_guard lock(mutex_);
-    if (!attended_) want_doorbell();
+    if (!is_attended()) want_doorbell();
     take_ready_bits();
 }
 

@@ -109,6 +109,7 @@ private:
     void on_peer_exit(const Peer& peer) noexcept;
     void take_ready_bits() noexcept;
     void want_doorbell() noexcept;
+    bool is_attended() const noexcept { return spells_ % 2 != 0; }
 
     Engine& engine_;
     SharedFile page_file_;
@@ -123,7 +124,7 @@ private:
 
     // It guards the rest. No Peer is destroyed under it, since that waits for on_peer_exit().
     alignas(kCacheLinePair) std::mutex mutex_;
-    bool attended_ = false;
+    std::uint32_t spells_ = 0;  // odd while the IA is attended
     std::vector<Slot> slots_;
     std::vector<std::uint32_t> free_numbers_;
     std::list<LooseCopy> loose_copies_;

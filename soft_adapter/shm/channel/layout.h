@@ -31,7 +31,7 @@ static_assert(kMaxPayload <= kRingBytes / 8, "a full ring must span a notifying 
 enum class FrameType : std::uint8_t {
     nothing,       // asks only to be acknowledged
     send,          // a piece of a message of `length` bytes
-    write,         // a piece, for `key` and `address`
+    write,         // a piece, for `key` and `address`; `length` is the sender's `consumed`
     immediate,     // ends a write of `length` bytes; the data is in `address`
     read,          // the receiver fills the payload from `key` and `address`
     fetch_add,     // the payload is Operands, and the receiver puts the old value at its start
@@ -41,11 +41,17 @@ enum class FrameType : std::uint8_t {
     datagram,      // for the queue pair numbered `length`
 };
 
+// Whether its reader moves bytes that its writer could have moved, or takes long over it.
+constexpr bool is_recallable(FrameType type) noexcept {
+    return type == FrameType::write || type == FrameType::read || type == FrameType::write_offer ||
+           type == FrameType::send_offer;
+}
+
 struct FrameHeader {
     static constexpr std::uint8_t kNotify = 1;  // the sender waits to hear that it was consumed
     static constexpr std::uint8_t kSolicited = 2;
     static constexpr std::uint8_t kInvalidate = 4;  // a send, which invalidates `key`
-    static constexpr std::uint8_t kEndsTurn = 8;    // the sender's next will likely follow an answer
+    static constexpr std::uint8_t kEndsTurn = 8;  // the sender's next will likely follow an answer
 
     FrameType type;
     std::uint8_t flags;
@@ -57,7 +63,10 @@ struct FrameHeader {
 // One cache line, so that a small message costs one transfer between cores. A payload that does not
 // fit goes in the ring's bytes, at a place that both sides work out alike.
 struct alignas(kCacheLine) Frame {
-    std::atomic<std::uint32_t> stamp;  // the frame's number plus 1, once it is whole
+    // Its writer may take it back, so its reader must hold Side::reading before it acts on it.
+    static constexpr std::uint32_t kRecallable = 1U << 31;
+
+    std::atomic<std::uint32_t> stamp;  // once it is whole: its number plus 1, xor that flag or 0
     FrameHeader header;
     std::uint64_t address;  // in a send: how many receives the sender has posted
     std::array<std::byte, kInlineBytes> payload;
@@ -142,6 +151,9 @@ struct Side {
     // The end of the last batch of frames. A reader that has fallen in with a stream polls this.
     alignas(kCacheLinePair) std::atomic<std::uint32_t> batch_end;
 
+    // A lock on the frames that this side reads. The other takes it only to recall some.
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> reading;
+
     // Read often, and seldom stored.
     alignas(kCacheLinePair) std::atomic<std::uint32_t> watching;  // it polls, and needs no notice
     std::atomic<std::uint32_t> attached;  // it has a channel, and so can revoke a copy made over it
@@ -184,7 +196,7 @@ struct IaPage {
     std::uint32_t key_salt;
     std::uint64_t listings;  // the offset in the region file of a Listing for each key's slot
 
-    alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;
+    alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;  // counts changes: odd while it is
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;
     std::atomic<std::uint32_t> copies_are_paused;
     ReadyBitmap ready;

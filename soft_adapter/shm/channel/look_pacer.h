@@ -21,7 +21,8 @@ public:
         if (next_look_ == 0) return false;
         const Ticks near = may_wait ? kTicksOfAPoll : 0;
         Ticks now = ticks();
-        // The difference wraps once the time has passed, and is far out on a core with another count.
+        // The difference wraps once the time has passed, and is far out on a core with another
+        // count.
         for (; next_look_ - now <= kLongestHold; now = ticks()) {
             if (next_look_ - now > near) return true;
         }
@@ -29,6 +30,7 @@ public:
         next_look_ = 0;
         return false;
     }
+    bool is_holding() const noexcept { return next_look_ != 0; }
     void cancel() noexcept { next_look_ = 0; }
 
     // The writer expects to send no more until it is answered. The hold shrinks each time, and
@@ -60,9 +62,9 @@ private:
     static constexpr Ticks kTicksOfAPoll = 384;
     static constexpr Ticks kTicksOfAFrame = 160;
     static constexpr Ticks kStep = 2;
-    static constexpr Ticks kLongestGap = 1536;
+    static constexpr Ticks kLongestGap = 2048;
     static constexpr Ticks kLongestHold = 6144;
-    static constexpr std::uint32_t kMissesOfAShortHold = 32;
+    static constexpr std::uint32_t kMissesOfAShortHold = 96;
 
     Ticks next_look_ = 0;
     Ticks looked_at_ = 0;  // if the last look ended a hold

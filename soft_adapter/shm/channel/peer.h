@@ -44,10 +44,10 @@ public:
     // Whether copy_directly() has a chance.
     bool is_reachable() const noexcept { return allows_direct_copy() || maps_regions(); }
 
-    // Relaxed: it only steers a choice between two correct ways.
-    bool is_attended() const noexcept {
-        return page().attended.load(std::memory_order_relaxed) != 0;
-    }
+    // Each unbroken spell of polling has a number. Relaxed: it only steers a choice between two
+    // correct ways.
+    std::uint32_t spell() const noexcept { return page().attended.load(std::memory_order_relaxed); }
+    bool is_attended() const noexcept { return spell() % 2 != 0; }
 
     bool has_exited() const noexcept;
     // True if none of its threads can be inside a system call that copies: all are stopped or dead.

@@ -79,7 +79,8 @@ public:
     // Frames before this one are known to be consumed, and their room is free.
     std::uint32_t released() const noexcept { return released_; }
 
-    bool has_free_frame() const noexcept { return tail_ - released_ < kRingFrames; }
+    std::uint32_t free_frames() const noexcept { return kRingFrames - (tail_ - released_); }
+    bool has_free_frame() const noexcept { return free_frames() != 0; }
     bool has_room(std::uint32_t size) const noexcept {
         return has_free_frame() && Extent(position_, size).end - released_position_ <= kRingBytes;
     }
@@ -108,7 +109,8 @@ public:
         next.address = address;
         sanitizer::released_to_peer();
         // Release pairs with the acquire in RingReader::has_frame().
-        next.stamp.store(number + 1, std::memory_order_release);
+        next.stamp.store((number + 1) ^ (is_recallable(header.type) ? Frame::kRecallable : 0),
+                         std::memory_order_release);
     }
 
     std::uint32_t batch_size() const noexcept { return tail_ - batch_end_; }
@@ -143,6 +145,9 @@ public:
         // Acquire pairs with the release in RingReader::acknowledge(), for replies and for reuse.
         const std::uint32_t claimed = reader_.consumed.load(std::memory_order_acquire);
         sanitizer::acquired_from_peer();
+        return as_consumed(claimed);
+    }
+    std::uint32_t as_consumed(std::uint32_t claimed) const noexcept {
         return claimed - released_ <= tail_ - released_ ? claimed : released_;
     }
 
@@ -154,6 +159,25 @@ public:
     void release(std::uint32_t consumed) noexcept {
         released_ = consumed;
         released_position_ = consumed == tail_ ? position_ : positions_[consumed % kRingFrames];
+    }
+
+    // While it succeeds, the reader acts on no recallable frame, and consumed() counts all that it
+    // has acted on. Acquire and release pair with those in RingReader.
+    bool try_to_hold_reader() noexcept {
+        return reader_.reading.exchange(1, std::memory_order_acquire) == 0;
+    }
+    void release_reader() noexcept { reader_.reading.store(0, std::memory_order_release); }
+
+    // Takes back every frame that is not released. The reader is held, and the first is recallable.
+    void recall() noexcept {
+        // Relaxed: the reader's release follows. Each gets the stamp of the lap before.
+        for (; tail_ != released_; --tail_) {
+            frame(tail_ - 1).stamp.store(tail_ - kRingFrames, std::memory_order_relaxed);
+        }
+        if (position_ != released_position_) next_notice_ = released_position_;
+        position_ = released_position_;
+        if (is_before(tail_, discarded_at_)) discarded_at_ = tail_;
+        end_batch();
     }
 
     // Whether more than a page or two have been used since they were last given back.
@@ -173,8 +197,8 @@ public:
 
         if (released_ != tail_) return;
         discarded_at_ = tail_;
-        // Zeros would pass for the frame whose stamp wraps to 0.
-        if (tail_ + kRingFrames < tail_) return;
+        // Zeros would pass for a frame whose stamp is 0.
+        if (((tail_ + kRingFrames) ^ tail_) >= Frame::kRecallable) return;
         Mapping::discard_shared(reinterpret_cast<std::byte*>(&frame(0)),
                                 kRingFrames * sizeof(Frame));
     }
@@ -184,7 +208,7 @@ private:
     static constexpr std::uint32_t kBytesKept = 4096;
 
     Side& own_;
-    const Side& reader_;
+    Side& reader_;
     std::uint32_t tail_ = 0;
     std::uint32_t batch_end_ = 0;
     std::uint32_t released_ = 0;
@@ -207,9 +231,22 @@ public:
     RingReader(Segment& segment, unsigned side) noexcept
         : RingEnd(segment, 1 - side), own_(segment.sides[side]), writer_(segment.sides[1 - side]) {}
 
-    bool has_frame() const noexcept {
-        // Acquire pairs with the release in RingWriter::publish().
-        return frame(head_).stamp.load(std::memory_order_acquire) == head_ + 1;
+    std::uint32_t head() const noexcept { return head_; }
+
+    bool has_frame() const noexcept { return (stamp_flags() & ~Frame::kRecallable) == 0; }
+    // One that may be read with no lock.
+    bool has_firm_frame() const noexcept { return stamp_flags() == 0; }
+
+    // Whether there is a frame that may be read. If it takes the lock for that, unlock() follows
+    // the acknowledgement. Acquire and release pair with those in RingWriter.
+    bool claim_frame() noexcept {
+        const std::uint32_t flags = stamp_flags();
+        if (flags != Frame::kRecallable || is_locked_) return (flags & ~Frame::kRecallable) == 0;
+        is_locked_ = own_.reading.exchange(1, std::memory_order_acquire) == 0;
+        return is_locked_ && has_frame();
+    }
+    void unlock() noexcept {
+        if (std::exchange(is_locked_, false)) own_.reading.store(0, std::memory_order_release);
     }
 
     // How many frames the writer's whole batches hold. Relaxed: see RingWriter::end_batch().
@@ -249,7 +286,7 @@ public:
 
     // Call it before pop(), since the writer may reuse a frame once that is acknowledged.
     void take_frame_line() noexcept {
-        // Relaxed: it is the value that is there.
+        // Relaxed: nobody reads it before the writer has stamped it again.
         if (takes_lines_) frame(head_).stamp.store(head_ + 1, std::memory_order_relaxed);
     }
 
@@ -269,10 +306,16 @@ public:
     }
 
 private:
+    // Other bits are set if the frame is not there. Acquire pairs with the release in publish().
+    std::uint32_t stamp_flags() const noexcept {
+        return frame(head_).stamp.load(std::memory_order_acquire) ^ (head_ + 1);
+    }
+
     Side& own_;
     const Side& writer_;
     std::uint32_t head_ = 0;
     std::uint32_t position_ = 0;
+    bool is_locked_ = false;
 };
 
 }  // namespace dapple::soft::shm
