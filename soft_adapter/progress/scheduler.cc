@@ -37,6 +37,10 @@ PollGroup& Scheduler::take_group() {
 // The lease.
 
 void Scheduler::count_unattended_polls(std::uint32_t weight) noexcept {
+    if (const Deadline lapse = lapsed_at_.load(kRelaxed); lapse != Deadline{}) [[unlikely]] {
+        const std::lock_guard lock(lease_mutex_);
+        if (lapsed_at_.exchange({}, kRelaxed) == lapse) lapses_.note_return(lapse, Clock::now());
+    }
     const std::uint32_t polls = unattended_polls_.load(kRelaxed) + weight;
     unattended_polls_.store(polls < kPollsPerReview ? polls : 0, kRelaxed);
     if (polls < kPollsPerReview) return;
@@ -44,7 +48,7 @@ void Scheduler::count_unattended_polls(std::uint32_t weight) noexcept {
     const Deadline now = Clock::now();
     if (now - burst_began_.exchange(now, kRelaxed) > kBurstTime) return;
     const std::lock_guard lock(lease_mutex_);
-    if (active_.is_attended()) return;
+    if (active_.is_attended() || !lapses_.allows_lease(now)) return;
     attended_since_ = now;
     set_attended(true);
     renew(now);
@@ -77,9 +81,10 @@ void Scheduler::note_long_work(std::size_t bytes) noexcept {
 }
 
 void Scheduler::renew(Deadline now) noexcept {
-    const auto lease = std::min<Clock::duration>(
-        std::max((now - attended_since_) / 2, least_lease_.exchange(kShortestLease, kRelaxed)),
-        kLongestLease);
+    const auto lease =
+        std::min<Clock::duration>(std::max({(now - attended_since_) / 2, lapses_.shortest_lease(),
+                                            least_lease_.exchange(kShortestLease, kRelaxed)}),
+                                  kLongestLease);
     renew_at_.store(now + lease / 2, kRelaxed);
     lease_ends_ = now + lease;
     alarm_.set(lease_ends_);
@@ -119,6 +124,7 @@ void Scheduler::on_alarm() noexcept {
     if (active_.is_attended()) {
         if (now < lease_ends_) return alarm_.set(lease_ends_);  // renewed just in time
         set_attended(false);
+        lapsed_at_.store(now, kRelaxed);
     }
     ask_for_reviews();
     if (active_.first() != nullptr) alarm_.set(now + kShortestLease);

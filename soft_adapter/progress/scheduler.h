@@ -9,6 +9,7 @@
 #include "base/backoff.h"
 #include "base/reactor.h"
 #include "soft_adapter/progress/group_timer.h"
+#include "soft_adapter/progress/lapse_record.h"
 #include "soft_adapter/progress/poll_group.h"
 
 namespace dapple::soft {
@@ -36,7 +37,8 @@ protected:
 // A program that polls in a tight loop makes the IA attended, and nobody is woken for traffic. It
 // may stop at any moment, so it holds only a lease, which it renews by putting off an alarm. If the
 // alarm goes off, the service thread takes over. Leases grow as the polling goes on, so that a
-// short burst of polls delays a message only briefly and a long one is seldom interrupted.
+// short burst of polls delays a message only briefly and a long one is seldom interrupted. A
+// program that turns out to wait for that alarm gets no lease: see LapseRecord.
 //
 // Meanwhile a poll that finds nothing helps one other active group, if its lock is free. An audit
 // reserves each group for the thread that keeps polling it, and others then leave it alone.
@@ -116,7 +118,7 @@ public:
 
 private:
     static constexpr std::chrono::microseconds kBurstTime{100};
-    static constexpr std::chrono::microseconds kShortestLease{200};
+    static constexpr std::chrono::microseconds kShortestLease = LapseRecord::kShortestLease;
     static constexpr std::chrono::microseconds kLongestLease{4000};
     static constexpr std::chrono::microseconds kAuditPeriod{250};
     static constexpr std::uint32_t kPollsToReserve = 4;  // between two audits
@@ -148,11 +150,13 @@ private:
     // Written by every poll while the IA is unattended.
     alignas(kCacheLinePair) std::atomic<std::uint32_t> unattended_polls_ = 0;
     std::atomic<Deadline> burst_began_;
+    std::atomic<Deadline> lapsed_at_;  // until the next poll
     std::atomic<Clock::duration> least_lease_{kShortestLease};
 
     alignas(kCacheLinePair) std::mutex lease_mutex_;  // before the leaves
     Deadline attended_since_;
     Deadline lease_ends_;
+    LapseRecord lapses_;
 
     Reactor& reactor_;
     queues::DomainPool domains_;
