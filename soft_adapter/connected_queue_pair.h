@@ -39,6 +39,11 @@ public:
         }
         accepted();
         auto* link = static_cast<Direct*>(direct_link_);
+        if (request.operation == adapter::Operation::write && may_try_now() &&
+            link->try_short_write(request)) {
+            requests().post_finished(request, config().owner);
+            return true;
+        }
         const bool is_short = request.operation == adapter::Operation::send && may_try_now() &&
                               link->is_short_message(request);
         // The calls get copies, so that the request itself can stay in registers.

@@ -4,6 +4,7 @@
 
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/shm/channel/channel.h"
+#include "soft_adapter/shm/channel/mapped_access.h"
 #include "soft_adapter/shm/channel/turn_marker.h"
 #include "soft_adapter/shm/patience.h"
 
@@ -31,6 +32,12 @@ public:
     }
     // False if the peer is closing. The request is then queued, to learn its fate.
     bool put_message(const adapter::Request& request) noexcept;
+
+    // The usual case for a write of one segment, if the peer maps its regions.
+    [[gnu::always_inline]] bool try_short_write(const adapter::Request& request) noexcept {
+        const RingWriter& out = channel_.out;
+        return out.released() == out.tail() && try_short_mapped_write(channel_, request);
+    }
 
     // False if nothing could be done.
     bool advance() noexcept;

@@ -38,35 +38,34 @@ template <typename Function>
     return is_done;
 }
 
-// The general case of try_mapped().
+// try_mapped() for a peer that maps regions.
 bool try_any_mapped(Channel& channel, const adapter::Request& request) noexcept;
 
 // Carries out a whole write, read or atomic of up to a turn's bytes by loads and stores, if the
 // peer has mapped the region. It checks the remote key, bounds, privilege and PZ, and places the
 // last 8 bytes last. For a write with immediate data it places only the bytes.
 //
-// The caller has checked the local keys within a turn, and nothing in the ring may be overtaken.
-// If it returns false, the request must go another way from its start.
-[[gnu::always_inline]] inline bool try_mapped(Channel& channel,
-                                              const adapter::Request& request) noexcept {
-    constexpr std::uint32_t kLongestShortWrite = 4096;
+// The caller has checked the local keys, and nothing in the ring may be overtaken. If it returns
+// false, the request must go another way from its start.
+inline bool try_mapped(Channel& channel, const adapter::Request& request) noexcept {
+    return channel.views().are_offered() && try_any_mapped(channel, request);
+}
+
+// The usual case of that, for a write of one segment: it is short, and its key has been used
+// before.
+[[gnu::always_inline]] inline bool try_short_mapped_write(
+    Channel& channel, const adapter::Request& request) noexcept {
+    constexpr std::uint32_t kLongest = 4096;
     const RegionViews& views = channel.views();
-    if (!views.are_offered()) return false;
+    const RegionView* view = views.known(request.remote_key);
     const std::uint32_t size = request.length;
-    if (request.operation == adapter::Operation::write && request.segments.size() == 1 &&
-        size - 1 < kLongestShortWrite) {
-        const RegionView* view = views.known(request.remote_key);
-        if (view != nullptr && view->covers(request.remote_address, size) &&
-            (view->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) != 0) [[likely]] {
-            std::byte* to = view->at(request.remote_address);
-            const std::byte* from = bytes_at(request.segments[0].virtual_address);
-            channel.group().spend(size);
-            if (access_guarded(views.guard(), *view, [&] { place_last(to, from, size); })) {
-                return true;
-            }
-        }
+    if (view == nullptr || size - 1 >= kLongest || !view->covers(request.remote_address, size) ||
+        (view->access & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) == 0) {
+        return false;
     }
-    return try_any_mapped(channel, request);
+    std::byte* to = view->at(request.remote_address);
+    const std::byte* from = bytes_at(request.segments[0].virtual_address);
+    return access_guarded(views.guard(), *view, [&] { place_last(to, from, size); });
 }
 
 enum class Direction : bool { from_peer, to_peer };
