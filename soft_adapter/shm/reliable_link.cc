@@ -34,23 +34,21 @@ void ReliableLink::on_receive_posted() noexcept {
     if (open_->responder.is_starved()) drain();
 }
 
-// With nobody polling, there would be no later look.
-[[gnu::always_inline]] inline bool ReliableLink::poll_with(bool may_wait) noexcept {
-    Responder& responder = open_->responder;
-    if (RingWriter& out = open_->channel.out; out.batch_size() != 0) out.end_batch();
-    if (queue_pair_.requests().empty()) open_->requester.note_idle();
-    if (!open_->channel.will_be_polled()) return follow_up(responder.drain());
-    if (responder.poll(may_wait)) return follow_up(true);
-    const bool has_work = !queue_pair_.requests().empty() && !responder.is_awaiting_answer();
-    return (has_work || responder.has_failed()) && follow_up(false);
+bool ReliableLink::poll() noexcept {
+    Open& open = *open_;
+    if (RingWriter& out = open.channel.out; out.batch_size() != 0) out.end_batch();
+    const bool is_idle = queue_pair_.requests().empty();
+    if (is_idle) open.requester.note_idle();
+    // With nobody polling, there would be no later look.
+    const bool took_any =
+        open.channel.will_be_polled() ? open.responder.poll() : open.responder.drain();
+    return (took_any || !is_idle || open.responder.has_failed()) && follow_up(took_any);
 }
-
-bool ReliableLink::poll() noexcept { return poll_with(false); }
 
 bool ReliableLink::watch_requests() noexcept {
     if (!open_->requester.needs_watching()) return false;
     open_->channel.note_traffic();
-    poll_with(true);
+    poll();
     return true;
 }
 

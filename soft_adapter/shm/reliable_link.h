@@ -49,7 +49,6 @@ private:
     bool poll() noexcept override;
     void on_hang_up() noexcept override;
     bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
-    bool poll_with(bool may_wait) noexcept;
     bool follow_up(bool progressed) noexcept;
     void close_if_over() noexcept;
 

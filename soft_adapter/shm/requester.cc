@@ -40,12 +40,6 @@ adapter::Segment remote_segment_of(const adapter::Request& request) noexcept {
     return will_be_seen;
 }
 
-[[gnu::always_inline]] inline bool Requester::publish_one_sided(FrameHeader header,
-                                                                std::uint64_t address) noexcept {
-    if (header.type == FrameType::write) header.length = channel_.in.head();
-    return publish(header, address);
-}
-
 bool Requester::try_now(const adapter::Request& request) noexcept {
     if (request.operation != Operation::send) return try_one_sided_now(request);
     RingWriter& out = channel_.out;
@@ -83,13 +77,13 @@ bool Requester::try_one_sided_now(const adapter::Request& request) noexcept {
         record_.note_direct_copy();
         return true;
     }
-    if (writes && channel_.out.has_room(size) && is_permitted(request)) {
+    if (writes && channel_.out.has_room(size)) {
         gather(request.segments, 0, channel_.out.next_payload(size), size);
-        publish_one_sided({.type = FrameType::write,
-                           .flags = FrameHeader::kNotify,
-                           .size = static_cast<std::uint16_t>(size),
-                           .key = WireKey(request.remote_key)},
-                          request.remote_address);
+        publish({.type = FrameType::write,
+                 .flags = FrameHeader::kNotify,
+                 .size = static_cast<std::uint16_t>(size),
+                 .key = WireKey(request.remote_key)},
+                request.remote_address);
         writes_end_ = channel_.out.tail();
         unconfirmed_ = true;
     }
@@ -105,7 +99,7 @@ bool Requester::send_all() noexcept {
     return sent_ == requests_.size();
 }
 
-// The peer's count is in a cache line that it is about to write.
+// A look at the peer's count would take the cache line that it is about to write.
 void Requester::transmit() noexcept {
     if (!send_all() ||
         (!requests_.empty() && requests_.front().end_mark == kNeedsNoAcknowledgement)) {
@@ -150,18 +144,15 @@ void Requester::conclude_offer() noexcept {
 
 // Finishes the requests that are done, and frees their frames. False if nothing changed.
 bool Requester::collect() noexcept {
+    RingWriter& out = channel_.out;
     const std::uint32_t before = requests_.size();
     // These need no look at the peer's count, which is in a cache line that it writes.
     while (sent_ != 0 && requests_.front().end_mark == kNeedsNoAcknowledgement) {
         finish_oldest(DAT_DTO_SUCCESS);
     }
-    return (!requests_.empty() && collect_to(channel_.out.consumed())) ||
-           requests_.size() != before;
-}
+    if (requests_.empty()) return before != 0;
 
-bool Requester::collect_to(std::uint32_t consumed) noexcept {
-    RingWriter& out = channel_.out;
-    const std::uint32_t before = requests_.size();
+    const std::uint32_t consumed = out.consumed();
     if (offered_ && consumed == out.tail()) conclude_offer();
     while (!requests_.empty() && !has_failed()) {
         const Work& oldest = requests_.front();
@@ -437,9 +428,8 @@ Requester::Step Requester::stream(Work& work, FrameHeader header, bool acknowled
         header.size = size;
         if (acknowledged && bytes_sent_ + size == work.length) header.flags |= FrameHeader::kNotify;
         const bool will_be_seen =
-            header.type == FrameType::send
-                ? publish(header, queue_pair_.receives_posted())
-                : publish_one_sided(header, work.remote_address + bytes_sent_);
+            publish(header, header.type == FrameType::send ? queue_pair_.receives_posted()
+                                                           : work.remote_address + bytes_sent_);
         begun_ = true;
         bytes_sent_ += size;
         work.end_mark = acknowledged || !will_be_seen ? out.tail() : kNeedsNoAcknowledgement;

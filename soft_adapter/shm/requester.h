@@ -62,11 +62,6 @@ public:
         if (gets_credit_ && is_before(credit_, receives_posted)) credit_ = receives_posted;
     }
 
-    // A frame of the peer's has said how many of ours it had consumed.
-    void learn_consumed(std::uint32_t claimed) noexcept {
-        if (!requests_.empty() && !has_failed()) collect_to(channel_.out.as_consumed(claimed));
-    }
-
     // A frame has come from the peer. True if we had sent any since its last.
     bool note_answer() noexcept {
         if (is_in_burst_ && requests_.empty()) is_in_burst_ = false;
@@ -81,7 +76,6 @@ private:
 
     bool send_all() noexcept;
     bool collect() noexcept;
-    bool collect_to(std::uint32_t consumed) noexcept;
     void collect_reply(const Work& work, std::uint32_t consumed) noexcept;
     void finish_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept;
 
@@ -128,7 +122,6 @@ private:
     FrameHeader message_header(const adapter::Request& request) const noexcept;
     bool publish(FrameHeader header, std::uint64_t address) noexcept;
     bool publish_only(FrameHeader header, std::uint64_t address) noexcept;
-    bool publish_one_sided(FrameHeader header, std::uint64_t address) noexcept;
 
     QueuePair& queue_pair_;
     SendQueue& requests_;

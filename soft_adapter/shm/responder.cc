@@ -88,7 +88,6 @@ bool Responder::invalidate(RemoteKey key) noexcept {
         return refuse(DAT_DTO_ERR_REMOTE_ACCESS);
     }
     place_last(bytes_at(frame.address), frame.payload, frame.size);
-    peer_consumed_ = frame.length;
     return Step::consumed;
 }
 

@@ -27,20 +27,15 @@ public:
     bool try_take(const Give& give) noexcept;
 
     // For a poll that is one of many: it may leave frames for the next. False if it took none.
-    // For `may_wait`, see LookPacer.
-    bool poll(bool may_wait) noexcept {
+    bool poll() noexcept {
         if (is_in_batches_) return poll_stream();
-        return look(may_wait) && take_frames(Haste::paced, kFramesOfAStream);
+        return look(false) && take_frames(Haste::paced, kFramesOfAStream);
     }
     // Takes all that it can. False if that was nothing.
     bool drain() noexcept {
         // Frames that come after these bring a notice of their own, or find us watching.
         return channel_.in.has_frame() && take_frames(Haste::all_now, kRingFrames);
     }
-
-    // The peer's answer is due soon. It will say what a look at the peer's count would, and that
-    // look would delay it.
-    bool is_awaiting_answer() const noexcept { return pacer_.is_holding() && !is_in_batches_; }
 
     // A message is waiting for a receive, or for the key that it names to be revoked.
     bool is_starved() const noexcept { return starved_; }
@@ -101,10 +96,9 @@ private:
     Requester& requester_;
     ReceiveCredit& credit_;
     OfferTaker offer_;
-    std::uint32_t bytes_received_ = 0;            // of the current message
-    std::optional<RemoteKey> invalidated_;        // by it
-    std::uint32_t unanswered_ = 0;                // frames since we sent any
-    std::optional<std::uint32_t> peer_consumed_;  // as a write that was just taken said
+    std::uint32_t bytes_received_ = 0;      // of the current message
+    std::optional<RemoteKey> invalidated_;  // by it
+    std::uint32_t unanswered_ = 0;          // frames since we sent any
     LookPacer pacer_;
     bool expects_short_turn_ = false;  // the last was one, so it is between messages
     bool is_in_batches_ = false;

@@ -49,7 +49,6 @@ bool Responder::take_frames(Haste haste, std::uint32_t most, std::uint32_t known
     }
     if (frames != 0) note_taken(frames, last);
     in.unlock();
-    if (peer_consumed_) requester_.learn_consumed(*std::exchange(peer_consumed_, std::nullopt));
 
     is_in_batches_ = last == Step::streamed && (frames >= kFramesOfAStream || known != 0);
     if (is_in_batches_) pacer_.await_batch(unanswered_);

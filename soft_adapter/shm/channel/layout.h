@@ -31,7 +31,7 @@ static_assert(kMaxPayload <= kRingBytes / 8, "a full ring must span a notifying 
 enum class FrameType : std::uint8_t {
     nothing,       // asks only to be acknowledged
     send,          // a piece of a message of `length` bytes
-    write,         // a piece, for `key` and `address`; `length` is the sender's `consumed`
+    write,         // a piece, for `key` and `address`
     immediate,     // ends a write of `length` bytes; the data is in `address`
     read,          // the receiver fills the payload from `key` and `address`
     fetch_add,     // the payload is Operands, and the receiver puts the old value at its start

@@ -30,7 +30,6 @@ public:
         next_look_ = 0;
         return false;
     }
-    bool is_holding() const noexcept { return next_look_ != 0; }
     void cancel() noexcept { next_look_ = 0; }
 
     // The writer expects to send no more until it is answered. The hold shrinks each time, and

@@ -145,9 +145,6 @@ public:
         // Acquire pairs with the release in RingReader::acknowledge(), for replies and for reuse.
         const std::uint32_t claimed = reader_.consumed.load(std::memory_order_acquire);
         sanitizer::acquired_from_peer();
-        return as_consumed(claimed);
-    }
-    std::uint32_t as_consumed(std::uint32_t claimed) const noexcept {
         return claimed - released_ <= tail_ - released_ ? claimed : released_;
     }
 
@@ -230,8 +227,6 @@ class RingReader : public RingEnd {
 public:
     RingReader(Segment& segment, unsigned side) noexcept
         : RingEnd(segment, 1 - side), own_(segment.sides[side]), writer_(segment.sides[1 - side]) {}
-
-    std::uint32_t head() const noexcept { return head_; }
 
     bool has_frame() const noexcept { return (stamp_flags() & ~Frame::kRecallable) == 0; }
     // One that may be read with no lock.
