@@ -4,7 +4,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -48,6 +50,19 @@ void run_reporting_failure(const std::function<void()>& handler) noexcept {
     } catch (const std::exception& error) {
         log_problem("background work failed: %s", error.what());
     }
+}
+
+// A thread with a short time slice preempts a busy one as soon as it wakes, from Linux 6.12.
+void ask_for_short_slices() noexcept {
+    struct {  // sched_attr, whose header clashes with the C library's
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::uint32_t nice, priority;
+        std::uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes{};
+    if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    attributes.runtime_ns = 100'000;
+    ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 // Returns how many are ready, or -1.
@@ -192,6 +207,7 @@ void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }
 
 void Reactor::run() noexcept {
     ::pthread_setname_np(::pthread_self(), "dapple");
+    ask_for_short_slices();
     const Solitude::ServiceThread service_thread;
     std::array<epoll_event, 64> ready{};
     for (bool busy = false; running_; busy = background_ && background_()) {
