@@ -30,11 +30,11 @@ def attendance_rows(link: Transport) -> Iterator[Row]:
     # run has too few requests for a p99.9.
     tail = "p99" if link is TCP else "p99.9"
     for op in ("write", "read", "fetch-add"):
-        computes = f"--op={op} --target=computes --polls=200 --compute=500"
+        computes = f"--op={op} --target=computes --compute=500"
         yield cliff(link, f"computing-{op}",
                     f"{tail} of a {op}; the target polls 200 times and computes 500 us, in turn",
-                    link.latency(8, computes, f"{tail}_us"), "to a sleeper",
-                    link.latency(8, f"--op={op} --target=sleeps", f"{tail}_us"))
+                    link.latency(8, f"{computes} --polls=200", f"{tail}_us"), "if it polls once",
+                    link.latency(8, f"{computes} --polls=1", f"{tail}_us"))
 
 
 def answered_stream_row(link: Transport) -> Row:
