@@ -1,13 +1,26 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 cc_library(
     name = "progress",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     copts = INLINE_FREELY,
     visibility = ["//soft_adapter:__subpackages__"],
     deps = [
         "//adapter/queues",
         "//base",
+    ],
+)
+
+cc_test(
+    name = "lapse_record_test",
+    size = "small",
+    srcs = ["lapse_record_test.cc"],
+    deps = [
+        ":progress",
+        "//test:doctest_main",
     ],
 )

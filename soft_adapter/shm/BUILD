@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 cc_library(
     name = "shm",
@@ -20,5 +20,15 @@ cc_library(
         "//soft_adapter",
         "//soft_adapter/progress",
         "//soft_adapter/shm/channel",
+    ],
+)
+
+cc_test(
+    name = "patience_test",
+    size = "small",
+    srcs = ["patience_test.cc"],
+    deps = [
+        ":shm",
+        "//test:doctest_main",
     ],
 )
