@@ -80,11 +80,13 @@ void ConnectedQueuePair::carry_out(const adapter::Request& request) noexcept {
 // Other links are polled too, since their peers' posts may be waiting in the same way.
 void ConnectedQueuePair::watch_requests() noexcept {
     std::optional<Deadline> leave;
+    bool is_last_lap = false;  // a thread that was preempted has yet to act on the time that passed
     for (unsigned round = 1; is_linked_up() && link_->watch_requests(); ++round) {
         if (round % kRoundsPerWiderPoll == 0 || group().is_spent()) {
+            if (is_last_lap || group().is_spent()) return;
             const Deadline now = Clock::now();
             if (!leave) leave = now + kLongestWatch;
-            if (now >= *leave || group().is_spent()) return;
+            is_last_lap = now >= *leave;
             request_completions().drive_all();
         }
     }

@@ -25,6 +25,10 @@ std::chrono::nanoseconds cost_of_bytes(std::uint32_t bytes) noexcept {
 // Staying for each request of a burst would halve its rate. A peer that stops polling in the middle
 // of one is found out by our next poll, or else by the end of its lease, and is then unreliable.
 bool Requester::should_watch() noexcept {
+    if (stall_.is_reported(channel_.out.released()) && channel_.peer().is_attended()) [[unlikely]] {
+        channel_.wake_peer();  // again, since it may have come and gone
+        return false;
+    }
     const bool is_reliable = record_.is_reliable_in(channel_.peer().spell());
     return !(std::exchange(is_in_burst_, true) && is_reliable && channel_.is_active());
 }

@@ -44,6 +44,17 @@ cc_test(
     ],
 )
 
+# Shared memory, with a target that seems to be polling and has stopped.
+cc_test(
+    name = "recall_test",
+    srcs = ["recall_test.cc"],
+    tags = ["no-sanitizer"],
+    deps = [
+        ":child",
+        "//test:stopped_clock",
+    ],
+)
+
 cc_library(
     name = "ring_fuzz",
     srcs = ["ring_fuzz.cc"],

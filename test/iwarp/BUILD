@@ -33,7 +33,6 @@ cc_test(
     deps = [":script"],
 )
 
-# It replaces clock_gettime, as the sanitizers do.
 cc_test(
     name = "burst_test",
     srcs = [
@@ -42,7 +41,10 @@ cc_test(
     ],
     env = ON_TCP,
     tags = ["no-sanitizer"],
-    deps = [":script"],
+    deps = [
+        ":script",
+        "//test:stopped_clock",
+    ],
 )
 
 cc_test(

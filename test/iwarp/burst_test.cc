@@ -1,27 +1,7 @@
 // Posts that share a packet, and suppressed requests, never wait for a timer or another call.
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <ctime>
-#include <optional>
-
 #include "test/iwarp/host.h"
-
-namespace {
-
-thread_local std::optional<timespec> stopped_at;
-
-}  // namespace
-
-extern "C" [[gnu::visibility("default")]] int clock_gettime(clockid_t clock,
-                                                            timespec* time) noexcept {
-    if (clock != CLOCK_MONOTONIC || !stopped_at) {
-        return static_cast<int>(::syscall(SYS_clock_gettime, clock, time));
-    }
-    *time = *stopped_at;
-    return 0;
-}
+#include "test/stopped_clock.h"
 
 namespace dapple::test {
 namespace {
@@ -30,33 +10,13 @@ using acks::wants_acks;
 
 constexpr int kSuppressed = DAT_COMPLETION_SUPPRESS_FLAG;
 
-// While it lives, this thread's clock stands still, an hour ahead. So its calls seem to follow each
-// other at once, and no timer that they start goes off during the test.
-struct StoppedClock {
-    StoppedClock() {
-        timespec now{};
-        ::clock_gettime(CLOCK_MONOTONIC, &now);
-        now.tv_sec += 3600;
-        stopped_at = now;
-    }
-    StoppedClock(const StoppedClock&) = delete;
-    ~StoppedClock() { stopped_at.reset(); }
-};
-
-// Polls so hard that the service thread stops watching the sockets.
-void poll(DAT_EVD_HANDLE evd) {
-    const StoppedClock stopped;
-    DAT_EVENT event;
-    for (int i = 0; i < 1000; ++i) dat_evd_dequeue(evd, &event);
-}
-
 void post(const Endpoint& ep, const Region& word, int writes, int flags = 0) {
     const StoppedClock stopped;
     while (writes-- > 0) ok(ep.write(word, kThere, 0, flags));
 }
 
 struct Bursting : Acking {
-    Bursting() { poll(ep.requests); }
+    Bursting() { poll_until_trusted(ep.requests); }
 
     // Takes that many writes, and notes what the acks among them ask for.
     void take(int writes) {
@@ -102,7 +62,7 @@ TEST_CASE_FIXTURE(Bursting, "bursts: a poll sends what is held, and each foretel
     const auto expect_at_once = [&](int writes, int at_once) {
         post(ep, word, writes);
         take_only(at_once);
-        poll(ep.requests);
+        poll_until_trusted(ep.requests);
         take(writes - at_once);
     };
     expect_at_once(6, 5);
@@ -113,7 +73,7 @@ TEST_CASE_FIXTURE(Bursting, "bursts: a poll sends what is held, and each foretel
     // With no answer due, the first post has nothing to wait for.
     ack();
     for (std::uint32_t i = 0; i < taken; ++i) expect_success(ep.requests, 0);
-    poll(ep.requests);
+    poll_until_trusted(ep.requests);
     expect_at_once(6, 1);
 }
 
@@ -126,7 +86,7 @@ TEST_CASE_FIXTURE(Bursting, "bursts: one of any length arrives with no further c
                 if (is_asked) ack();
             }
             ack();
-            poll(ep.requests);
+            poll_until_trusted(ep.requests);
         }
     }
 }
@@ -135,7 +95,7 @@ TEST_CASE_FIXTURE(Host, "bursts: nothing is held for a peer that will not answer
     const Octets terms = depths(0, 0);
     const Link link = connect(reply(2, enhanced, terms));
     const Region word = region_with(1, 8);
-    poll(link.ep.requests);
+    poll_until_trusted(link.ep.requests);
     post(link.ep, word, 20);
     for (int i = 0; i < 20; ++i) link.peer.expect_frame(rdmap::write(kThere, contents(word)));
 }
@@ -158,11 +118,12 @@ TEST_CASE_FIXTURE(Bursting, "doubt: so does a second look at the endpoint's stat
 TEST_CASE_FIXTURE(Bursting, "doubt: so does the post that fills the queue") {
     for (int i = 1; i < endpoint_attributes().max_request_dtos; ++i) {
         post(ep, word, 1);
-        poll(ep.receives);  // which leaves the completions, and their credits, untaken
+        poll_until_trusted(
+            ep.receives);  // which leaves the completions, and their credits, untaken
         take(1);
     }
     ack();
-    poll(ep.receives);
+    poll_until_trusted(ep.receives);
     post(ep, word, 1, kSuppressed);
     take(1);
     CHECK(is_asked);

@@ -34,7 +34,9 @@ public:
     Origin peer_origin() const noexcept { return wiring_.peer_origin; }
     RegionViews& views() noexcept { return views_; }
 
-    bool will_be_polled() const noexcept { return is_active() && group_.will_be_polled(); }
+    bool will_be_polled() const noexcept {
+        return is_active() && !is_summoned() && group_.will_be_polled();
+    }
 
     // Whether this turn has time for more copying. If not, the channel is polled in the next.
     bool may_copy() noexcept {

@@ -35,7 +35,10 @@ void RingPoller::serve(Rings& channel) noexcept {
         if (!channel.is_active()) active_.push_back(channel);
         set_watched(channel, true, {});
     }
-    if (poll_one(channel) && !channel.is_active()) start_rest(channel);
+    channel.is_summoned_ = true;
+    if (!poll_one(channel)) return;
+    channel.is_summoned_ = false;
+    if (!channel.is_active()) start_rest(channel);
 }
 
 void RingPoller::remove(Rings& channel) noexcept {

@@ -50,6 +50,9 @@ public:
         // Whether it is watched, or cooling off.
         bool is_active() const noexcept { return active_hook_.is_linked(); }
 
+        // Whether this poll is for a doorbell or a task. Its peer may be counting on that alone.
+        bool is_summoned() const noexcept { return is_summoned_; }
+
         void note_traffic() noexcept { busy_ = true; }
 
         // Has it polled in the group's next turn.
@@ -78,6 +81,7 @@ public:
         Hook active_hook_;
         Hook resting_hook_;
         bool watched_ = false;
+        bool is_summoned_ = false;
         bool busy_ = false;            // since the last review
         Deadline since_;               // when it was last found busy, or began to cool
         std::uint32_t rest_tail_ = 0;  // its ring's, when it was last looked at for that

@@ -108,7 +108,7 @@ public:
         next.header = header;
         next.address = address;
         sanitizer::released_to_peer();
-        // Release pairs with the acquire in RingReader::has_frame().
+        // Release pairs with the acquire in RingReader::stamp_flags().
         next.stamp.store((number + 1) ^ (is_recallable(header.type) ? Frame::kRecallable : 0),
                          std::memory_order_release);
     }
