@@ -33,7 +33,10 @@ ConnectedQueuePair::ConnectedQueuePair(Engine& engine, const adapter::QueuePairC
 ConnectedQueuePair::~ConnectedQueuePair() {
     {
         const ReentrantLock lock(domain());
-        if (is_linked_up()) group().begin_turn();
+        if (is_linked_up()) {
+            group().begin_turn();
+            link_->drain();
+        }
         shut(DAT_CONNECTION_EVENT_DISCONNECTED);
         unreported_end_.reset();
     }

@@ -87,6 +87,7 @@ bool Stream::try_to_hold() noexcept {
         return false;
     }
     held_posts_ = 1;
+    start_doubt();  // a peer that is stopped gives no answer
     return true;
 }
 
@@ -116,10 +117,7 @@ void Stream::flush() noexcept {
         socket_full_ = group_.is_spent() && !writer_.is_idle();
         if (socket_full_) break;
     }
-    if (requester_.has_unasked() && requester_.confirmed() >= renew_doubt_at_) [[unlikely]] {
-        renew_doubt_at_ = requester_.confirmed() + kMessagesToDispelDoubt;
-        doubt_timer_.start(kLongestDoubt);
-    }
+    if (requester_.has_unasked()) start_doubt();
     // The peer may have said why before it went.
     if (output_failed_) [[unlikely]]
         read_last_words();
@@ -138,6 +136,14 @@ void Stream::update_ack() noexcept {
                               .wants_credit = requester_.wants_credit(),
                               .lacks_receive = is_waiting_for_receive()});
     }
+}
+
+void Stream::start_doubt() noexcept {
+    if (requester_.confirmed() < renew_doubt_at_) [[likely]] {
+        return;
+    }
+    renew_doubt_at_ = requester_.confirmed() + kMessagesToDispelDoubt;
+    doubt_timer_.start(kLongestDoubt);
 }
 
 void Stream::on_doubt() noexcept {

@@ -33,7 +33,7 @@ private:
     // The least time that messages which the peer sent before it closed wait for their receives.
     static constexpr std::chrono::seconds kLastCall{1};
     // How long suppressed requests go without anyone asking what became of them. A close flushes
-    // those that are still in doubt.
+    // those that are still in doubt. It also bounds a held post's wait for an answer.
     static constexpr std::chrono::milliseconds kLongestDoubt{5};
     // That time starts again when so many more are confirmed, so busy streams are not disturbed.
     static constexpr std::uint64_t kMessagesToDispelDoubt = 64;
@@ -69,6 +69,7 @@ private:
     void start_last_call() noexcept;
     void on_last_call() noexcept;
     void on_hold_over() noexcept;
+    void start_doubt() noexcept;
     void on_doubt() noexcept;
     void note_activity() noexcept;
     void start_idle_check() noexcept;

@@ -91,6 +91,18 @@ TEST_CASE_FIXTURE(Bursting, "bursts: one of any length arrives with no further c
     }
 }
 
+TEST_CASE_FIXTURE(Bursting, "bursts: what is held goes when its endpoint is freed") {
+    post(ep, word, 10);
+    take_only(5);
+    ok(dat_ep_free(ep.handle));
+    take(5);
+}
+
+TEST_CASE_FIXTURE(Bursting, "bursts: what is held goes in the end, though no answer comes") {
+    for (int i = 0; i < 40; ++i) ok(ep.write(word, kThere));  // by the real clock, for the timer
+    take(40);
+}
+
 TEST_CASE_FIXTURE(Host, "bursts: nothing is held for a peer that will not answer") {
     const Octets terms = depths(0, 0);
     const Link link = connect(reply(2, enhanced, terms));
@@ -118,8 +130,7 @@ TEST_CASE_FIXTURE(Bursting, "doubt: so does a second look at the endpoint's stat
 TEST_CASE_FIXTURE(Bursting, "doubt: so does the post that fills the queue") {
     for (int i = 1; i < endpoint_attributes().max_request_dtos; ++i) {
         post(ep, word, 1);
-        poll_until_trusted(
-            ep.receives);  // which leaves the completions, and their credits, untaken
+        poll_until_trusted(ep.receives);  // which leaves the completions' credits untaken
         take(1);
     }
     ack();
