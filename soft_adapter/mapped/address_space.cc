@@ -74,7 +74,7 @@ bool AddressSpace::share(PageRange pages, std::uint64_t shift) noexcept {
 }
 
 bool AddressSpace::take_back(PageRange pages, std::uint64_t shift, bool is_last,
-                             Company company) noexcept {
+                             const CompanyIn& company_in) noexcept {
     bool is_private = true;
     std::uint64_t found = 0;
     MemoryMap::Walk at_home(map_);
@@ -83,7 +83,7 @@ bool AddressSpace::take_back(PageRange pages, std::uint64_t shift, bool is_last,
         PageRange part = vma.pages.clipped_to(pages);
         found += part.size();
         if (is_last) part.end = vma.pages.end;  // mremap may have extended it
-        is_private &= make_private(vma, part, company);
+        is_private &= make_private(vma, part, company_in(part));
     });
     if (found == pages.size()) return is_private;
 
@@ -91,13 +91,33 @@ bool AddressSpace::take_back(PageRange pages, std::uint64_t shift, bool is_last,
     MemoryMap::Walk everywhere(map_);
     everywhere.for_each_in(MemoryMap::kEverything, [&](const Vma& vma) {
         if (file_.backs(vma) && shift_of(vma) != shift &&
-            RegionFile::is_in_same_arena(vma.offset, pages.begin + shift)) {
-            is_private &= make_private(vma, vma.pages, company);
+            RegionFile::arena_of(vma.offset) == RegionFile::arena_of(pages.begin + shift)) {
+            is_private &= make_private(vma, vma.pages, company_in(vma.pages));
         }
     });
     if (!is_private || at_home.has_failed() || everywhere.has_failed()) return false;
     file_.discard(pages.begin + shift, pages.size());
     return true;
+}
+
+void AddressSpace::sweep(PageLedger& ledger) noexcept try {
+    constexpr std::uint64_t kSlack = 4 << 20;
+    const std::uint64_t held = file_.bytes_held();
+    least_held_ = std::min(least_held_, held);
+    if (held <= least_held_ + least_held_ / 2 + kSlack || RegionFile::forks_under_way != 0) return;
+
+    std::set<std::uint64_t> in_use;
+    ledger.for_each_in(MemoryMap::kEverything, [&](PageRange pages, const PageLedger::Use& use) {
+        if (use.shift != 0) in_use.insert(RegionFile::arena_of(pages.begin + use.shift));
+    });
+    MemoryMap::Walk everywhere(map_);
+    everywhere.for_each_in(MemoryMap::kEverything, [&](const Vma& vma) {
+        if (file_.backs(vma)) in_use.insert(RegionFile::arena_of(vma.offset));
+    });
+    if (!everywhere.has_failed()) file_.discard_all_but(in_use);
+    least_held_ = file_.bytes_held();
+} catch (const std::bad_alloc&) {
+    return;  // until the next region is freed
 }
 
 bool AddressSpace::make_private(const Vma& vma, PageRange pages, Company company) noexcept {

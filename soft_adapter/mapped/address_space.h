@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "soft_adapter/mapped/memory_map.h"
+#include "soft_adapter/mapped/page_ledger.h"
 #include "soft_adapter/mapped/region_file.h"
 
 namespace dapple::soft::mapped {
@@ -19,6 +21,8 @@ public:
     };
 
     enum class Company : bool { none_expected, others_at_work };
+    // It is asked just before those pages move.
+    using CompanyIn = std::function<Company(PageRange)>;
 
     // Throws if the file cannot be made or the map cannot be read.
     AddressSpace();
@@ -36,7 +40,12 @@ public:
     // Makes what was moved from those addresses private, wherever it is now, and empties its place
     // in the file. With `is_last`, the next page was not moved with them. False if memory is short,
     // and some of it is still shared.
-    bool take_back(PageRange pages, std::uint64_t shift, bool is_last, Company company) noexcept;
+    bool take_back(PageRange pages, std::uint64_t shift, bool is_last,
+                   const CompanyIn& company_in) noexcept;
+
+    // Empties the arenas that nothing uses, if the file has grown enough to pay for the search. A
+    // private mapping of the file fills a page of it with each fault, and a fork puts off discards.
+    void sweep(PageLedger& ledger) noexcept;
 
     // In a forked child, makes all the parent's shared pages its own.
     void part_from_parent() noexcept;
@@ -48,6 +57,7 @@ private:
     MemoryMap map_;
     Fd faults_;
     std::uint64_t moves_before_count_ = 0;
+    std::uint64_t least_held_ = 0;  // by the file, since the last sweep
     bool has_room_ = false;
 };
 

@@ -20,21 +20,25 @@ std::atomic<AddressSpace*> parted_space = nullptr;
 thread_local std::array<int, 2> child_done = {-1, -1};
 
 void open_pipe() noexcept {
+    ++RegionFile::forks_under_way;
     if (parted_space == nullptr || ::pipe2(child_done.data(), O_CLOEXEC) != 0)
         child_done = {-1, -1};
 }
 
 void await_child() noexcept {
-    if (child_done[0] < 0) return;
     const int fork_error = errno;
-    ::close(child_done[1]);
-    pollfd done{.fd = child_done[0], .events = POLLIN};
-    while (::poll(&done, 1, kLongestWaitForChildMs) < 0 && errno == EINTR) continue;
-    ::close(child_done[0]);
+    if (child_done[0] >= 0) {
+        ::close(child_done[1]);
+        pollfd done{.fd = child_done[0], .events = POLLIN};
+        while (::poll(&done, 1, kLongestWaitForChildMs) < 0 && errno == EINTR) continue;
+        ::close(child_done[0]);
+    }
+    --RegionFile::forks_under_way;
     errno = fork_error;
 }
 
 void part_from_parent() noexcept {
+    RegionFile::forks_under_way = 0;
     if (AddressSpace* space = parted_space.exchange(nullptr)) space->part_from_parent();
     if (child_done[0] < 0) return;
     // The other end is still open here, so this raises no SIGPIPE.
@@ -42,7 +46,7 @@ void part_from_parent() noexcept {
     for (const int end : child_done) ::close(end);
 }
 
-// Before the library's other handlers. So these run while ForkGuard holds up every move, and in the
+// Before the library's other handlers. So these run while ForkGuard holds up moves, and in the
 // child ahead of anything that stores to the heap or closes the region file.
 [[gnu::constructor(101)]] void part_in_forks() {
     ::pthread_atfork(open_pipe, await_child, part_from_parent);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
+#include <set>
 
 #include "base/fd.h"
 #include "soft_adapter/mapped/memory_map.h"
@@ -25,6 +27,7 @@ class RegionFile {
 public:
     static constexpr std::uint64_t kArenaBytes = std::uint64_t{1} << 36;
     static constexpr std::uint64_t kLongestRun = kArenaBytes / 4;
+    static constexpr std::uint64_t kListBytes = std::uint64_t{1} << 30;
     static constexpr std::uint64_t kBytes = (std::uint64_t{1} << 63) - kArenaBytes;
 
     // False under any `ulimit -f`, which the kernel enforces on this file with a fatal signal.
@@ -34,9 +37,11 @@ public:
     std::optional<std::uint64_t> new_shift(PageRange pages) noexcept;
     // The addresses that the arena of a page has room for.
     static PageRange room_around(std::uint64_t address, std::uint64_t shift) noexcept;
-    static bool is_in_same_arena(std::uint64_t offset, std::uint64_t other) noexcept {
-        return offset / kArenaBytes == other / kArenaBytes;
+    static std::uint64_t arena_of(std::uint64_t offset) noexcept {
+        return offset - offset % kArenaBytes;
     }
+    // Room for an IA's list of its regions, below the arenas.
+    std::optional<std::uint64_t> new_list() noexcept;
 
     RegionFile();
 
@@ -47,8 +52,13 @@ public:
     // Whether it is a private mapping of such a file, which serves as anonymous memory.
     static bool once_backed(const Vma& vma) noexcept;
 
-    // Gives the pages back to the system.
+    // Gives the pages back to the system, unless a forked child may still be copying them.
     void discard(std::uint64_t offset, std::uint64_t size) const noexcept;
+    void discard_all_but(const std::set<std::uint64_t>& arenas) const noexcept;
+    std::uint64_t bytes_held() const noexcept;
+
+    // Sequentially consistent: a fork that a discard does not see comes after the pages' return.
+    static inline std::atomic<unsigned> forks_under_way = 0;
 
     // The peer's side. Whether a descriptor is such a file, and a mapping of it that backs() does
     // not take for the program's own. That is empty after a failure.
@@ -56,9 +66,12 @@ public:
     static Mapping view(const Fd& file, const Placement& placement) noexcept;
 
 private:
+    static constexpr std::uint64_t kFirstArena = std::uint64_t{1} << 57;  // above any address
+
     Fd file_;
     std::uint64_t inode_ = 0;
-    std::uint64_t next_arena_ = std::uint64_t{1} << 57;  // above any address
+    std::uint64_t next_arena_ = kFirstArena;
+    std::uint64_t next_list_ = kListBytes;
 };
 
 }  // namespace dapple::soft::mapped

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/membarrier.h"
 #include "base/settings.h"
@@ -15,6 +14,10 @@ namespace {
 
 // A peer that is running ends its copy well within this.
 constexpr std::chrono::milliseconds kLongestWaitForQuiet{5};
+// For a move that cannot be tried again. Only a peer that is frozen takes as long.
+constexpr std::chrono::seconds kLastWaitForQuiet{1};
+
+using Company = AddressSpace::Company;
 
 constinit ProcessWide<std::weak_ptr<SharedPages>> process_pages;
 
@@ -44,7 +47,7 @@ std::shared_ptr<SharedPages> SharedPages::open() {
 std::optional<std::uint64_t> SharedPages::join(Exporter& exporter) noexcept {
     const std::lock_guard lock(mutex_);
     exporters_.push_back(exporter);
-    return space_.file().new_shift({});
+    return space_.file().new_list();
 }
 
 void SharedPages::leave(Exporter& exporter) noexcept {
@@ -70,12 +73,37 @@ SharedPages::Claim::Claim(SharedPages& pages, Exporter* exporter, adapter::Remot
 
 SharedPages::Claim::~Claim() {
     const std::lock_guard lock(owner_.mutex_);
-    owner_.ledger_.for_each_in(touched_, [&](PageRange pages, const PageLedger::Use& use) {
-        if (use.regions != 1 || use.shift == 0) return;
-        owner_.take_back(pages, use.shift, AddressSpace::Company::none_expected);
-    });
-    owner_.ledger_.remove(touched_);
+    owner_.release(*this);
     owner_.claims_.erase(owner_.claims_.iterator_to(*this));
+}
+
+void SharedPages::release(const Claim& claim) noexcept {
+    bool is_paused = false;
+    bool has_taken_back = false;
+    const auto company_in = [&](PageRange pages) {
+        if (!is_used_beside(claim, pages)) return Company::none_expected;
+        if (!std::exchange(is_paused, true)) {
+            pause_direct_copies(true);
+            await_quiet(kLastWaitForQuiet);
+        }
+        return Company::others_at_work;
+    };
+    ledger_.for_each_in(claim.touched_, [&](PageRange pages, const PageLedger::Use& use) {
+        if (use.regions != 1 || use.shift == 0) return;
+        take_back(pages, use.shift, std::cref(company_in));
+        has_taken_back = true;
+    });
+    if (is_paused) pause_direct_copies(false);
+    ledger_.remove(claim.touched_);
+    if (has_taken_back) space_.sweep(ledger_);
+}
+
+bool SharedPages::is_used_beside(const Claim& claim, PageRange pages) noexcept {
+    bool is_used = false;
+    ledger_.for_each_in(pages, [&](PageRange part, const PageLedger::Use& use) {
+        is_used |= use.regions > (part.clipped_to(claim.touched_).empty() ? 0U : 1U);
+    });
+    return is_used;
 }
 
 // A peer maps a region in one piece, so its pages must be together in the file.
@@ -135,9 +163,9 @@ PageRange SharedPages::move(Stretch run) {
 }
 
 bool SharedPages::take_back(PageRange pages, std::uint64_t shift,
-                            AddressSpace::Company company) noexcept {
+                            const AddressSpace::CompanyIn& company_in) noexcept {
     const bool is_last = ledger_.at(pages.end).shift != shift;
-    if (space_.take_back(pages, shift, is_last, company)) return true;
+    if (space_.take_back(pages, shift, is_last, company_in)) return true;
     log_at(LogLevel::warning,
            "%zu KiB of a mapped region stay shared, for lack of memory or of vm.max_map_count",
            static_cast<std::size_t>(pages.size() / 1024));
@@ -163,18 +191,19 @@ bool SharedPages::try_to_withdraw(const Exporter& exporter, adapter::RemoteKey k
     ledger_.for_each_in(room,
                         [&](PageRange, auto& use) { use.is_withdrawn |= use.shift == shift; });
 
-    for (Exporter& each : exporters_) each.pause_direct_copies(true);
-    bool is_withdrawn = await_quiet();
+    pause_direct_copies(true);
+    bool is_withdrawn = await_quiet(kLongestWaitForQuiet);
     if (is_withdrawn) {
         for (Exporter& each : exporters_) each.cut_off();
         ledger_.for_each_in(room, [&](PageRange pages, PageLedger::Use& use) {
             if (use.shift != shift || !is_withdrawn) return;
-            is_withdrawn = take_back(pages, shift, AddressSpace::Company::others_at_work);
+            is_withdrawn =
+                take_back(pages, shift, [](PageRange) { return Company::others_at_work; });
             if (is_withdrawn) use = {.regions = use.regions};
         });
         ledger_.tidy(room);
     }
-    for (Exporter& each : exporters_) each.pause_direct_copies(false);
+    pause_direct_copies(false);
 
     for (Claim& claim : claims_) {
         if (is_withdrawn && is_affected(claim)) claim.shared_ = {};
@@ -182,9 +211,13 @@ bool SharedPages::try_to_withdraw(const Exporter& exporter, adapter::RemoteKey k
     return is_withdrawn;
 }
 
-bool SharedPages::await_quiet() noexcept {
+void SharedPages::pause_direct_copies(bool is_paused) noexcept {
+    for (Exporter& each : exporters_) each.pause_direct_copies(is_paused);
+}
+
+bool SharedPages::await_quiet(Clock::duration longest) noexcept {
     fence_other_processes();  // each access has been announced, or will find its region retracted
-    const Deadline deadline = Clock::now() + kLongestWaitForQuiet;
+    const Deadline deadline = Clock::now() + longest;
     for (Backoff backoff;; backoff.pause()) {
         bool are_quiet = true;
         for (Exporter& each : exporters_) are_quiet &= each.is_quiet();

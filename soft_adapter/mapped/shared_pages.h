@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/clock.h"
 #include "base/process_wide.h"
 #include "soft_adapter/mapped/address_space.h"
 #include "soft_adapter/mapped/exporter.h"
@@ -17,7 +18,8 @@ namespace dapple::soft::mapped {
 // docs/mapped-regions.md describes it.
 //
 // A page moves onto the file when the first region to touch it covers it wholly, and back when the
-// last one goes. So no request is using it either time. The exception is try_to_withdraw().
+// last one goes. So no request is using it either time. The exceptions are try_to_withdraw(), and
+// pages that mremap has taken into another region.
 class SharedPages : NonMovable {
 public:
     // One region's use of its pages. Making and destroying it are slow, and need no other lock.
@@ -60,8 +62,12 @@ private:
     Stretch longest_run_in(PageRange pages);
     Stretch share(PageRange pages) noexcept;
     PageRange move(Stretch run);
-    bool await_quiet() noexcept;
-    bool take_back(PageRange pages, std::uint64_t shift, AddressSpace::Company company) noexcept;
+    void release(const Claim& claim) noexcept;
+    bool is_used_beside(const Claim& claim, PageRange pages) noexcept;
+    void pause_direct_copies(bool is_paused) noexcept;
+    bool await_quiet(Clock::duration longest) noexcept;
+    bool take_back(PageRange pages, std::uint64_t shift,
+                   const AddressSpace::CompanyIn& company_in) noexcept;
 
     ProcessMutex mutex_;  // after a domain's lock, and only ever tried under one
     AddressSpace space_;

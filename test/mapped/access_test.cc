@@ -149,6 +149,38 @@ TEST_CASE("access: ranges that begin or end outside the mapped pages arrive whol
     });
 }
 
+TEST_CASE_FIXTURE(Pair, "access: a write does not overtake a send that has yet to be received") {
+    if (lacks_mapping()) return;
+    const Pages memory(1);
+    const Region flag = far.enrol(memory.all()).part(0, 8);
+    const Region word = near.region(8);
+    ok(client.write(word, flag.remote()));
+    expect_success(client.requests, 0);
+    REQUIRE(count_views() == 1);
+
+    word.set_word(7);
+    ok(client.send(word, 1));
+    ok(client.write(word, flag.remote(), 2));
+    expect_no_event(client.requests);
+    CHECK(flag.is_clear());
+    ok(server.receive(far.region(8)));
+    expect_success(client.requests, 1);
+    expect_success(client.requests, 2);
+    CHECK(flag.word() == 7);
+}
+
+TEST_CASE_FIXTURE(Pair, "access: an RMR's key maps nothing, though its region is mapped") {
+    if (lacks_mapping()) return;
+    const Pages memory(4);
+    const Region region = far.enrol(memory.all());
+    REQUIRE(sharing_of(region) == "SSSS");
+    ok(client.write(near.region_with(2, region.size),
+                    server.expose(far.rmr(), region, DAT_MEM_PRIV_ALL_FLAG)));
+    expect_success(client.requests, 0);
+    CHECK(region.holds(2));
+    CHECK(count_views() == 0);
+}
+
 TEST_CASE("access: views of freed regions hold no memory, and do not pile up") {
     if (lacks_mapping()) return;
     const Pages memory(16);

@@ -256,6 +256,72 @@ TEST_CASE("moving: pages keep the protection that the program gave them") {
     });
 }
 
+TEST_CASE("moving: pages that the program has made write-only keep their contents") {
+    if (lacks_mapping()) return;
+    const Node node;
+    const Pages memory(3);
+    const Region region = node.enrol(memory.all());
+    REQUIRE(mprotect(region.data, region.size, PROT_WRITE) == 0);
+    ok(dat_lmr_free(region.lmr));
+    REQUIRE(mprotect(region.data, region.size, PROT_READ) == 0);
+    CHECK(memory.all().holds(1));
+}
+
+TEST_CASE("moving: memory that is used again after its return does not pile up in the file") {
+    if (lacks_mapping()) return;
+    with_and_without_threads([] {
+        const Node node;
+        const Pages lasting(4);
+        node.enrol(lasting.all());
+        for (int round = 0; round < 30; ++round) {
+            const Pages memory(kMiB / kPage);
+            ok(dat_lmr_free(node.enrol(memory.all()).lmr));
+            REQUIRE(madvise(memory.all().data, kMiB, MADV_DONTNEED) == 0);
+            memory.all().fill(2);
+        }
+        CHECK(bytes_in_region_files() <= 6 * kMiB);
+        CHECK(lasting.all().holds(1));
+    });
+}
+
+TEST_CASE("moving: a region that has taken over another's pages by mremap loses no write") {
+    if (lacks_mapping()) return;
+    constexpr int kRounds = 150;
+    constexpr std::size_t kSize = 2 * kMiB;
+    constexpr std::size_t kPiece = 16 * kKiB;
+    Child writer([](const Channel& owner) {
+        Node node;
+        const Endpoint ep = connect_to(owner, node);
+        const Region source = node.region_with(9, kSize);
+        for (int round = 0; round < kRounds; ++round) {
+            const auto sink = owner.hear<Region>();
+            for (std::size_t at = 0; at < kSize; at += kPiece) {
+                ok(ep.write(source.part(at, kPiece), sink.part(at, kPiece).remote()));
+                expect_success(ep.requests, 0);
+            }
+            owner.tell(true);
+        }
+    });
+    const Node node;
+    accept_from(writer, node);
+    for (int round = 0; round < kRounds; ++round) {
+        const Pages before(kSize / kPage);
+        const Pages after(kSize / kPage);
+        const Region stale = node.enrol(before.all());
+        REQUIRE(mremap(stale.data, kSize, kSize, MREMAP_MAYMOVE | MREMAP_FIXED, after.all().data) ==
+                after.all().data);
+        map_anew(before.all());
+        const Region fresh = node.enrol(after.all());
+        writer.tell(fresh);
+        pause_for(3 * round);
+        ok(dat_lmr_free(stale.lmr));
+        writer.hear<bool>();
+        REQUIRE(fresh.holds(9));
+        ok(dat_lmr_free(fresh.lmr));
+    }
+    CHECK(writer.succeeded());
+}
+
 TEST_CASE("moving: another thread loses no store") {
     if (lacks_store_traps()) return;
     Child as_ordinary_user([](const Channel&) {
@@ -346,6 +412,31 @@ TEST_CASE("fork: the child has a copy of its own, as of the fork") {
     CHECK(std::system("true") == 0);  // NOLINT(cert-env33-c): MPI programs do
     CHECK(sharing_of(kept) == "SS");
     CHECK(memory.all().holds(2));
+}
+
+// It comes before the library's handlers, so it can hold a child back from its copying.
+std::atomic<bool> holds_up_children = false;
+void hold_up_children(int /*count*/, char** /*arguments*/, char** /*environment*/) {
+    pthread_atfork(nullptr, nullptr, [] {
+        if (holds_up_children) usleep(1'500'000);
+    });
+}
+[[gnu::used, gnu::section(".preinit_array")]] auto* const kBeforeLibraries = &hold_up_children;
+
+TEST_CASE("fork: a slow child gets the pages of a region that another thread frees meanwhile") {
+    if (lacks_mapping()) return;
+    const Node node;
+    const Pages memory(4);
+    const Region region = node.enrol(memory.all());
+    holds_up_children = true;
+    const Task freeing([&] {
+        pause_for(kSecond / 10);
+        return dat_lmr_free(region.lmr);
+    });
+    Child child([&](const Channel&) { REQUIRE(memory.all().holds(1)); });
+    holds_up_children = false;
+    ok(freeing.result());
+    CHECK(child.succeeded());
 }
 
 TEST_CASE("limits: under ulimit -f nothing is moved, and nothing fails") {

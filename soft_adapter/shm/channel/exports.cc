@@ -3,6 +3,8 @@
 namespace dapple::soft::shm {
 namespace {
 
+static_assert(KeyView::kSlots * sizeof(Listing) <= mapped::RegionFile::kListBytes);
+
 // 0 if it is making none. Acquire pairs with the release in access_guarded().
 RemoteKey key_in_use(const Copier& copier) noexcept {
     const RemoteKey key{
