@@ -77,7 +77,7 @@ bool Requester::try_one_sided_now(const adapter::Request& request) noexcept {
         record_.note_direct_copy();
         return true;
     }
-    if (writes && channel_.out.has_room(size)) {
+    if (writes && channel_.out.has_room(size) && is_permitted(request)) {
         gather(request.segments, 0, channel_.out.next_payload(size), size);
         publish({.type = FrameType::write,
                  .flags = FrameHeader::kNotify,
