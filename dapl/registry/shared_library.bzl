@@ -17,6 +17,6 @@ def shared_library(name, version_script, deps, **kwargs):
             "-ldl",
         ],
         linkshared = True,
-        deps = deps + [version_script],
+        deps = deps + ["//dapl/registry:aligned_new", version_script],
         **kwargs
     )

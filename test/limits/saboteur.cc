@@ -1,6 +1,7 @@
 #include "test/limits/saboteur.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,10 +28,8 @@ bool strikes(Target kind, const char* name) {
 }
 
 void* allocate(std::size_t size, std::size_t alignment) {
-    void* memory = nullptr;
-    if (strikes(Target::memory, "operator new") || posix_memalign(&memory, alignment, size) != 0) {
-        throw std::bad_alloc();
-    }
+    void* memory = strikes(Target::memory, "operator new") ? nullptr : memalign(alignment, size);
+    if (memory == nullptr) throw std::bad_alloc();
     return memory;
 }
 
@@ -68,6 +67,7 @@ Exposure::~Exposure() { is_sheltered = true; }
         return result;                                                                             \
     }
 
+STAND_IN(posix_memalign, memory, ENOMEM, ENOMEM)
 STAND_IN(accept4, system, EMFILE, -1)
 STAND_IN(epoll_create1, system, EMFILE, -1)
 STAND_IN(eventfd, system, EMFILE, -1)

@@ -30,6 +30,15 @@ cc_test(
     deps = [":parts"],
 )
 
+# The sanitizers replace the allocator themselves.
+cc_test(
+    name = "old_allocator_test",
+    size = "small",
+    srcs = ["old_allocator.cc"],
+    tags = ["no-sanitizer"],
+    deps = ["//test/api:fixture"],
+)
+
 sh_test(
     name = "mpi_on_tcp_test",
     srcs = [":mpi_test"],
