@@ -10,12 +10,6 @@ namespace dapple {
 // Paces a wait for something that nobody will signal: spins, then yields, then naps.
 class Backoff {
 public:
-    static Backoff without_spins() noexcept {
-        Backoff backoff;
-        backoff.turns_ = kSpins;
-        return backoff;
-    }
-
     void pause() noexcept {
         if (turns_ < kSpins) {
             cpu_relax();

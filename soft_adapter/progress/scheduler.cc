@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
+#include <utility>
 
 #include "base/fork_guard.h"
 
@@ -194,9 +196,11 @@ bool Scheduler::tend_in_background() noexcept {
         tended = tend(active_.is_attended() ? PollGroup::kUrgentTasks : UINT8_MAX);
     }
     if (tended == Tended::none) {
-        busy_lock_.pause();
+        // It has often taken the core of the lock's holder. After a yield it would not get that
+        // back until the next tick, however the program spun for what it has yet to place.
+        std::this_thread::sleep_for(std::exchange(nap_, std::min(2 * nap_, kLongestNap)));
     } else {
-        busy_lock_ = Backoff::without_spins();
+        nap_ = kShortestNap;
     }
     return tended != Tended::all;
 }

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <vector>
 
-#include "base/backoff.h"
 #include "base/reactor.h"
 #include "soft_adapter/progress/group_timer.h"
 #include "soft_adapter/progress/lapse_record.h"
@@ -121,6 +120,8 @@ private:
     static constexpr std::chrono::microseconds kShortestLease = LapseRecord::kShortestLease;
     static constexpr std::chrono::microseconds kLongestLease{4000};
     static constexpr std::chrono::microseconds kAuditPeriod{250};
+    static constexpr std::chrono::microseconds kShortestNap{12};
+    static constexpr std::chrono::microseconds kLongestNap{100};
     static constexpr std::uint32_t kPollsToReserve = 4;  // between two audits
     static constexpr std::size_t kLongWork = 32 * 1024;  // bytes
 
@@ -165,8 +166,7 @@ private:
     std::deque<PollGroup> groups_;
     std::vector<PollGroup*> spare_groups_;  // with room for all
     std::uint32_t paces_ = 0;
-    // The service thread's own. It has often taken the core of the lock's holder.
-    Backoff busy_lock_ = Backoff::without_spins();
+    std::chrono::microseconds nap_ = kShortestNap;  // the service thread's, for a lock that is busy
     Alarm alarm_;
     Watch alarm_watch_;
 };
