@@ -64,6 +64,12 @@ void CompletionQueue::drive_all() noexcept {
     }
 }
 
+void CompletionQueue::count_watch(const PollGroup& group) noexcept {
+    if (!scheduler_.note_if_long(group)) return;
+    scheduler_.begin_poll(pace_, 1);
+    scheduler_.end_poll(pace_);
+}
+
 // Waiting for another thread's turn takes as long as a turn of our own.
 [[gnu::always_inline]] inline void CompletionQueue::lock_for_poll() noexcept {
     if (domain().try_lock()) [[likely]] {

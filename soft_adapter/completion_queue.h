@@ -103,6 +103,9 @@ public:
     }
     // Both, under the lock.
     void drive_all() noexcept;
+    // Under the lock, for a post that has polled the group. It may have left no work for the
+    // program's own polls, by which the scheduler would have known of it.
+    void count_watch(const PollGroup& group) noexcept;
 
 private:
     struct Source {

@@ -73,8 +73,10 @@ void ConnectedQueuePair::carry_out(const adapter::Request& request) noexcept {
     if (is_linked_up()) {
         group().begin_turn();
         link_->transmit();
-        if (is_one_sided(request.operation) && is_linked_up() && link_->should_watch())
+        if (is_one_sided(request.operation) && is_linked_up() && link_->should_watch()) {
             watch_requests();
+            request_completions().count_watch(group());
+        }
     } else if (state_ == State::closed) {
         flush();
     }

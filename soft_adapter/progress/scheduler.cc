@@ -151,9 +151,7 @@ bool Scheduler::help(PollGroup& group) noexcept {
     const std::unique_lock lock(group.domain(), std::try_to_lock);
     if (!lock) return false;
     group.poll();
-    if (group.spent() < kLongWork) return false;
-    note_long_work(group.spent());
-    return true;
+    return note_if_long(group);
 }
 
 bool Scheduler::has_due(std::uint8_t due) noexcept {

@@ -82,11 +82,8 @@ public:
     // True if that was long work.
     bool poll_own(PollGroup& group, std::uint32_t weight) noexcept {
         group.poll();
-        const bool was_long = group.spent() >= kLongWork;
-        if (was_long) [[unlikely]] {
-            note_long_work(group.spent());
-            weight = kPollsPerReview;
-        }
+        const bool was_long = note_if_long(group);
+        if (was_long) weight = kPollsPerReview;
         // Relaxed: they only steer the audit.
         group.own_polls_.store(group.own_polls_.load(std::memory_order_relaxed) + weight,
                                std::memory_order_relaxed);
@@ -98,6 +95,15 @@ public:
             pace.found_ready = false;
             pass_on_tasks();
         }
+    }
+
+    // Follows a turn of the program's. True if that was long work.
+    bool note_if_long(const PollGroup& group) noexcept {
+        if (group.spent() < kLongWork) [[likely]] {
+            return false;
+        }
+        note_long_work(group.spent());
+        return true;
     }
 
     // The next active group, unless another thread keeps polling it. It needs the same lock.
