@@ -124,7 +124,11 @@ public:
     [[gnu::always_inline]] void prepare_turn(std::uint32_t frames, std::uint32_t size) noexcept {
         // Stores, since no prefetch takes a line that both cores hold: see base/cpu.h.
         if (has_free_frame()) frame(tail_).address = 0;
-        if (size > kInlineBytes && has_room(kCacheLine)) *byte_at(position_) = {};
+        if (size > kInlineBytes && has_room(size)) {
+            std::byte* payload = next_payload(size);
+            const std::uint32_t shared = size <= kLongestLeftShared ? size : 1;
+            for (std::uint32_t line = 0; line < shared; line += kCacheLine) payload[line] = {};
+        }
         for (std::uint32_t i = 1; i < std::min(frames, kPrefetchFrames + 1); ++i) {
             prefetch_for_write(&frame(tail_ + i));
         }
