@@ -6,6 +6,7 @@
 #include <atomic>
 #include <utility>
 
+#include "base/cpu.h"
 #include "tool/bench/payload.h"
 
 namespace dapple::bench {
@@ -99,7 +100,12 @@ void Traffic::follow() {
             // Acquires the rest of the message, which is placed before its last byte.
             const std::atomic_ref last(payload.back());
             while (last.load(std::memory_order_acquire) != marker(message)) {
-                job_.target == Target::spins ? link_.idle() : link_.poll();
+                if (job_.target == Target::spins) {
+                    cpu_relax();  // or the spin keeps taking the line from the store that it awaits
+                    link_.idle();
+                } else {
+                    link_.poll();
+                }
             }
             payload = payload.first(payload.size() - 1);
         } else {

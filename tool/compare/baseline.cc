@@ -53,13 +53,13 @@ double cache_line(const Work& work) {
     pin(work.cpus, 1);
     const std::jthread echo([&] {
         for (std::uint64_t seen = 0; seen != kStop; pong.store(seen, std::memory_order_release)) {
-            while (ping.load(std::memory_order_acquire) == seen) continue;
+            while (ping.load(std::memory_order_acquire) == seen) cpu_relax();
             seen = ping.load(std::memory_order_acquire);
         }
     });
     const double rounds = steps_per_second(work, [&, round = std::uint64_t{0}]() mutable {
         ping.store(++round, std::memory_order_release);
-        while (pong.load(std::memory_order_acquire) != round) continue;
+        while (pong.load(std::memory_order_acquire) != round) cpu_relax();
     });
     ping = kStop;
     return 2 * rounds;
