@@ -231,6 +231,7 @@ TEST_CASE("moving: realloc and free may come before dat_lmr_free") {
             const Bytes second{static_cast<std::uint8_t*>(std::realloc(first.data, 3 * size)),
                                size};
             std::vector<std::vector<std::size_t>> tenants;
+            tenants.reserve(1000);
             for (std::size_t i = 0; i < 1000; ++i) tenants.emplace_back(10, i);
             ok(dat_lmr_free(region.lmr));
             CHECK(second.holds(1));
@@ -409,7 +410,7 @@ TEST_CASE("fork: the child has a copy of its own, as of the fork") {
     ok(dat_lmr_free(region.lmr));
     child.tell(true);
     CHECK(child.succeeded());
-    CHECK(std::system("true") == 0);  // NOLINT(cert-env33-c): MPI programs do
+    CHECK(std::system("true") == 0);  // NOLINT(bugprone-command-processor): MPI programs do
     CHECK(sharing_of(kept) == "SS");
     CHECK(memory.all().holds(2));
 }
