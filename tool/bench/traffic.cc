@@ -16,6 +16,10 @@ namespace {
 // credit: one signal for each of this many parts of its queue.
 constexpr std::uint32_t kCreditsPerQueue = 4;
 
+// A bare spin keeps taking the cache line from the store that it awaits. A hypervisor traps a long
+// run of pauses, which would slow a long wait.
+constexpr unsigned kPausesOfASpin = 32;
+
 std::uint64_t credit_size(const Job& job, std::uint32_t receive_depth) {
     if (job.pattern.await == Await::answer) return job.pattern.burst;  // the answer is the credit
     return std::max(1U, receive_depth / kCreditsPerQueue);
@@ -99,9 +103,10 @@ void Traffic::follow() {
         if (watches_memory_) {
             // Acquires the rest of the message, which is placed before its last byte.
             const std::atomic_ref last(payload.back());
-            while (last.load(std::memory_order_acquire) != marker(message)) {
+            for (unsigned turn = 0; last.load(std::memory_order_acquire) != marker(message);
+                 ++turn) {
                 if (job_.target == Target::spins) {
-                    cpu_relax();  // or the spin keeps taking the line from the store that it awaits
+                    if (turn < kPausesOfASpin) cpu_relax();
                     link_.idle();
                 } else {
                     link_.poll();
