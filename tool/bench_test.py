@@ -155,6 +155,13 @@ class BenchTest(unittest.TestCase):
         row, = self.rows(f"{work} --size=8")
         self.assertGreater(row["polls_us"], 0)
 
+    def test_every_second_ping_follows_the_polls(self) -> None:
+        client, _ = self.calls("latency --polls=200000 --iterations=3", "Pe")
+        self.assertEqual(client.count("P"), 4)
+        self.assertGreater(client.count("e"), 2 * 199_000)
+        row, = self.rows("latency --polls=50 --size=8 --iterations=4")
+        self.assertGreater(row["polls_us"], 0)
+
     def test_a_ping_waits_for_a_target_that_computes(self) -> None:
         # The pause leaves the target an empty poll. Half of the next exchange is the latency.
         row, = self.rows("latency --target=computes --compute=80000 --pause=5000 --size=8 "
@@ -243,7 +250,7 @@ class BenchTest(unittest.TestCase):
                 ("latency --op=read --target=spins", 2, "only for the latency of --op send or"),
                 ("latency --target=computes", 2, "need each other"),
                 ("bandwidth --compute=5", 2, "need each other"),
-                ("latency --polls=5", 2, "--polls is only for"),
+                ("bandwidth --polls=5", 2, "--polls is only for"),
                 ("latency --spin-after=completion", 2, "--spin-after is only for"),
                 ("latency --op=read --burst=2", 2, "only for a ping-pong or for bandwidth"),
                 ("latency --burst=512 --size=1M", 2, "at most 256M"),

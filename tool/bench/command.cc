@@ -105,7 +105,8 @@ private:
             .show_default("polls");
         command
             .add_option("--polls", pattern.polls,
-                        "How often the target polls before each spin or computation")
+                        "How often the target polls before each spin or computation, or else "
+                        "the client before every second ping")
             .range(0U, kMaxPolls);
         command.add_option("--compute", pattern.compute_us, "Microseconds of each computation")
             .range(1U, kMaxMicroseconds);

@@ -42,8 +42,8 @@ void validate_target(const Job& job) {
             "--target spins is only for the latency of --op send or write");
     require(computes == (job.pattern.compute_us != 0),
             "--target computes and --compute need each other");
-    require(job.pattern.polls == 0 || spins || computes,
-            "--polls is only for --target spins or computes");
+    require(job.pattern.polls == 0 || job.is_ping_pong() || computes,
+            "--polls is only for a ping-pong or for --target computes");
     require(job.pattern.spin_after == SpinAfter::post || spins,
             "--spin-after is only for --target spins");
 }

@@ -49,7 +49,7 @@ struct Pattern {
     std::uint32_t burst = 0;  // posts back to back; 0 for a stream, or for a ball of one
     Await await = Await::completions;
     std::uint32_t signal_every = 1;  // the other requests' completions are suppressed
-    std::uint32_t polls = 0;         // before each spin or computation
+    std::uint32_t polls = 0;         // before each spin or computation, or every second ping
     SpinAfter spin_after = SpinAfter::post;
     std::uint32_t compute_us = 0;
 
@@ -75,7 +75,9 @@ struct Job {
         return operation == Operation::send ||
                (operation == Operation::write && target <= Target::spins);
     }
-    bool polls_then_spins() const noexcept { return target == Target::spins && pattern.polls != 0; }
+    bool times_its_polls() const noexcept { return target <= Target::spins && pattern.polls != 0; }
+    // Every second ping follows some empty polls.
+    bool hesitates() const noexcept { return target == Target::polls && pattern.polls != 0; }
     // Whether the messages of a burst must lie apart, since each one's bytes are looked at.
     bool has_slot_for_each() const noexcept { return is_ping_pong() || check_payload != 0; }
 

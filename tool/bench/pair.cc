@@ -43,7 +43,7 @@ Row measure_traffic(const Options& options, const Control& control, const Job& j
                {"iterations", timing.iterations}};
     if (job.test == Test::latency) {
         add_latencies(row, traffic.laps(), timing.iterations, job.is_ping_pong() ? 2 : 1);
-        if (job.polls_then_spins()) {
+        if (job.times_its_polls()) {
             row.push_back({"polls_us", (traffic.polling() / timing.iterations).count() * 1e6});
         }
     } else {

@@ -55,7 +55,7 @@ Seconds Traffic::run(std::uint64_t iterations) {
         elapsed = time_of([&] { stream(end); });
     }
     link_.await_requests();
-    if (job_.polls_then_spins()) polling_ = (polling_ + control_.receive<Seconds>()) / 2;
+    if (job_.times_its_polls()) polling_ = (polling_ + control_.receive<Seconds>()) / 2;
     next_ = end;
     return elapsed;
 }
@@ -77,7 +77,7 @@ void Traffic::follow() {
             be_target(end);
         }
         link_.await_requests();
-        if (job_.polls_then_spins()) control_.send(std::exchange(polling_, {}));
+        if (job_.times_its_polls()) control_.send(std::exchange(polling_, {}));
         next_ = end;
     }
     control_.meet();
@@ -132,14 +132,19 @@ void Traffic::follow() {
 void Traffic::poll_before_spin() {
     link_.await_signalled();
     replace_receives();
-    if (job_.pattern.polls == 0) return;
+    if (job_.pattern.polls != 0) time_polls();
+}
+
+void Traffic::time_polls() {
     polling_ += time_of([&] {
         for (std::uint32_t i = 0; i < job_.pattern.polls; ++i) link_.poll();
     });
 }
 
 void Traffic::ping(std::uint64_t end) {
+    const bool hesitates = job_.hesitates();
     for (std::uint64_t first = next_; first != end; first += ball_) {
+        if (hesitates && first / ball_ % 2 != 0) time_polls();
         serve_ball(first, end);
         if (first != next_) laps_.lap();
         replace_receives();

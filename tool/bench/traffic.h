@@ -30,6 +30,7 @@ private:
     void await_ball(std::uint64_t first);
     void replace_receives();
     void poll_before_spin();
+    void time_polls();
 
     void stream(std::uint64_t end);
     std::uint64_t burst(std::uint64_t first, std::uint64_t end);

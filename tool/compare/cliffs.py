@@ -49,6 +49,14 @@ def answered_stream_row(link: Transport) -> Row:
                  link.latency(8, f"--burst={burst}"), f"a send and {burst - 1} streamed", unhurried)
 
 
+def hesitation_rows(link: Transport) -> Iterator[Row]:
+    """The guesses that a message comes as soon as the last did, and that a quiet link stays so."""
+    for name, polls in (("uneven-turns", 32), ("quiet-connection", 20_000)):
+        yield cliff(link, name, f"8 B send; every second ping follows {polls:,} polls",
+                    link.latency_after_polls("send", polls, "polls"), "with no polls",
+                    link.latency(8))
+
+
 def held_posts_row(link: Transport) -> Row:
     """The guess that a poll will follow several posts."""
     burst = 8
@@ -70,5 +78,6 @@ def one_cpu_row(link: Transport) -> Row:
 def cliff_rows(link: Transport) -> Iterator[Row]:
     yield from attendance_rows(link)
     yield answered_stream_row(link)
+    yield from hesitation_rows(link)
     yield held_posts_row(link)
     yield one_cpu_row(link)

@@ -22,11 +22,11 @@ class Transport:
         return per_second(bench(f"latency --ia={self.ia} --size={size} {options}", column,
                                 self.env))
 
-    def latency_after_polls(self, op: str, polls: int) -> Contender:
-        """Each side polls, posts and spins. The time of the polls themselves is left out."""
+    def latency_after_polls(self, op: str, polls: int, target: str = "spins") -> Contender:
+        """A ping-pong with polls before its posts. The time of the polls themselves is left out."""
 
         def measure(rig: Rig) -> float:
-            work = f"latency --ia={self.ia} --size=8 --op={op} --target=spins --polls={polls}"
+            work = f"latency --ia={self.ia} --size=8 --op={op} --target={target} --polls={polls}"
             row, = bench_rows(rig, work, self.env)
             return 1e6 / (row["mean_us"] - row["polls_us"])
 
