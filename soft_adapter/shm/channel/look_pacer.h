@@ -33,10 +33,11 @@ public:
     void cancel() noexcept { next_look_ = 0; }
 
     // The writer expects to send no more until it is answered. The hold shrinks each time, and
-    // grows when it was a little short, so that about one look in four is early.
+    // grows when it was a little short, so that about one look in four is early. When it was far
+    // too short it barely grows, so turns of uneven length are paced by the quickest.
     [[gnu::always_inline]] void await_next_turn() noexcept {
-        next_look_ = (looked_at_ != 0 ? looked_at_ : ticks()) + gap_;
-        gap_ -= gap_ != 0 ? kStep : 0;
+        next_look_ = (looked_at_ != 0 ? looked_at_ : ticks()) + gap_ / kPartsOfATick;
+        gap_ -= std::min(gap_, kStep);
         misses_ = 0;
     }
 
@@ -46,6 +47,8 @@ public:
         if (++misses_ == 1) {
             gap_before_ = gap_;
             gap_ = std::min(gap_ + 4 * kStep, kLongestGap);
+        } else if (misses_ == kMissesOfANearHold + 1) {
+            gap_ = std::min(gap_before_ + kStep + 1, kLongestGap);
         } else if (misses_ > kMissesOfAShortHold) {
             gap_ = gap_before_;
         }
@@ -60,14 +63,16 @@ public:
 private:
     static constexpr Ticks kTicksOfAPoll = 384;
     static constexpr Ticks kTicksOfAFrame = 160;
-    static constexpr Ticks kStep = 2;
-    static constexpr Ticks kLongestGap = 2048;
+    static constexpr Ticks kPartsOfATick = 4;
+    static constexpr Ticks kStep = 8;  // parts
+    static constexpr Ticks kLongestGap = 2048 * kPartsOfATick;
     static constexpr Ticks kLongestHold = 6144;
+    static constexpr std::uint32_t kMissesOfANearHold = 6;
     static constexpr std::uint32_t kMissesOfAShortHold = 96;
 
     Ticks next_look_ = 0;
     Ticks looked_at_ = 0;  // if the last look ended a hold
-    Ticks gap_ = 0;        // a multiple of kStep
+    Ticks gap_ = 0;        // in parts
     Ticks gap_before_ = 0;
     std::uint32_t misses_ = kMissesOfAShortHold + 1;  // since the turn ended
 };
