@@ -209,7 +209,7 @@ void Reactor::wake() const noexcept { ::eventfd_write(wakeup_.get(), 1); }
 void Reactor::run() noexcept {
     ::pthread_setname_np(::pthread_self(), "dapple");
     ask_for_short_slices();
-    ::prctl(PR_SET_TIMERSLACK, 1000UL);  // ns; the usual 50 us is longer than its naps
+    ::prctl(PR_SET_TIMERSLACK, 1000UL, 0UL, 0UL, 0UL);  // ns; the usual 50 us exceeds its naps
     const Solitude::ServiceThread service_thread;
     std::array<epoll_event, 64> ready{};
     for (bool busy = false; running_; busy = background_ && background_()) {
