@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "test/faults/system_calls.h"
 #include "test/mapped/pages.h"
 
 namespace dapple::test {
@@ -69,6 +70,37 @@ TEST_CASE("access: writes, reads and atomics need neither the target nor a direc
     CHECK(initiator.succeeded());
     target.resume();
     CHECK(target.succeeded());
+}
+
+TEST_CASE("access: no request succeeds once its target has died, though that is not yet noticed") {
+    if (lacks_mapping()) return;
+    for (const bool writes : {false, true}) {
+        CAPTURE(writes);
+        Child target(be_target);
+        Child initiator([&](const Channel& test) {
+            Node node;
+            const Endpoint ep = accept_from(target, node);
+            const auto remote = part_of(target.hear<DAT_RMR_TRIPLET>(), 0, 8);
+            const Region word = node.region(8);
+            ok(ep.write(word, remote));
+            expect_success(ep.requests, 0);
+            REQUIRE(count_views() == 1);
+            // The service thread would find the hang-up by this call.
+            intercept_system_call(SYS_recvfrom, SECCOMP_RET_ERRNO | EAGAIN);
+            REQUIRE(write(test.fd, "", 1) == 1);
+            char cue = 0;
+            REQUIRE(read(test.fd, &cue, 1) == 1);
+            ok(writes ? ep.write(word, remote) : ep.read(word, remote));
+            expect_no_event(ep.requests);
+            DAT_BOOLEAN are_requests_done = DAT_TRUE;
+            ok(dat_ep_get_status(ep.handle, nullptr, nullptr, &are_requests_done));
+            _exit(are_requests_done == DAT_FALSE ? 0 : 1);
+        });
+        initiator.hear<char>();
+        target.kill();
+        initiator.tell('k');
+        CHECK(initiator.succeeded());
+    }
 }
 
 TEST_CASE("access: a key that has just worked is still checked in full") {

@@ -30,6 +30,11 @@ Hub::Hub(Engine& engine)
     if (mapped::SharedPages* pages = engine.shared_pages()) {
         exports_.emplace(*pages, engine.keys(), page_, static_cast<Copiers&>(*this));
         can_be_fenced_by_other_processes();  // it is slow once the service thread has started
+        // The hub may fail to be made whole. Once that thread runs, the hub outlives it.
+        lifeline_.reset(&page_.lifeline, [](Lifeline*) {});
+        engine.reactor().defer([lifeline = std::weak_ptr(lifeline_)] {
+            if (const auto held = lifeline.lock()) held->hold();
+        });
     }
 }
 

@@ -129,7 +129,8 @@ private:
     std::vector<std::uint32_t> free_numbers_;
     std::list<LooseCopy> loose_copies_;
 
-    std::optional<Exports> exports_;  // last, since other IAs reach all the above through it
+    std::optional<Exports> exports_;      // last, since other IAs reach all the above through it
+    std::shared_ptr<Lifeline> lifeline_;  // the one in the page, which it does not own
 };
 
 }  // namespace dapple::soft::shm

@@ -12,6 +12,7 @@
 #include "base/cpu.h"
 #include "soft_adapter/engine.h"
 #include "soft_adapter/payload.h"
+#include "soft_adapter/shm/channel/lifeline.h"
 
 // Everything that two processes share. Each side checks what it reads here before relying on it:
 // garbage may break the connection, and nothing else.
@@ -195,6 +196,7 @@ struct IaPage {
     std::uint64_t identity_page;
     std::uint32_t key_salt;
     std::uint64_t listings;  // the offset in the region file of a Listing for each key's slot
+    Lifeline lifeline;       // held by the service thread, if it maps regions
 
     alignas(kCacheLinePair) std::atomic<std::uint32_t> attended;  // counts changes: odd while it is
     alignas(kCacheLinePair) std::atomic<std::uint32_t> copies_in_flight;

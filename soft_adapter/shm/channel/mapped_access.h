@@ -15,7 +15,8 @@
 // and takes its pages off the file. The access then goes to pages that nobody has, and fails.
 namespace dapple::soft::shm {
 
-// Calls `access()` if the view is current. False if it was not, or was cut off meanwhile.
+// Calls `access()` if the view is current and its owner alive. False if it did not, or was cut off
+// meanwhile.
 template <typename Function>
 [[gnu::always_inline]] inline bool access_guarded(MappedGuard& guard, const RegionView& view,
                                                   const Function& access) noexcept {
@@ -23,7 +24,8 @@ template <typename Function>
     // Relaxed: the owner's fence orders the announcement before the checks.
     guard.access.store(announced, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    bool is_done = guard.is_open.load(std::memory_order_relaxed) != 0 && view.is_current();
+    bool is_done = guard.is_open.load(std::memory_order_relaxed) != 0 && view.is_current() &&
+                   !view.owner->is_cut();
     if (is_done) [[likely]] {
         sanitizer::acquired_from_peer();
         access();

@@ -55,7 +55,10 @@ const RegionView* RegionViews::make(RemoteKey key) noexcept {
     const bool is_mapped = serial != KeyView::kUnmapped && serial != KeyView::kRetracted;
     if (is_mapped && --made_before_sweep_ == 0) drop_stale();
 
-    view = {.key = key, .serial = serial, .entry = &keys->entry_of(key)};
+    view = {.key = key,
+            .serial = serial,
+            .entry = &keys->entry_of(key),
+            .owner = &peer_.page().lifeline};
     if (!is_mapped) return &view;
     // If the slot has passed to another region meanwhile, the view is never current.
     if (keys->admits(key, origin_)) view.access = keys->access_of(key);

@@ -29,6 +29,7 @@ struct alignas(kCacheLine) RegionView {
     std::uint32_t serial = KeyView::kUnmapped;
     Access access = 0;  // none if the key is not for this connection
     const KeyView::Entry* entry = nullptr;
+    const Lifeline* owner = nullptr;
     std::uint64_t address = 0;  // of `pages`, in the peer
     Mapping pages;              // empty if the region is not mapped, or we have no room for it
 };
