@@ -15,10 +15,12 @@ cc_library(
     ],
 )
 
+# It leaves a hole in a mapping, which the sanitizers may fill with their own memory.
 cc_test(
     name = "mapped_test",
     size = "small",
     srcs = ["mapped_test.cc"],
+    tags = ["no-sanitizer"],
     deps = [
         ":mapped",
         "//test:doctest_main",
