@@ -122,7 +122,7 @@ class BenchTest(unittest.TestCase):
                 with self.subTest(work, ia=ia):
                     done = bench(f"{work} --ia={ia} --size=1,5000 --iterations=45 --check",
                                  DAPPLE_TCP_INTERFACE="lo")
-                    self.assertEqual((done.returncode, done.stderr), (0, ""))
+                    self.assertEqual((done.returncode, done.stderr), (0, ""), done.stderr[:6000])
 
     def test_bursts_outlast_the_receivers_queue(self) -> None:
         for burst in (3, 1024):
