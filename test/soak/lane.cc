@@ -64,7 +64,9 @@ void Lane::run() {
         const auto is_open = [&](std::uint32_t number) { return conversations_.contains(number); };
         record_.quiet = phase != Phase::running && std::ranges::none_of(calls_, is_open);
         if (phase == Phase::closing && conversations_.empty()) break;
-        if (!busy) await_event();
+        // The drain may have taken the very event that told of a change.
+        const bool has_news = site_.ledger.phase != phase || site_.ledger.deaths != deaths;
+        if (!busy && !has_news) await_event();
     }
     finished_.store(true, std::memory_order_relaxed);
 }
