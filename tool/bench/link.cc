@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "tool/bench/payload.h"
 
 namespace dapple::bench {
 namespace {
@@ -75,7 +76,10 @@ Link::Link(std::shared_ptr<const Ia> ia, const Job& job, Side side)
       buffer_(2 * box_size_),
       ia_(std::move(ia)),
       region_(ia_->register_memory(buffer_.bytes(), privileges_for(job))),
-      completions_(ia_->make_evd(window_ + receive_depth_, DAT_EVD_DTO_FLAG)) {}
+      completions_(ia_->make_evd(window_ + receive_depth_, DAT_EVD_DTO_FLAG)) {
+    // What reads will find. It is there before any peer can connect.
+    for (std::uint32_t slot = 0; slot < slots_; ++slot) fill_payload(outbox(slot), slot);
+}
 
 // The endpoint may still be writing to the buffer, so it goes first: with the IA, or else here.
 Link::~Link() {

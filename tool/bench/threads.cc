@@ -19,9 +19,6 @@ class alignas(kCacheLinePair) Loopback {
 public:
     Loopback(const std::shared_ptr<const Ia>& ia, const Job& job)
         : job_(job), client_(ia, job, Side::client), server_(ia, job, Side::server) {
-        for (std::uint32_t slot = 0; slot < server_.slots(); ++slot) {
-            fill_payload(server_.outbox(slot), slot);  // what reads will find
-        }
         auto accepted = std::async(std::launch::async, [&] { connect(server_, controls_.second); });
         connect(client_, controls_.first);
         accepted.get();

@@ -36,10 +36,7 @@ Traffic::Traffic(Link& link, const Control& control, const Job& job)
       control_(control),
       job_(job),
       ball_(job.is_ping_pong() ? std::max(job.pattern.burst, 1U) : 1),
-      watches_memory_(job.operation == Operation::write || job.target == Target::spins) {
-    // What reads will find.
-    for (std::uint32_t slot = 0; slot < link.slots(); ++slot) fill_payload(link.outbox(slot), slot);
-}
+      watches_memory_(job.operation == Operation::write || job.target == Target::spins) {}
 
 Seconds Traffic::run(std::uint64_t iterations) {
     const std::uint64_t end = next_ + iterations * ball_;
