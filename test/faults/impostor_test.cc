@@ -81,6 +81,10 @@ public:
         side().guard.turn = 1;
         ++victims_page().copies_in_flight;
     }
+    void end_copy() const {
+        ++side().guard.turn;
+        --victims_page().copies_in_flight;
+    }
 
     Segment& segment() const { return *rings_.memory.as<Segment>(); }
     Side& side() const { return segment().sides[0]; }
@@ -328,7 +332,7 @@ TEST_CASE_FIXTURE(Node, "revocation: a copy that never ends fails the free, whic
     ok(dat_lmr_free(region(8).lmr));
     fails(dat_lmr_free(target.lmr), DAT_INVALID_STATE);
     CHECK(impostor.side().guard.remote[1].iov_base == nullptr);
-    ++impostor.side().guard.turn;
+    impostor.end_copy();
     ok(dat_lmr_free(target.lmr));
 }
 
@@ -340,12 +344,15 @@ bool maps_an_impostors_rings() {
     return false;
 }
 
-TEST_CASE("revocation: a copy that outlives its connection is forgotten once the peer is dead") {
+TEST_CASE("revocation: a copy that outlives its connection is forgotten once it is over") {
     Child child([](const Channel& parent) {
         Impostor impostor;
         REQUIRE(impostor.call(parent.hear<Listener>()));
         REQUIRE(impostor.is_answered());
         impostor.announce_copy(parent.hear<DAT_RMR_TRIPLET>());
+        parent.tell(true);
+        parent.hear<bool>();
+        impostor.end_copy();
         parent.tell(true);
         pause();
     });
@@ -357,7 +364,11 @@ TEST_CASE("revocation: a copy that outlives its connection is forgotten once the
     ok(dat_ep_free(ep.handle));
     REQUIRE(maps_an_impostors_rings());
 
-    child.kill();
+    SUBCASE("the peer dies") { child.kill(); }
+    SUBCASE("the copy ends") {
+        child.tell(true);
+        child.hear<bool>();
+    }
     ok(dat_lmr_free(node.region(8).lmr));
     CHECK_FALSE(maps_an_impostors_rings());
     ok(dat_lmr_free(target.lmr));

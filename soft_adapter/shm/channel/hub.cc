@@ -157,7 +157,9 @@ void Hub::visit_each(const std::function<void(const Copier&)>& visit) noexcept {
 }
 
 bool Hub::have_copies_ended(RemoteKey key, Clock::duration awaited) noexcept {
-    return have_direct_copies_ended(key) &&
+    const bool direct_copies_ended = have_direct_copies_ended(key);
+    forget_ended_copies();
+    return direct_copies_ended &&
            (!exports_ || exports_->have_accesses_ended(key, awaited >= kPatienceWithAccesses));
 }
 
@@ -173,7 +175,6 @@ bool Hub::have_direct_copies_ended(RemoteKey key) noexcept {
         sanitizer::acquired_from_peer();
         return true;
     }
-    std::list<LooseCopy> ended;  // it outlives the lock
     const std::lock_guard lock(mutex_);
     bool all_ended = true;
     for (const Slot& slot : slots_) {
@@ -181,17 +182,24 @@ bool Hub::have_direct_copies_ended(RemoteKey key) noexcept {
             all_ended &= try_to_end_copy(*slot.guard, *slot.peer, *slot.socket, key);
         }
     }
+    for (const LooseCopy& copy : loose_copies_) {
+        all_ended &= try_to_end_copy(*copy.guard, *copy.peer, copy.socket, key);
+    }
+    return all_ended;
+}
+
+void Hub::forget_ended_copies() noexcept {
+    std::list<LooseCopy> ended;  // it outlives the lock
+    const std::lock_guard lock(mutex_);
     for (auto next = loose_copies_.begin(); next != loose_copies_.end();) {
         const auto copy = next++;
-        all_ended &= try_to_end_copy(*copy->guard, *copy->peer, copy->socket, key);
-        // Relaxed: a copy that has ended is forgotten now or next time.
-        const bool is_idle = copy->guard->turn.load(std::memory_order_relaxed) % 2 == 0 &&
-                             copy->guard->mapped.access.load(std::memory_order_relaxed) == 0;
+        // Acquire: no later revocation looks at a forgotten copy, so its stores are ordered here.
+        const bool is_idle = copy->guard->turn.load(std::memory_order_acquire) % 2 == 0 &&
+                             copy->guard->mapped.access.load(std::memory_order_acquire) == 0;
         if (is_idle || has_let_go(*copy->peer, copy->socket)) {
             ended.splice(ended.end(), loose_copies_, copy);
         }
     }
-    return all_ended;
 }
 
 }  // namespace dapple::soft::shm

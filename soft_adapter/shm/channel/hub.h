@@ -106,6 +106,7 @@ private:
 
     void visit_each(const std::function<void(const Copier&)>& visit) noexcept override;
     bool have_direct_copies_ended(RemoteKey key) noexcept;
+    void forget_ended_copies() noexcept;
     void on_peer_exit(const Peer& peer) noexcept;
     void take_ready_bits() noexcept;
     void want_doorbell() noexcept;
