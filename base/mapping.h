@@ -10,7 +10,8 @@
 namespace dapple {
 
 // Faults a page in for reading. The byte is of no interest, so it races with nothing.
-[[gnu::no_sanitize("address", "thread")]] inline void touch(const std::byte* address) noexcept {
+__attribute__((no_sanitize("address", "thread"))) inline void touch(
+    const std::byte* address) noexcept {
     [[maybe_unused]] const std::byte unused = *static_cast<const volatile std::byte*>(address);
 }
 
