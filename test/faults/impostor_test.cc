@@ -332,7 +332,7 @@ TEST_CASE_FIXTURE(Node, "revocation: a copy that never ends fails the free, whic
     ok(dat_lmr_free(region(8).lmr));
     fails(dat_lmr_free(target.lmr), DAT_INVALID_STATE);
     CHECK(impostor.side().guard.remote[1].iov_base == nullptr);
-    impostor.end_copy();
+    ++impostor.side().guard.turn;  // the count stays raised, so the free must read the guard
     ok(dat_lmr_free(target.lmr));
 }
 
