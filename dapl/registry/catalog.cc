@@ -1,8 +1,8 @@
 #include "dapl/registry/catalog.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "adapter/error.h"
@@ -18,11 +18,6 @@
 namespace dapple::registry {
 namespace {
 
-// OFA DAPL's providers, by whether they connect through rdma_cm.
-constexpr std::array<std::string_view, 2> kRdmaCmLibraries = {"libdaplofa", "libdaplcma"};
-constexpr std::array<std::string_view, 4> kSocketLibraries = {"libdaploscm", "libdaplscm",
-                                                              "libdaploucm", "libdaplomcm"};
-
 DAT_PROVIDER_INFO make_info(std::string_view name, Version version, bool thread_safe) {
     DAT_PROVIDER_INFO info{.dapl_version_major = version.major,
                            .dapl_version_minor = version.minor,
@@ -33,15 +28,15 @@ DAT_PROVIDER_INFO make_info(std::string_view name, Version version, bool thread_
 
 // Empty unless the linked-in provider stands in for the line's library.
 std::optional<AdapterChoice> own_choice(const ConfEntry& entry) {
-    std::string_view stem = entry.library;
-    stem.remove_prefix(stem.rfind('/') + 1);
-    stem = stem.substr(0, stem.find(".so"));
-    if (stem == "libdapple") return built_in_choice(entry.instance_data);
-    if (std::ranges::count(kRdmaCmLibraries, stem) != 0) {
-        return AdapterChoice{AdapterChoice::Kind::ofa_device, entry.instance_data};
-    }
-    if (std::ranges::count(kSocketLibraries, stem) != 0) {
-        return AdapterChoice{AdapterChoice::Kind::ofa_sockets, entry.instance_data};
+    switch (kind_of_library(entry.library)) {
+        case LibraryKind::dapple:
+            return built_in_choice(entry.instance_data);
+        case LibraryKind::ofa_rdma_cm:
+            return AdapterChoice{AdapterChoice::Kind::ofa_device, entry.instance_data};
+        case LibraryKind::ofa_sockets:
+            return AdapterChoice{AdapterChoice::Kind::ofa_sockets, entry.instance_data};
+        case LibraryKind::foreign:
+            break;
     }
     return std::nullopt;
 }
@@ -63,17 +58,46 @@ struct Offer {
     }
 };
 
-// In order of precedence.
-std::vector<Offer> all_offers() {
-    std::vector<Offer> offers;
-    for (const DAT_PROVIDER_INFO& info : added_providers()) offers.push_back({info});
-    for (const ConfEntry& entry : read_conf_file()) {
-        if (entry.for_kernel || !entry.is_default) continue;
-        offers.push_back({make_info(entry.ia_name, entry.api, entry.thread_safe), own_choice(entry),
-                          entry.library, entry.instance_data});
+// Where a library of one version looks for names. A rank is asked only for what those before it
+// cannot serve: first the added providers with the main file, and then each further file.
+class Ranks {
+public:
+    explicit Ranks(Version library) {
+        for (ConfPath& file : find_conf_files()) {
+            if (file.is_main) {
+                main_ = std::move(file);
+            } else if (!file.dat1_only || library == kDat1Version) {
+                further_.push_back(std::move(file));
+            }
+        }
     }
-    return offers;
-}
+
+    std::size_t size() const { return 1 + further_.size(); }
+
+    // In order of precedence. Reads the rank's file, and reports its problems.
+    std::vector<Offer> offers(std::size_t rank) const {
+        std::vector<Offer> offers;
+        if (rank != 0) {
+            add_lines(further_[rank - 1], offers);
+            return offers;
+        }
+        for (const DAT_PROVIDER_INFO& info : added_providers()) offers.push_back({info});
+        if (main_) add_lines(*main_, offers);
+        return offers;
+    }
+
+private:
+    static void add_lines(const ConfPath& file, std::vector<Offer>& offers) {
+        for (const ConfEntry& entry : read_conf_file(file)) {
+            if (entry.is_ignored() || (!file.is_main && is_built_in_name(entry.ia_name))) continue;
+            offers.push_back({make_info(entry.ia_name, entry.api, entry.thread_safe),
+                              own_choice(entry), entry.library, entry.instance_data});
+        }
+    }
+
+    std::optional<ConfPath> main_;
+    std::vector<ConfPath> further_;
+};
 
 // The first part of a request that an offer cannot meet. Later parts have greater values.
 std::optional<DAT_RETURN_SUBTYPE> mismatch(const Offer& offer, const Terms& terms) {
@@ -96,14 +120,14 @@ Route own_route(std::string_view name, const AdapterChoice& choice, bool thread_
 }
 
 // Takes the first offer that suits and loads, preferring the very version that was asked for, and
-// then the very thread safety.
-Route pick(std::vector<Offer> offers, const Terms& terms) {
+// then the very thread safety. `nearest` rises to the mismatch of the offer that came closest.
+std::optional<Route> pick(std::vector<Offer> offers, const Terms& terms,
+                          DAT_RETURN_SUBTYPE& nearest) {
     std::ranges::stable_partition(offers, [&](const Offer& offer) {
         return (offer.info.is_thread_safe != DAT_FALSE) == terms.thread_safe;
     });
     std::ranges::stable_partition(offers,
                                   [&](const Offer& offer) { return offer.is_for(terms.library); });
-    DAT_RETURN_SUBTYPE nearest = DAT_NAME_NOT_REGISTERED;
     for (const Offer& offer : offers) {
         if (const auto part = mismatch(offer, terms)) {
             nearest = std::max(nearest, *part);
@@ -112,10 +136,10 @@ Route pick(std::vector<Offer> offers, const Terms& terms) {
         } else if (Lease table = offer.library.empty() ? lease_provider(offer.info)
                                                        : load_provider(offer.info, offer.library,
                                                                        offer.instance_data)) {
-            return {offer.info, std::move(table)};
+            return Route{offer.info, std::move(table)};
         }
     }
-    throw Error(DAT_PROVIDER_NOT_FOUND, nearest);
+    return std::nullopt;
 }
 
 Offer built_in_offer(std::string_view name) {
@@ -131,12 +155,32 @@ std::optional<Offer> forced_offer() {
     throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
 }
 
-[[noreturn]] void throw_unknown(std::string_view name) {
-    std::vector<std::string> names = built_in_names();
-    for (const Offer& offer : all_offers()) names.emplace_back(offer.name());
-    throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED,
-                "no IA is named " + quoted_text(name) + nearest_hint_if_close(name, names) +
-                    ". Give it a line in dat.conf, or " + how_to_pick_another());
+// The file for DAT 1.2 alone that has the name, if any. Its problems are not this program's.
+std::optional<std::string> dat1_file_with(std::string_view name) {
+    const auto has_name = [&](const ConfEntry& entry) {
+        return !entry.is_ignored() && entry.ia_name == name;
+    };
+    for (const ConfPath& file : find_conf_files()) {
+        if (file.dat1_only && std::ranges::any_of(load_conf_file(file).entries, has_name)) {
+            return file.path;
+        }
+    }
+    return std::nullopt;
+}
+
+[[noreturn]] void throw_unknown(std::string_view name, const Ranks& ranks) {
+    std::string message = "no IA is named " + quoted_text(name);
+    if (const auto file = dat1_file_with(name)) {
+        message += " for DAT 2.0: only DAT 1.2 programs read " + quoted_text(*file) +
+                   ". Give it a u2.0 line in another dat.conf, or ";
+    } else {
+        std::vector<std::string> names = built_in_names();
+        for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+            for (const Offer& offer : ranks.offers(rank)) names.emplace_back(offer.name());
+        }
+        message += nearest_hint_if_close(name, names) + ". Give it a line in dat.conf, or ";
+    }
+    throw Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED, message + how_to_pick_another());
 }
 
 }  // namespace
@@ -151,15 +195,25 @@ DAT_RETURN Route::open_ia(DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
 Route find_route(std::string_view name, const Terms& terms) {
     const ForkGuard no_fork;
     report_mistaken_settings();
-    if (const auto forced = forced_offer()) return pick({*forced}, terms);
-
-    std::vector<Offer> offers = all_offers();
-    std::erase_if(offers, [&](const Offer& offer) { return offer.name() != name; });
-    if (offers.empty()) {
-        if (!is_built_in_name(name)) throw_unknown(name);
-        offers.push_back(built_in_offer(name));
+    DAT_RETURN_SUBTYPE nearest = DAT_NAME_NOT_REGISTERED;
+    if (const auto forced = forced_offer()) {
+        if (auto route = pick({*forced}, terms, nearest)) return std::move(*route);
+        throw Error(DAT_PROVIDER_NOT_FOUND, nearest);
     }
-    return pick(std::move(offers), terms);
+
+    const Ranks ranks(terms.library);
+    bool is_known = false;
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        std::vector<Offer> offers = ranks.offers(rank);
+        std::erase_if(offers, [&](const Offer& offer) { return offer.name() != name; });
+        if (rank == 0 && offers.empty() && is_built_in_name(name)) {
+            offers.push_back(built_in_offer(name));
+        }
+        is_known = is_known || !offers.empty();
+        if (auto route = pick(std::move(offers), terms, nearest)) return std::move(*route);
+    }
+    if (!is_known) throw_unknown(name, ranks);
+    throw Error(DAT_PROVIDER_NOT_FOUND, nearest);
 }
 
 std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
@@ -172,7 +226,8 @@ std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
         if (std::ranges::none_of(list, same_name)) list.push_back(info);
     };
 
-    const std::vector<Offer> offers = all_offers();
+    const Ranks ranks(library);
+    std::vector<Offer> offers = ranks.offers(0);
     // A forced IA is listed even if it is dead, so that its open fails and says why.
     const std::string forced = settings::text(settings::kAdapter);
     const auto built_in = is_built_in_name(forced) ? std::vector{forced} : listed_built_in_names();
@@ -181,13 +236,24 @@ std::vector<DAT_PROVIDER_INFO> list_ias(Version library) {
         if (!redefined) add(built_in_offer(name).info);
     }
 
-    // Whether a third party's IA works is unknown until its library is loaded.
-    std::vector<DAT_PROVIDER_INFO> working, untried, dead;
-    for (const Offer& offer : offers) {
-        if (!offer.is_usable_by(library)) continue;
-        (!offer.own ? untried : is_working(*offer.own) ? working : dead).push_back(offer.info);
+    // Dead lines go last, whatever their file: a stock one has dozens, and some programs look at
+    // only the first few names.
+    std::vector<DAT_PROVIDER_INFO> dead;
+    std::set<std::string, std::less<>> taken;  // by an earlier rank
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        if (rank != 0) offers = ranks.offers(rank);
+        std::erase_if(offers, [&](const Offer& offer) {
+            return !offer.is_usable_by(library) || taken.contains(offer.name());
+        });
+        // Whether a third party's IA works is unknown until its library is loaded.
+        std::vector<DAT_PROVIDER_INFO> working, untried;
+        for (const Offer& offer : offers) {
+            (!offer.own ? untried : is_working(*offer.own) ? working : dead).push_back(offer.info);
+            taken.emplace(offer.name());
+        }
+        for (const auto* group : {&working, &untried}) std::ranges::for_each(*group, add);
     }
-    for (const auto* group : {&working, &untried, &dead}) std::ranges::for_each(*group, add);
+    std::ranges::for_each(dead, add);
 
     for (DAT_PROVIDER_INFO& info : list) {
         if (info.dapl_version_major == library.major) continue;

@@ -1,11 +1,14 @@
 #include "dapl/registry/conf_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "base/fd.h"
 #include "base/quoting.h"
@@ -15,13 +18,32 @@
 namespace dapple::registry {
 namespace {
 
-std::string conf_path() {
-    if (std::string chosen = settings::text(settings::kConfFile); !chosen.empty()) return chosen;
-    for (const char* path : {"/etc/dat.conf", "/etc/rdma/dat.conf"}) {
-        if (::access(path, F_OK) == 0) return path;
+// Where packages of OFA DAPL keep the file. The first of these that exists is the main one.
+constexpr std::array kUsualPaths = {
+    "/etc/dat.conf",       // Debian, SUSE and OFED
+    "/etc/rdma/dat.conf",  // Fedora, and Enterprise Linux from 6
+};
+constexpr const char* kEnterpriseLinux5Path = "/etc/ofed/dat.conf";
+// Enterprise Linux builds DAT 1.2 with a file of its own: from 6, and in 5.
+constexpr std::array kDat1Paths = {"/etc/rdma/compat-dapl/dat.conf",
+                                   "/etc/ofed/compat-dapl/dat.conf"};
+
+// Sites link one path to another, so that every library finds the same file.
+class SeenFiles {
+public:
+    // False if there is no such file, or if another path has led to it.
+    bool add(const char* path) {
+        struct stat status {};
+        if (::access(path, F_OK) != 0 || ::stat(path, &status) != 0) return false;
+        const std::pair id{status.st_dev, status.st_ino};
+        if (std::ranges::count(ids_, id) != 0) return false;
+        ids_.push_back(id);
+        return true;
     }
-    return {};
-}
+
+private:
+    std::vector<std::pair<dev_t, ino_t>> ids_;
+};
 
 // Stops just past the parser's limit and never waits, whatever kind of file it is given.
 std::string read_text(const char* path) {
@@ -53,9 +75,29 @@ std::vector<std::string> problems_of(const std::string& file, const DatConf& con
 
 }  // namespace
 
-ConfFile load_conf_file() {
-    ConfFile file{.path = conf_path()};
-    if (file.path.empty()) return file;
+std::vector<ConfPath> find_conf_files() {
+    if (std::string chosen = settings::text(settings::kConfFile); !chosen.empty()) {
+        return {{.path = std::move(chosen), .is_main = true}};
+    }
+    SeenFiles seen;
+    std::vector<ConfPath> files;
+    for (const char* path : kUsualPaths) {
+        if (seen.add(path)) files.push_back({.path = path, .is_main = files.empty()});
+    }
+    const bool has_main = !files.empty();
+    if (seen.add(kEnterpriseLinux5Path)) files.push_back({.path = kEnterpriseLinux5Path});
+
+    // These are found last, so that a file which both versions reach is for both. They go right
+    // after the main file, since they are what the site wrote for DAT 1.2 programs.
+    auto place = files.begin() + (has_main ? 1 : 0);
+    for (const char* path : kDat1Paths) {
+        if (seen.add(path)) place = files.insert(place, {.path = path, .dat1_only = true}) + 1;
+    }
+    return files;
+}
+
+ConfFile load_conf_file(const ConfPath& where) {
+    ConfFile file{where, {}, {}};
     try {
         DatConf conf = parse_dat_conf(read_text(file.path.c_str()));
         file.problems = problems_of(quoted_text(file.path), conf);
@@ -67,8 +109,8 @@ ConfFile load_conf_file() {
     return file;
 }
 
-std::vector<ConfEntry> read_conf_file() {
-    ConfFile file = load_conf_file();
+std::vector<ConfEntry> read_conf_file(const ConfPath& where) {
+    ConfFile file = load_conf_file(where);
     for (const std::string& problem : file.problems) report_once(problem);
     return std::move(file.entries);
 }

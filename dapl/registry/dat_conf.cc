@@ -201,6 +201,17 @@ DatConf refusal(std::string cause) { return {.problems = {{0, std::move(cause)}}
 
 }  // namespace
 
+LibraryKind kind_of_library(std::string_view library) {
+    library.remove_prefix(library.rfind('/') + 1);
+    const std::string_view stem = library.substr(0, library.find(".so"));
+    if (stem == "libdapple") return LibraryKind::dapple;
+    if (stem == "libdaplofa" || stem == "libdaplcma") return LibraryKind::ofa_rdma_cm;
+    for (const char* name : {"libdaploscm", "libdaplscm", "libdaploucm", "libdaplomcm"}) {
+        if (stem == name) return LibraryKind::ofa_sockets;
+    }
+    return LibraryKind::foreign;
+}
+
 DatConf parse_dat_conf(std::string_view text) {
     if (is_utf16(text)) return refusal("it is in UTF-16 or UTF-32; save it as UTF-8");
     if (text.size() > kMaxConfBytes) {

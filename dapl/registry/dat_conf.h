@@ -29,8 +29,14 @@ struct ConfEntry {
     std::string library;
     std::string instance_data;
 
+    bool is_ignored() const { return for_kernel || !is_default; }
     bool operator==(const ConfEntry&) const = default;
 };
+
+// Dapple stands in for every kind of library but the last.
+enum class LibraryKind { dapple, ofa_rdma_cm, ofa_sockets, foreign };
+
+LibraryKind kind_of_library(std::string_view library);
 
 struct ConfProblem {
     std::size_t line;  // from 1, or 0 if the whole file is refused

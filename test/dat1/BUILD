@@ -81,3 +81,31 @@ sh_test(
     ],
     tags = ["no-sanitizer"],
 )
+
+cc_binary(
+    name = "opener1",
+    testonly = True,
+    srcs = ["opener.c"],
+    copts = ["-DFOR_DAT1"],
+    deps = ["//dapl/dat1:dat"],
+)
+
+cc_binary(
+    name = "opener2",
+    testonly = True,
+    srcs = ["opener.c"],
+    deps = ["//dapl/registry:dat2"],
+)
+
+sh_test(
+    name = "site_files_test",
+    size = "small",
+    srcs = ["site_files_test.py"],
+    data = [
+        ":libdat1_provider.so",
+        ":opener1",
+        ":opener2",
+        "//tool:dapple",
+    ],
+    tags = ["no-sanitizer"],
+)

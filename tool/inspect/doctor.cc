@@ -28,17 +28,21 @@ std::string counted(std::size_t count, const std::string& noun) {
     return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
 }
 
-void check_conf(const Survey& survey, Findings& findings) {
-    const registry::ConfFile& conf = survey.conf();
-    if (conf.path.empty()) return findings.ok("dat.conf", "there is none, and none is needed");
+void check_conf(const ConfReport& conf, const std::vector<IaReport>& lines, Findings& findings) {
     for (const std::string& problem : conf.problems) findings.fail("dat.conf", problem);
 
-    std::vector<IaReport> lines = survey.ias();
-    std::erase_if(lines, [](const IaReport& ia) { return ia.library.empty(); });
     const std::size_t alive = std::ranges::count_if(lines, &IaReport::opens);
     const std::string file = quoted_text(conf.path);
-    if (alive != 0 || (lines.empty() && conf.problems.empty())) {
-        findings.ok("dat.conf", file + " has " + counted(alive, "working line"));
+    if (alive != 0 || (lines.empty() && conf.problems.empty() && conf.hidden.empty())) {
+        findings.ok("dat.conf", file + " has " + counted(alive, "working line") +
+                                    (conf.dat1_only ? ", for DAT 1.2 programs only" : ""));
+    }
+    if (!conf.hidden.empty()) {
+        findings.warn("dat.conf", file + " has " + counted(conf.hidden.size(), "hidden line") +
+                                      (conf.hidden.size() == 1 ? ", " : ", such as ") +
+                                      quoted_text(conf.hidden.front()) +
+                                      ": a built-in IA or an earlier file has the name. To use "
+                                      "the line, rename it or point DAT_OVERRIDE at this file");
     }
     for (auto [remedy, causes] : group_failures(lines)) {
         std::string lead = file + " has a dead line, ";
@@ -52,6 +56,11 @@ void check_conf(const Survey& survey, Findings& findings) {
                                           (remedy.empty() ? "" : ". " + remedy));
         }
     }
+}
+
+void check_confs(const Survey& survey, Findings& findings) {
+    if (survey.files().empty()) findings.ok("dat.conf", "there is none, and none is needed");
+    for (const ConfReport& file : survey.files()) check_conf(file, survey.ias_of(file), findings);
 }
 
 bool is_port(const IaReport& ia) { return ia.library.empty() && !needs_no_device(ia.name); }
@@ -97,7 +106,7 @@ void check_transfers(const Survey& survey, Findings& findings) {
             continue;
         }
         const std::string where = " on " + quoted_text(ia.device) + " at " + ia.address;
-        const Trial trial = Survey::try_plainly([&] { return transfer(ia.name); });
+        const Trial trial = Survey::try_plainly(ia, [&] { return transfer(ia.name); });
         if (trial.succeeded) {
             findings.ok(ia.name, "two processes sent, wrote and read checked data" + where);
         } else {
@@ -118,7 +127,7 @@ void doctor() {
     check_locked_memory(findings);
     check_direct_copy(findings);
     const Survey survey;
-    check_conf(survey, findings);
+    check_confs(survey, findings);
     check_built_in_ias(survey, findings);
     check_transfers(survey, findings);
 

@@ -86,6 +86,23 @@ void print_ia(const IaReport& ia) {
     print_row("  limits", limits);
 }
 
+void print_group(const std::vector<IaReport>& ias) {
+    for (const IaReport& ia : ias) {
+        if (ia.opens()) print_ia(ia);
+    }
+    for (const auto& [remedy, causes] : group_failures(ias)) {
+        std::cout << '\n';
+        for (const auto& [name, cause] : causes) {
+            std::cout << printable(name) << " cannot open: " << cause << '\n';
+        }
+        if (!remedy.empty()) std::cout << "  " << remedy << '\n';
+    }
+}
+
+std::string title_of(const ConfReport& file) {
+    return file.path + (file.dat1_only ? ", for DAT 1.2 programs only" : "");
+}
+
 void print_ias(const Survey& survey) {
     const std::string own = installation::loaded_path();
     const std::string usual = installation::usual_path(installation::kDat2);
@@ -95,19 +112,23 @@ void print_ias(const Survey& survey) {
     if (!usual.empty() && usual != own) {
         print_row("", {"but without 'dapple run', a program gets " + usual});
     }
-    print_row("dat.conf", {survey.conf().path.empty() ? "none" : survey.conf().path});
+    if (survey.files().empty()) print_row("dat.conf", {"none"});
+    for (const ConfReport& file : survey.files()) {
+        print_row(&file == &survey.files().front() ? "dat.conf" : "", {title_of(file)});
+    }
     if (!forced.empty()) print_row(settings::kAdapter.name, {forced + ", which every open gets"});
     print_row("listed", listed_names());
 
-    for (const IaReport& ia : survey.ias()) {
-        if (ia.opens()) print_ia(ia);
-    }
-    for (const auto& [remedy, causes] : group_failures(survey.ias())) {
-        std::cout << '\n';
-        for (const auto& [name, cause] : causes) {
-            std::cout << printable(name) << " cannot open: " << cause << '\n';
-        }
-        if (!remedy.empty()) std::cout << "  " << remedy << '\n';
+    std::vector<IaReport> first = survey.ias();
+    std::erase_if(first, [&](const IaReport& ia) {
+        return !ia.file.empty() && ia.file != survey.main_file();
+    });
+    print_group(first);
+    for (const ConfReport& file : survey.files()) {
+        if (file.is_main) continue;
+        std::cout << "\nFrom " << title_of(file) << ":\n";
+        if (!file.hidden.empty()) print_row("  hidden", file.hidden);
+        print_group(survey.ias_of(file));
     }
 }
 
@@ -140,17 +161,48 @@ std::string json_of(const IaReport& ia) {
     return json_object(members);
 }
 
+std::string json_of(std::vector<std::string> names) {
+    std::ranges::transform(names, names.begin(), json_string);
+    return json_array(names);
+}
+
+std::string json_of(const ConfReport& file, const std::vector<IaReport>& ias) {
+    std::vector<std::string> working, dead;
+    for (const IaReport& ia : ias) (ia.opens() ? working : dead).push_back(ia.name);
+    return json_object({{"path", json_string(file.path)},
+                        {"dat1_only", file.dat1_only ? "true" : "false"},
+                        {"working", json_of(working)},
+                        {"dead", json_of(dead)},
+                        {"hidden", json_of(file.hidden)}});
+}
+
+// Scripts look an IA up by its name. So each has one report: the first that opens, if any does.
+std::vector<IaReport> one_for_each_name(const std::vector<IaReport>& all) {
+    std::vector<IaReport> ias;
+    for (const IaReport& ia : all) {
+        const auto earlier = std::ranges::find(ias, ia.name, &IaReport::name);
+        if (earlier == ias.end()) {
+            ias.push_back(ia);
+        } else if (!earlier->opens() && ia.opens()) {
+            *earlier = ia;
+        }
+    }
+    return ias;
+}
+
 void print_ias_as_json(const Survey& survey) {
-    std::vector<std::string> ias;
-    for (const IaReport& ia : survey.ias()) ias.push_back(json_of(ia));
-    std::vector<std::string> listed = listed_names();
-    std::ranges::transform(listed, listed.begin(), json_string);
+    std::vector<std::string> ias, files;
+    for (const IaReport& ia : one_for_each_name(survey.ias())) ias.push_back(json_of(ia));
+    for (const ConfReport& file : survey.files()) {
+        files.push_back(json_of(file, survey.ias_of(file)));
+    }
     std::cout << json_object({{"version", json_string(installation::version())},
                               {"library", json_string(installation::loaded_path())},
                               {"default_library",
                                json_or_null(installation::usual_path(installation::kDat2))},
-                              {"dat_conf", json_or_null(survey.conf().path)},
-                              {"listed", json_array(listed)},
+                              {"dat_conf", json_or_null(survey.main_file())},
+                              {"dat_confs", json_array(files)},
+                              {"listed", json_of(listed_names())},
                               {"ias", json_array(ias)}})
               << '\n';
 }
@@ -189,7 +241,9 @@ void info(const Options& options) {
 
     installation::report_other_library();
     const Survey survey;
-    for (const std::string& problem : survey.conf().problems) log_problem("%s", problem.c_str());
+    for (const ConfReport& file : survey.files()) {
+        for (const std::string& problem : file.problems) log_problem("%s", problem.c_str());
+    }
     (options.json ? print_ias_as_json : print_ias)(survey);
 }
 

@@ -117,47 +117,93 @@ std::string open_and_describe(const std::string& name) {
     return text;
 }
 
-}  // namespace
-
-Survey::Survey() : conf_(registry::load_conf_file()), usual_complaints_(settings::mistakes()) {
-    usual_complaints_.insert(usual_complaints_.end(), conf_.problems.begin(), conf_.problems.end());
-
-    // A name may have several lines, and may be a built-in one's.
+// One line for each name, for DAT 2.0 if it has one.
+std::vector<const registry::ConfEntry*> lines_to_try(const registry::ConfFile& file) {
     std::vector<const registry::ConfEntry*> lines;
-    for (const registry::ConfEntry& line : conf_.entries) {
-        if (line.is_default && !line.for_kernel) lines.push_back(&line);
+    for (const registry::ConfEntry& line : file.entries) {
+        if (!line.is_ignored()) lines.push_back(&line);
     }
     std::ranges::stable_partition(lines, [](auto* line) { return line->api.major == 2; });
-    for (const std::string& name : built_in_names()) {
-        if (std::ranges::count(lines, name, &registry::ConfEntry::ia_name) == 0) add(name, "");
-    }
     std::set<std::string> seen;
-    for (const registry::ConfEntry* line : lines) {
-        if (seen.insert(line->ia_name).second) add(line->ia_name, line->library);
+    std::erase_if(lines, [&](auto* line) { return !seen.insert(line->ia_name).second; });
+    return lines;
+}
+
+// Whether the registry goes on to the next file. It does not for a missing device.
+bool is_passed_over(const registry::ConfEntry& line, const IaReport& ia) {
+    if (line.api.major != 1 && line.api.major != 2) return true;
+    return registry::kind_of_library(line.library) == registry::LibraryKind::foreign &&
+           ia.error == "DAT_PROVIDER_NOT_FOUND";
+}
+
+}  // namespace
+
+Survey::Survey() : usual_complaints_(settings::mistakes()) {
+    std::set<std::string> redefined;
+    for (const registry::ConfPath& path : registry::find_conf_files()) {
+        const ConfReport& file =
+            files_.emplace_back(ConfReport{registry::load_conf_file(path), {}});
+        usual_complaints_.insert(usual_complaints_.end(), file.problems.begin(),
+                                 file.problems.end());
+        if (!file.is_main) continue;
+        for (const registry::ConfEntry* line : lines_to_try(file)) redefined.insert(line->ia_name);
+    }
+    for (const std::string& name : built_in_names()) {
+        if (!redefined.contains(name)) add({.name = name});
+    }
+
+    // A line that serves DAT 2.0 programs serves DAT 1.2 programs too.
+    std::set<std::string> taken_for_dat1, taken_for_dat2;
+    for (ConfReport& file : files_) {
+        for (const registry::ConfEntry* line : lines_to_try(file)) {
+            const std::string& name = line->ia_name;
+            const bool for_dat2 = line->api.major == 2 && !file.dat1_only;
+            if ((!file.is_main && is_built_in_name(name)) ||
+                (for_dat2 ? taken_for_dat2 : taken_for_dat1).contains(name)) {
+                file.hidden.push_back(name);
+                continue;
+            }
+            const IaReport& ia = add({.name = name, .library = line->library, .file = file.path});
+            if (is_passed_over(*line, ia)) continue;
+            taken_for_dat1.insert(name);
+            if (for_dat2) taken_for_dat2.insert(name);
+        }
     }
 }
 
-void Survey::add(const std::string& name, const std::string& library) {
-    const Trial trial = try_plainly([&] { return open_and_describe(name); });
-    IaReport& ia = ias_.emplace_back(name, library);
+std::string Survey::main_file() const {
+    return !files_.empty() && files_.front().is_main ? files_.front().path : "";
+}
+
+std::vector<IaReport> Survey::ias_of(const ConfReport& file) const {
+    std::vector<IaReport> ias = ias_;
+    std::erase_if(ias, [&](const IaReport& ia) { return ia.file != file.path; });
+    return ias;
+}
+
+const IaReport& Survey::add(IaReport untried) {
+    IaReport& ia = ias_.emplace_back(std::move(untried));
+    const Trial trial = try_plainly(ia, [&] { return open_and_describe(ia.name); });
     if (!trial.succeeded) {
         ia.error = trial.result;
         ia.reason = explanation_in(trial);
         if (ia.reason.empty()) ia.reason = ia.error;
-        return;
+        return ia;
     }
     std::istringstream text(trial.result);
     std::getline(text, ia.device, '\0');
     std::getline(text, ia.address, '\0');
     for (auto* facts : {&ia.capabilities, &ia.limits, &ia.attributes}) *facts = unpack(text);
+    return ia;
 }
 
-Trial Survey::try_plainly(const std::function<std::string()>& work) {
+Trial Survey::try_plainly(const IaReport& ia, const std::function<std::string()>& work) {
     using namespace settings;
     return try_in_child([&] {
         for (const Setting& setting : {kAdapter, kHooks, kLogLevel, kDebugType}) {
             ::unsetenv(setting.name);
         }
+        if (!ia.file.empty()) ::setenv(kConfFile.name, ia.file.c_str(), 1);
         return work();
     });
 }

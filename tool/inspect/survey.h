@@ -19,6 +19,7 @@ struct Fact {
 struct IaReport {
     std::string name;
     std::string library;  // on its line of dat.conf; empty for a built-in IA
+    std::string file;     // that has the line
 
     // If it cannot open.
     std::string error;  // the DAT status, or how the process ended
@@ -35,24 +36,34 @@ struct IaReport {
     bool takes_dat2() const { return !limits.empty(); }
 };
 
+struct ConfReport : registry::ConfFile {
+    // Names whose lines are not tried, since a built-in IA or an earlier file serves them.
+    std::vector<std::string> hidden;
+};
+
 class Survey {
 public:
-    // Opens the built-in IAs, and then those of dat.conf.
+    // Opens the built-in IAs, and then those of each dat.conf.
     Survey();
 
-    const registry::ConfFile& conf() const { return conf_; }
-    const std::vector<IaReport>& ias() const { return ias_; }
+    const std::vector<ConfReport>& files() const { return files_; }
+    // Empty if there is none.
+    std::string main_file() const;
 
-    // A trial in which every name means its own IA, with no hook and no logging.
-    static Trial try_plainly(const std::function<std::string()>& work);
+    // A name comes again if a further file serves programs that the earlier ones cannot.
+    const std::vector<IaReport>& ias() const { return ias_; }
+    std::vector<IaReport> ias_of(const ConfReport& file) const;
+
+    // A trial in which the IA's name means that IA, with no hook and no logging.
+    static Trial try_plainly(const IaReport& ia, const std::function<std::string()>& work);
 
     // What the library said in a trial, besides its complaints about the settings and dat.conf.
     std::string explanation_in(const Trial& trial) const;
 
 private:
-    void add(const std::string& name, const std::string& library);
+    const IaReport& add(IaReport untried);
 
-    registry::ConfFile conf_;
+    std::vector<ConfReport> files_;
     std::vector<std::string> usual_complaints_;
     std::vector<IaReport> ias_;
 };
