@@ -83,8 +83,8 @@ inline constexpr Setting kFaultSeed{
     "DAPPLE_FAULT_SEED", "1", "The seed of the fault hook's random choices.", Range{0, INT64_MAX}};
 
 // The rest are OFA DAPL's, which sites have tuned and put in their job scripts.
-inline constexpr Setting kConfFile{
-    "DAT_OVERRIDE", "", "The dat.conf to read, in place of /etc/dat.conf or /etc/rdma/dat.conf."};
+inline constexpr Setting kConfFile{"DAT_OVERRIDE", "",
+                                   "The only dat.conf to read, in place of all those under /etc."};
 inline constexpr Setting kDebugType{
     "DAPL_DBG_TYPE", "",
     "A mask that picks a log level. 0x1000 prints the fabric cache's counters.",
