@@ -4,7 +4,11 @@
 build_packages=(bazel-bootstrap g++ libboost-dev libibverbs-dev librdmacm-dev ibverbs-providers
     libcli11-dev libibumad-dev libibmad-dev libibnetdisc-dev patchelf)
 # For scripts/package.
-deb_packages=(dpkg-dev)
+packer_packages=(rpm)
+# From conda-forge: a compiler for Enterprise Linux 7's C library.
+conda_system=linux-$(uname -m | sed s/x86_64/64/)
+old_glibc_conda_packages=("gxx_impl_$conda_system=14" "sysroot_$conda_system=2.17")
+aarch64_packages=(g++-aarch64-linux-gnu qemu-user)
 # Debian's DAPL is the reference for the ABI, and supplies the programs that are run on Dapple.
 test_packages=(doctest-dev libdapl-dev dapl2-utils python3 iproute2 tshark)
 # The model checker.
@@ -14,7 +18,7 @@ test_packages+=(valgrind)
 # For checking the manual pages.
 test_packages+=(groff-base)
 # For installing Dapple in each way, and building against it.
-test_packages+=("${deb_packages[@]}" git pkgconf cmake make)
+test_packages+=("${packer_packages[@]}" git pkgconf cmake make)
 # For simulated fabrics. Debian starts OpenSM as it installs it, and on a host with InfiniBand that
 # would be a second manager for a real subnet. There it is left out, and its tests are skipped.
 test_packages+=(ibsim-utils infiniband-diags)
@@ -28,6 +32,9 @@ compare_conda_packages=(ucx libfabric)
 # This clang-tidy skips system headers, which makes it several times faster than Debian's default.
 lint_packages=(git clang-format-14 clang-22 clang-tidy-22 shellcheck mypy pyflakes3)
 fuzz_packages=(clang-14 libclang-rt-14-dev)
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/dapple
+old_glibc_toolchain=$cache/gcc-14-glibc-2.17
 
 as_root() {
     if ((EUID == 0)); then
@@ -57,6 +64,9 @@ install_packages() {
         as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
             install --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# can_have FOLDER: it has been installed from conda-forge, or could be.
+can_have() { [[ -e $1 ]] || command -v micromamba >/dev/null; }
 
 # install_conda_packages FOLDER PACKAGE...: installs the newest from conda-forge, unless the folder
 # exists. A failure leaves no folder.

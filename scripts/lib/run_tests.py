@@ -110,9 +110,9 @@ def tee(command: list[str], cwd: Optional[Path] = None) -> tuple[int, str]:
 def build_once() -> Optional[Path]:
     """Builds all that is run outside Bazel. Returns the folder that holds the results."""
     targets = [*RXE_TESTS, *SOCKET_TESTS, *USER_TESTS, *PROGRAMS]
-    if subprocess.run(["bazel", "build", *targets]).returncode:
+    if subprocess.run(["tools/bazel", "build", *targets]).returncode:
         return None
-    return Path(subprocess.check_output(["bazel", "info", "bazel-bin"], text=True).strip())
+    return Path(subprocess.check_output(["tools/bazel", "info", "bazel-bin"], text=True).strip())
 
 
 def build(tally: Tally) -> Optional[Path]:
@@ -127,7 +127,7 @@ def sanitizer_flags(config: str) -> list[str]:
 
 def compile_ahead(config: str) -> None:
     """Uses the core that a guest leaves idle. The part itself will report any failure."""
-    command = ["bazel", "build", *sanitizer_flags(config), "--jobs=1", "//..."]
+    command = ["tools/bazel", "build", *sanitizer_flags(config), "--jobs=1", "//..."]
     subprocess.run(command, capture_output=True)
 
 
@@ -146,7 +146,7 @@ def bazel_tests(flags: list[str], tally: Tally) -> None:
         report = Path(folder, "events.json")
         report.touch()
         flags = [*flags, "--keep_going", "--nocache_test_results"]
-        command = ["bazel", "test", *flags, f"--build_event_json_file={report}", "//..."]
+        command = ["tools/bazel", "test", *flags, f"--build_event_json_file={report}", "//..."]
         status = subprocess.run(command).returncode
         events = [json.loads(line) for line in report.read_text().splitlines()]
     for event in events:
