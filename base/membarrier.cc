@@ -7,7 +7,7 @@
 namespace dapple {
 namespace {
 
-bool membarrier(int command) noexcept { return ::syscall(SYS_membarrier, command, 0, 0) == 0; }
+bool membarrier(int command) noexcept { return ::syscall(__NR_membarrier, command, 0, 0) == 0; }
 
 // A filter can forbid the call at any time; a sleep far outlasts any store buffer.
 void fence_with(int command) noexcept {

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <sys/random.h>
-
+#include <cstddef>
+#include <span>
 #include <type_traits>
 
-#include "base/fd.h"
-
 namespace dapple {
+
+// At most 256 bytes, which the kernel gives in one call.
+void fill_randomly(std::span<std::byte> bytes);
 
 // A value that nobody can predict, from the kernel.
 template <typename T>
 T random_value() {
-    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= 256, "one call gives this much");
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= 256);
     T value{};
-    checked(::getrandom(&value, sizeof value, 0), "getrandom");
+    fill_randomly(std::as_writable_bytes(std::span(&value, 1)));
     return value;
 }
 

@@ -61,9 +61,9 @@ void ask_for_short_slices() noexcept {
         std::uint32_t nice, priority;
         std::uint64_t runtime_ns, deadline_ns, period_ns;
     } attributes{};
-    if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    if (::syscall(__NR_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
     attributes.runtime_ns = 100'000;
-    ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+    ::syscall(__NR_sched_setattr, 0, &attributes, 0);
 }
 
 // Returns how many are ready, or -1.

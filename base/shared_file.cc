@@ -1,12 +1,12 @@
 #include "base/shared_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdint>
+
+#include "base/memory_file.h"
 
 namespace dapple {
 namespace {
@@ -15,16 +15,13 @@ Fd new_memory_file(const char* label, std::size_t size) {
     if (size > SharedFile::size_limit()) {
         throw std::system_error(EFBIG, std::generic_category(), "shared memory, under ulimit -f");
     }
-    Fd file(checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create"));
+    Fd file = create_memory_file(label);
     checked(::ftruncate(file.get(), static_cast<off_t>(size)), "ftruncate");
     return file;
 }
 
-// Call it once the owner has its own mapping.
-void seal(const Fd& file, Mapping::Mode others) {
-    // Linux has this seal since 5.1. Without it, others are trusted to map the file read-only.
-    if (others == Mapping::Mode::read_only) ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_FUTURE_WRITE);
-    checked(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL), "fcntl");
+Seals seals_for(Mapping::Mode others) noexcept {
+    return others == Mapping::Mode::read_only ? Seals::size_and_new_writers : Seals::size;
 }
 
 }  // namespace
@@ -38,7 +35,7 @@ std::size_t SharedFile::size_limit() noexcept {
 SharedFile SharedFile::create(const char* label, std::size_t size, Mapping::Mode others) {
     Fd file = new_memory_file(label, size);
     Mapping memory = Mapping::shared(file, size, Mapping::Mode::read_write);
-    seal(file, others);
+    seal(file, seals_for(others));
     return {std::move(file), std::move(memory)};
 }
 
@@ -51,22 +48,21 @@ SharedFile SharedFile::create_within_limit(const char* label, std::size_t size,
     Fd file = new_memory_file(label, shared);
     Mapping memory = Mapping::anonymous(size);
     if (shared != 0) memory.share_front(file, shared);
-    seal(file, others);
+    seal(file, seals_for(others));
     return {std::move(file), std::move(memory)};
 }
 
 Fd SharedFile::create_unmapped(const char* label, std::size_t size) {
     Fd file = new_memory_file(label, size);
-    seal(file, Mapping::Mode::read_write);
+    seal(file, Seals::size);
     return file;
 }
 
 std::size_t SharedFile::sealed_size(const Fd& file, std::size_t least, std::size_t most) {
     struct stat status {};
-    const int seals = checked(::fcntl(file.get(), F_GET_SEALS), "fcntl");
     checked(::fstat(file.get(), &status), "fstat");
     const auto size = static_cast<std::size_t>(status.st_size);
-    if ((seals & F_SEAL_SHRINK) == 0 || size < least || size > most) {
+    if (!keeps_its_size(file) || size < least || size > most) {
         throw std::system_error(EPROTO, std::generic_category(), "a peer's shared memory");
     }
     return size;

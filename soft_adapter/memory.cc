@@ -1,37 +1,9 @@
 #include "soft_adapter/memory.h"
 
-#include <sys/mman.h>
-
 #include "base/backoff.h"
+#include "base/populate.h"
 
 namespace dapple::soft {
-namespace {
-
-// The kernel holds the process's map while it faults pages in, and other threads' faults and
-// allocations can queue behind that.
-constexpr std::uint64_t kMostPopulatedAtOnce = 4 << 20;
-
-// Faults the pages in, as pinning them for a device would. That proves they are mapped with the
-// access, and keeps page faults off the data path.
-void require_accessible(void* address, std::uint64_t length, bool writable) {
-    const std::uintptr_t slack = reinterpret_cast<std::uintptr_t>(address) % Mapping::page_size();
-    std::byte* start = static_cast<std::byte*>(address) - slack;
-    const int advice = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-
-    // Before Linux 5.14, only whether they are mapped can be told.
-    static const bool can_populate = ::madvise(start, 0, MADV_POPULATE_READ) == 0;
-    for (std::uint64_t left = slack + length; left != 0;) {
-        const std::uint64_t size = std::min(left, kMostPopulatedAtOnce);
-        if ((can_populate ? ::madvise(start, size, advice) : ::msync(start, size, MS_ASYNC)) == 0) {
-            start += size;
-            left -= size;
-        } else if (errno != EINTR) {
-            throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
-        }
-    }
-}
-
-}  // namespace
 
 OwnedKey::~OwnedKey() {
     if (try_revoke()) return;
@@ -147,7 +119,10 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
                                                          Access access) {
     {
         const Reactor::Unlocked unlocked(engine_.reactor());
-        require_accessible(address, length, (access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0);
+        // That also keeps page faults off the data path.
+        if (!populate(address, length, (access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0)) {
+            throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
+        }
     }
     return std::make_unique<Region>(
         engine_, Grant{reinterpret_cast<std::uint64_t>(address), length, access, scope_});

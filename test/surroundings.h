@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +27,14 @@ private:
     std::optional<std::string> before_;
 };
 
+// The descriptor of an empty file. The API suite runs where there is no memfd_create.
+inline int nameless_file() {
+    char path[] = "/tmp/dapple-test.XXXXXX";
+    const int file = ::mkostemp(path, O_CLOEXEC);
+    ::unlink(path);
+    return file;
+}
+
 // Collects what is written to standard error while it lives.
 class Complaints {
 public:
@@ -52,7 +60,7 @@ public:
     }
 
 private:
-    int log_ = ::memfd_create("stderr", MFD_CLOEXEC);
+    int log_ = nameless_file();
     int real_ = ::dup(STDERR_FILENO);
 };
 

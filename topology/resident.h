@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/kernel.h"
+
 namespace dapple::topology {
 
 // Reserves room that is about to be filled, and has the system supply its pages in one call.
@@ -17,7 +19,7 @@ void reserve_resident(std::vector<T>& items, std::size_t count) {
     const std::uintptr_t first = (start + kPage - 1) / kPage * kPage;
     const std::uintptr_t end = (start + count * sizeof(T)) / kPage * kPage;
     // Only a hint: where it is refused, as before Linux 5.14, the pages come when they are touched.
-    if (first < end) ::madvise(reinterpret_cast<void*>(first), end - first, MADV_POPULATE_WRITE);
+    if (first < end) ::madvise(reinterpret_cast<void*>(first), end - first, kernel::kPopulateWrite);
 }
 
 }  // namespace dapple::topology

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/json.h"
+#include "base/kernel.h"
 #include "dapl/hooks/describer.h"
 #include "dapl/hooks/output.h"
 #include "dapl/hooks/text.h"
@@ -36,8 +37,8 @@ struct Account {
 // ---- Text ----
 
 std::string line_start(Deadline time) {
-    return "dapple[" + std::to_string(::getpid()) + '/' + std::to_string(::gettid()) + "] " +
-           fixed_point(nanoseconds(time.time_since_epoch()) / 1000, 6) + ' ';
+    return "dapple[" + std::to_string(::getpid()) + '/' + std::to_string(kernel::thread_id()) +
+           "] " + fixed_point(nanoseconds(time.time_since_epoch()) / 1000, 6) + ' ';
 }
 
 std::string line_for(const Observation& seen, const Account& account) {
@@ -58,7 +59,7 @@ std::string event_start(char phase, std::string_view category, std::string_view 
                         Deadline time) {
     return R"({"ph":")" + (phase + (R"(","cat":)" + json_string(category))) + R"(,"name":)" +
            json_string(name) + R"(,"pid":)" + std::to_string(::getpid()) + R"(,"tid":)" +
-           std::to_string(::gettid()) + R"(,"ts":)" +
+           std::to_string(kernel::thread_id()) + R"(,"ts":)" +
            fixed_point(nanoseconds(time.time_since_epoch()), 3);
 }
 

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "base/kernel.h"
 #include "base/solitude.h"
 #include "soft_adapter/mapped/store_trap.h"
 
@@ -33,7 +34,7 @@ void protect(PageRange pages, int protection) noexcept {
 // It does not tell if the copying failed; the advice does, since Linux 5.14.
 bool detach(PageRange pages, int file, std::uint64_t offset) noexcept {
     return replace(pages, MAP_PRIVATE, file, offset) &&
-           (::syscall(SYS_madvise, pages.begin, pages.size(), MADV_POPULATE_WRITE) == 0 ||
+           (::syscall(SYS_madvise, pages.begin, pages.size(), kernel::kPopulateWrite) == 0 ||
             errno == EINVAL);
 }
 

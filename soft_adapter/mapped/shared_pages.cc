@@ -6,6 +6,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/membarrier.h"
+#include "base/memory_file.h"
 #include "base/settings.h"
 #include "soft_adapter/mapped/page_moves.h"
 
@@ -30,6 +31,10 @@ void log_unmapped(const char* cause) noexcept {
 std::shared_ptr<SharedPages> SharedPages::open() {
     if (!RegionFile::is_within_limit()) {
         log_unmapped("file size is limited; use ulimit -f unlimited");
+        return nullptr;
+    }
+    if (!has_memfd()) {
+        log_unmapped("this kernel has no memfd_create, which came with Linux 3.17");
         return nullptr;
     }
     const auto known = process_pages.lock();

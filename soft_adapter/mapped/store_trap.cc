@@ -19,7 +19,7 @@ bool control(int faults, unsigned long request, Argument argument) noexcept {
 Fd StoreTrap::open() noexcept {
     for (const int reach : {0, UFFD_USER_MODE_ONLY}) {
         Fd faults =
-            Fd::uninherited(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | reach)));
+            Fd::uninherited(static_cast<int>(::syscall(__NR_userfaultfd, O_CLOEXEC | reach)));
         if (faults && control(faults.get(), UFFDIO_API, uffdio_api{.api = UFFD_API})) return faults;
     }
     return {};

@@ -403,7 +403,7 @@ TEST_CASE_FIXTURE(Pair, "counters: an IA counts its objects, and an EVD its call
 }
 
 TEST_CASE_FIXTURE(Node, "counters: they are printed by name") {
-    const int capture = memfd_create("stdout", MFD_CLOEXEC);
+    const int capture = nameless_file();
     const int real_stdout = dup(STDOUT_FILENO);
     std::fflush(stdout);
     dup2(capture, STDOUT_FILENO);

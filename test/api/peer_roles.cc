@@ -151,7 +151,7 @@ TEST_CASE_FIXTURE(Role, "resize without memory") {
 
 // Opens entries of a dat.conf whose devices are absent, and tells how many lines that printed.
 TEST_CASE_FIXTURE(Role, "prober") {
-    const int conf = memfd_create("dat.conf", MFD_CLOEXEC);
+    const int conf = nameless_file();
     const char* names[] = {"dead-cma", "dead-scm", "dead-ucm"};
     dprintf(conf,
             "dead-cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 \"absent0 0\" \"\"\n"

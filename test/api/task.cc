@@ -1,3 +1,4 @@
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -24,7 +25,7 @@ bool is_asleep(int thread) {
 Task::Task(std::function<DAT_RETURN()> call) : call_(std::move(call)) {
     const auto run = [](void* argument) -> void* {
         auto& task = *static_cast<Task*>(argument);
-        task.id_ = gettid();
+        task.id_ = static_cast<int>(syscall(SYS_gettid));
         task.result_ = task.call_();
         task.finished_ = true;
         return nullptr;

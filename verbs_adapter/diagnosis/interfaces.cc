@@ -12,6 +12,7 @@
 #include "adapter/error.h"
 #include "base/address_parser.h"
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/quoting.h"
 #include "base/settings.h"
 #include "base/small_files.h"
@@ -43,7 +44,7 @@ std::vector<InterfaceAddress> interface_addresses() {
 bool has_ipv6_address(const std::string& interface) {
     // Each line ends with the name of an address's interface.
     return std::ranges::any_of(
-        lines_of("/proc/thread-self/net/if_inet6"),
+        lines_of(kernel::in_own_thread("net/if_inet6")),
         [&](const std::string& line) { return line.ends_with(' ' + interface); });
 }
 

@@ -19,6 +19,7 @@
 #include "adapter/error.h"
 #include "base/address_parser.h"
 #include "base/fd.h"
+#include "base/kernel.h"
 #include "base/quoting.h"
 #include "base/settings.h"
 #include "base/spelling.h"
@@ -58,7 +59,7 @@ std::vector<Candidate> list_candidates() {
 // The interface of the IPv4 default route with the lowest metric, or "".
 std::string default_route_interface() {
     const std::unique_ptr<FILE, int (*)(FILE*)> table(
-        std::fopen("/proc/thread-self/net/route", "re"), &std::fclose);
+        std::fopen(kernel::in_own_thread("net/route").c_str(), "re"), &std::fclose);
     std::string best;
     unsigned best_metric = UINT_MAX;
     std::array<char, 256> line{};

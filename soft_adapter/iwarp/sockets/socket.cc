@@ -60,7 +60,8 @@ Fd listen_on(const SocketAddress& address) {
 void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     // Bytes that wait longer than this leave the caches. It does not limit those in flight.
-    set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 512 * 1024);
+    constexpr int kMostUnsent = 25;  // TCP_NOTSENT_LOWAT, since Linux 3.12
+    set_option(socket, IPPROTO_TCP, kMostUnsent, 512 * 1024);
 
     // The kernel's timers may run an eighth late, so this aims at 7/8 of the time-out.
     const int budget = static_cast<int>(peer_timeout.count() * 7 / 8);

@@ -78,7 +78,7 @@ Peer::Peer(pid_t pid, const Fd& page, const Fd& keys, Fd regions, bool try_direc
 
 void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> handler) {
     if (pid_ == 0 || pid_ == ::getpid()) return;
-    process_ = Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)));
+    process_ = Fd(static_cast<int>(::syscall(__NR_pidfd_open, pid_, 0)));
     if (!process_) return;
     exit_watch_.emplace(reactor, process_.get(), Watch::Leaf{[this, handler = std::move(handler)] {
                             forbid_direct_copy();
