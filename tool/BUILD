@@ -7,6 +7,7 @@ cc_binary(
     linkopts = ["-Wl,--disable-new-dtags,-rpath,$$ORIGIN/../lib"],
     visibility = ["//visibility:public"],
     deps = [
+        "//base/runtime",
         "//tool/bench:command",
         "//tool/cli",
         "//tool/inspect",

@@ -40,13 +40,6 @@ shared_library(
 )
 
 cc_library(
-    name = "aligned_new",
-    srcs = ["aligned_new.cc"],
-    visibility = ["//dapl:__subpackages__"],
-    alwayslink = True,
-)
-
-cc_library(
     name = "strerror",
     srcs = ["strerror.cc"],
     visibility = ["//dapl/hooks:__pkg__"],

@@ -14,9 +14,8 @@ def shared_library(name, version_script, deps, **kwargs):
             "-Wl,-z,nodelete",
             # Its calls to itself must not go to another DAT library in the same process.
             "-Wl,-Bsymbolic",
-            "-ldl",
         ],
         linkshared = True,
-        deps = deps + ["//dapl/registry:aligned_new", version_script],
+        deps = deps + ["//base/runtime", version_script],
         **kwargs
     )

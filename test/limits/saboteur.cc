@@ -1,7 +1,9 @@
 #include "test/limits/saboteur.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,13 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <string_view>
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define IS_SANITIZED 1
+#else
+#define IS_SANITIZED 0
+#endif
 
 namespace dapple::test::saboteur {
 namespace {
@@ -27,10 +36,10 @@ bool strikes(Target kind, const char* name) {
     return true;
 }
 
-void* allocate(std::size_t size, std::size_t alignment) {
-    void* memory = strikes(Target::memory, "operator new") ? nullptr : memalign(alignment, size);
-    if (memory == nullptr) throw std::bad_alloc();
-    return memory;
+[[maybe_unused]] bool is_in_library(void* code) {
+    dl_find_object found{};
+    return _dl_find_object(code, &found) == 0 &&
+           std::string_view(found.dlfo_link_map->l_name).ends_with("/libdat2.so.2");
 }
 
 // Each of these calls takes at most six arguments, all in integer registers.
@@ -72,14 +81,25 @@ STAND_IN(accept4, system, EMFILE, -1)
 STAND_IN(epoll_create1, system, EMFILE, -1)
 STAND_IN(eventfd, system, EMFILE, -1)
 STAND_IN(ftruncate, system, ENOSPC, -1)
-STAND_IN(memfd_create, system, EMFILE, -1)
 STAND_IN(socket, system, EMFILE, -1)
 STAND_IN(timerfd_create, system, EMFILE, -1)
 // The sanitizers need these two before the program starts.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !IS_SANITIZED
 STAND_IN(mmap, system, ENOMEM, -1)
 STAND_IN(pthread_create, system, EAGAIN, EAGAIN)
 #endif
+
+// The library makes this call by its number, since old C libraries lack it.
+[[gnu::visibility("default")]] Word in_place_of_syscall(Word number, Word a, Word b, Word c, Word d,
+                                                        Word e, Word f) asm("syscall");
+Word in_place_of_syscall(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
+    static const auto real = reinterpret_cast<decltype(&syscall)>(dlsym(RTLD_NEXT, "syscall"));
+    if (number != SYS_memfd_create || !strikes(Target::system, "memfd_create")) {
+        return real(number, a, b, c, d, e, f);
+    }
+    errno = EMFILE;
+    return -1;
+}
 
 STAND_IN(ibv_alloc_pd, verbs, ENOMEM, 0)
 STAND_IN(ibv_create_comp_channel, verbs, EMFILE, 0)
@@ -102,7 +122,29 @@ STAND_IN(rdma_resolve_route, verbs, ENOMEM, -1)
 
 }  // namespace dapple::test::saboteur
 
-using dapple::test::saboteur::allocate;
+#if !IS_SANITIZED
+
+// The library has an operator new of its own, which calls this.
+extern "C" void* __libc_malloc(std::size_t size);  // NOLINT(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) noexcept {
+    using namespace dapple::test::saboteur;
+    const bool fails = countdown >= 0 && is_in_library(__builtin_return_address(0)) &&
+                       strikes(Target::memory, "operator new");
+    return fails ? nullptr : __libc_malloc(size);
+}
+
+#else
+
+namespace {
+
+void* allocate(std::size_t size, std::size_t alignment) {
+    using namespace dapple::test::saboteur;
+    void* memory = strikes(Target::memory, "operator new") ? nullptr : memalign(alignment, size);
+    if (memory == nullptr) throw std::bad_alloc();
+    return memory;
+}
+
+}  // namespace
 
 void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
 void* operator new[](std::size_t size) { return operator new(size); }
@@ -123,3 +165,5 @@ void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory
 void operator delete[](void* memory, std::align_val_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
 void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+
+#endif

@@ -26,6 +26,7 @@ cc_binary(
     ],
     linkopts = [
         "-ldl",
+        "-Wl,--as-needed",  # Bazel would add the C++ library
         "-Wl,-soname,libdapple-run.so",
     ],
     linkshared = True,
