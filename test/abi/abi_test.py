@@ -7,6 +7,7 @@ the repository. With --list, it prints the program instead.
 """
 
 import difflib
+import os
 import re
 import subprocess
 import sys
@@ -199,7 +200,7 @@ class Listing:
         with tempfile.TemporaryDirectory() as folder:
             binary = Path(folder, "probe")
             cxx(root, "-o", binary, "-", stdin=self.program())
-            return run(binary).splitlines()
+            return run(*os.environ.get("DAT_TEST_EMULATOR", "").split(), binary).splitlines()
 
 
 class AbiTest(unittest.TestCase):

@@ -1,5 +1,6 @@
 """The files in released/, which hold the facts of interface.py as `NAME = VALUE` lines."""
 
+import re
 from pathlib import Path
 
 from interface import Facts, header_facts, library_facts
@@ -26,7 +27,13 @@ def write(folder: Path, baselines: dict[str, Facts]) -> None:
         (folder / f"{name}.txt").write_text("".join(lines))
 
 
+def portable(value: str) -> str:
+    """Each processor has its own va_list: x86-64 an array, and aarch64 a struct."""
+    return re.sub(r"struct __va_list(_tag(\[1]|\*))?", "va_list", value)
+
+
 def breaks(released: Facts, now: Facts) -> list[str]:
     """An addition is no break."""
     return [f"{name} was {value}, and is {now.get(name, 'gone')}"
-            for name, value in released.items() if now.get(name) != value]
+            for name, value in released.items()
+            if name not in now or portable(now[name]) != portable(value)]

@@ -5,6 +5,7 @@ only reader of the headers: types come from its debugging information, and const
 that prints them.
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -15,6 +16,9 @@ from pathlib import Path
 Facts = dict[str, str]
 
 TAGS = {"structure_type": "struct", "union_type": "union", "enumeration_type": "enum"}
+
+# What runs the compiler's programs, if this processor cannot.
+EMULATOR = os.environ.get("DAT_TEST_EMULATOR", "").split()
 
 
 def run(*command: str | Path, stdin: str = "") -> str:
@@ -160,7 +164,7 @@ class Unit:
                      "for (int i = sizeof value; i--;)",
                      'printf("%02x", ((const unsigned char*)&value)[i]); puts(""); }']
         self.compile("\n".join([*code, "}"]), "-o", folder / "values")
-        return run(folder / "values").splitlines()
+        return run(*EMULATOR, folder / "values").splitlines()
 
 
 def macro_facts(unit: Unit, macros: dict[str, str], known: Facts, folder: Path) -> Facts:
