@@ -33,12 +33,12 @@ add_files() {
     for file in "${@:2}"; do install -D -m 644 "$file" "$1/$file"; done
 }
 
-# make_tree FOLDER: builds Dapple and lays it out there. No file of the tree names the folder.
+# make_tree FOLDER BAZEL...: builds Dapple and lays it out there. No file names the folder.
 # shellcheck disable=SC2016  # $ORIGIN is for the dynamic loader
 make_tree() {
     local tree=$1 bin file
-    bazel build --show_result=0 "${targets[@]}"
-    bin=$(bazel info bazel-bin)
+    "${@:2}" build --show_result=0 "${targets[@]}"
+    bin=$("${@:2}" info bazel-bin)
 
     add_binary "$bin/tool/dapple" "$tree/bin" '$ORIGIN/../lib'
     for file in "${libraries[@]}"; do add_binary "$bin/$file" "$tree/lib" '$ORIGIN'; done

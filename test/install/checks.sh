@@ -3,6 +3,8 @@
 #   CHECKOUT  the source tree    DIST  what scripts/package made    URL  a git repository of Dapple
 shopt -s inherit_errexit
 
+# shellcheck source=scripts/lib/packages.sh
+source "$CHECKOUT/scripts/lib/packages.sh"
 version=$(<"$CHECKOUT/VERSION")
 
 # skip REASON: in CI, a case that cannot run is a failure.
@@ -33,6 +35,36 @@ code_after() {
         inside' "$CHECKOUT/docs/install.md" | grep ''
 }
 
+# work_on_overlays "$@": runs the case again in a mount namespace, where it can change the system's
+# files and the host's stay as they are.
+work_on_overlays() {
+    local folder layer
+    if [[ ${1-} != --inside ]]; then
+        if ((EUID != 0)) || ! unshare --mount true; then skip "the overlays need root"; fi
+        exec unshare --mount --propagation private bash -euxo pipefail "$0" --inside
+    fi
+    mkdir layers
+    mount -t tmpfs tmpfs layers
+    for folder in usr etc var/lib var/log var/cache; do
+        layer=layers/$folder
+        mkdir -p "$layer"/{upper,work}
+        mount -t overlay overlay -o "lowerdir=/$folder,upperdir=$layer/upper,workdir=$layer/work" \
+            "/$folder"
+    done
+}
+
+# An overlay keeps each file that was added, changed or deleted.
+check_nothing_is_left() {
+    [[ $(find layers/{usr,etc}/upper ! -type d ! -name ld.so.cache) == '' && ! -e /usr/lib/dapple ]]
+}
+
+# unpack_tarball FOLDER: sets prefix.
+unpack_tarball() {
+    mkdir -p "$1"
+    tar -C "$1" -xf "$DIST/dapple-$version-linux-$(uname -m).tar.gz"
+    prefix=$(realpath "$1/dapple-$version")
+}
+
 # A Bazel whose files and server go with the case, even if it fails.
 use_private_bazel() {
     export HOME=$PWD/home
@@ -43,7 +75,7 @@ startup --output_base="$HOME/output" --max_idle_secs=60
 startup --host_jvm_args=-XX:+UseSerialGC --host_jvm_args=-XX:TieredStopAtLevel=1
 END
     # shellcheck disable=SC2064  # the folder is meant as it is now
-    trap "cd $(printf %q "$1") && bazel shutdown" EXIT
+    trap "cd $(printf %q "$1") && $(printf %q "$CHECKOUT")/tools/bazel shutdown" EXIT
 }
 
 # check_ping_pong PROGRAM LIBDAT2

@@ -31,7 +31,7 @@ fails_with 'cannot be made' clone/scripts/install --prefix a-file/below
 fails_with 'cannot search' clone/scripts/install --prefix a:b
 fails_with 'source tree' clone/scripts/install --prefix clone
 
-(cd clone && bazel clean --expunge)
+(cd clone && tools/bazel clean --expunge)
 trap - EXIT
 rm -rf clone
 mv "first place" "second place"

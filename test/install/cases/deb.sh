@@ -2,20 +2,8 @@
 # The .deb installs beside Debian's DAPL, can take its place, and goes without a trace.
 # shellcheck source=test/install/checks.sh
 source "$CHECKOUT/test/install/checks.sh"
+work_on_overlays "$@"
 
-# All of it happens on overlays in a mount namespace, so the host's own files never change.
-if [[ ${1-} != --inside ]]; then
-    if ((EUID != 0)) || ! unshare --mount true; then skip "dpkg's overlays need root"; fi
-    exec unshare --mount --propagation private bash -euxo pipefail "$0" --inside
-fi
-mkdir layers
-mount -t tmpfs tmpfs layers
-for folder in usr etc var/lib var/log var/cache; do
-    layer=layers/$folder
-    mkdir -p "$layer"/{upper,work}
-    mount -t overlay overlay -o "lowerdir=/$folder,upperdir=$layer/upper,workdir=$layer/work" \
-        "/$folder"
-done
 # Indexing all the host's manual pages takes long.
 rm -f /var/lib/man-db/auto-update
 sudo() { "$@"; }
@@ -25,8 +13,8 @@ ours=/usr/lib/dapple/lib/libdat2.so.2
 debians=$(dpkg -L libdapl2 | grep 'libdat2.so.2$')
 dtest=$(command -v dtest)
 
-depends=$(dpkg-deb -f "$deb" Depends | sed 's/ ([^)]*)//g; s/, /\n/g' | LC_ALL=C sort | xargs)
-[[ $depends == 'libc6 libgcc-s1 libibnetdisc5 libibumad3 libibverbs1 librdmacm1 libstdc++6' ]]
+[[ $(dpkg-deb -f "$deb" Depends) =~ ^libc6\ \(\>=\ ([0-9.]+)\)$ ]]
+if can_have "$old_glibc_toolchain"; then [[ ${BASH_REMATCH[1]} == 2.17 ]]; fi
 
 # A container's dpkg may be set to leave the manual out.
 dpkg --path-include='*' -i "$deb"
@@ -55,5 +43,4 @@ loads "$dtest" "$debians"
 if ldconfig -p | grep /usr/lib/dapple; then exit 1; fi
 eval "$undo"
 
-# An overlay keeps each file that was added, changed or deleted.
-[[ $(find layers/{usr,etc}/upper ! -type d ! -name ld.so.cache) == '' && ! -e /usr/lib/dapple ]]
+check_nothing_is_left

@@ -1,26 +1,19 @@
 # shellcheck shell=bash
-# The tarball works wherever it is unpacked, and needs few libraries.
+# The tarball works wherever it is unpacked, and needs only the C library.
 # shellcheck source=test/install/checks.sh
 source "$CHECKOUT/test/install/checks.sh"
 
-mkdir "some where"
-tar -C "some where" -xf "$DIST/dapple-$version-linux-$(uname -m).tar.gz"
-prefix="$PWD/some where/dapple-$version"
+unpack_tarball "some where"
 
-from_toolchain='ld-linux-x86-64|libc|libm|libstdc\+\+|libgcc_s'
-from_rdma_core='libibverbs|librdmacm|libibumad|libibnetdisc|libibmad'
+"$CHECKOUT/test/portability/needs_only_libc" "$prefix"/{bin/*,lib/*.so*}
 for file in "$prefix"/bin/* "$prefix"/lib/*.so*; do
     dynamic=$(readelf -d "$file")
-    needed=$(sed -n 's/.*(NEEDED).*\[\(.*\)\.so\..*/\1/p' <<<"$dynamic")
-    grep -x libc <<<"$needed"
-    if grep -vxE "$from_toolchain|$from_rdma_core|libdat2" <<<"$needed"; then exit 1; fi
-
     # shellcheck disable=SC2016  # $ORIGIN is for the dynamic loader
     case $(sed -n 's/.*(R\(UN\)\?PATH).*\[\(.*\)\]/\2/p' <<<"$dynamic") in
         '' | '$ORIGIN' | '$ORIGIN/../lib') ;;
         *) exit 1 ;;
     esac
-    if grep -x libdat2 <<<"$needed"; then loads "$file" "$prefix/lib/libdat2.so.2"; fi
+    if grep 'NEEDED.*libdat2' <<<"$dynamic"; then loads "$file" "$prefix/lib/libdat2.so.2"; fi
 done
 
 check_tree "$prefix"

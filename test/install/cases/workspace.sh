@@ -15,8 +15,8 @@ cc_binary(name = "dat1", srcs = ["dat1.c"], deps = ["@dapple//:dat"])
 END
 cp "$CHECKOUT"/{examples/{ping_pong.c,pair.h},test/install/dat1.c} .
 
-bazel build --spawn_strategy=processwrapper-sandbox --cxxopt=-std=c++11 --cxxopt=-fno-exceptions \
-    --copt=-Werror //:ping_pong //:dat1
+"$CHECKOUT/tools/bazel" build --spawn_strategy=processwrapper-sandbox --cxxopt=-std=c++11 \
+    --cxxopt=-fno-exceptions --copt=-Werror //:ping_pong //:dat1
 check_ping_pong bazel-bin/ping_pong bazel-bin/external/dapple/libdat2.so.2
 loads bazel-bin/dat1 bazel-bin/external/dapple/libdat.so.1
 bazel-bin/dat1
