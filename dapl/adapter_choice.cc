@@ -138,6 +138,8 @@ std::string no_device_caution() {
 
 std::string locked_memory_caution() { return verbs::locked_memory_caution(); }
 
+std::string verbs_library_caution() { return verbs::library_caution(); }
+
 std::string port_caution(std::string_view built_in_name) {
     const auto port = parse_port_name(built_in_name);
     return port ? verbs::port_caution(*port) : "";

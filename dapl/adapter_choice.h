@@ -44,6 +44,7 @@ bool needs_no_device(std::string_view name);
 // What may surprise someone although opens work, with the remedy. Empty if nothing does.
 std::string no_device_caution();
 std::string locked_memory_caution();
+std::string verbs_library_caution();
 std::string port_caution(std::string_view built_in_name);
 
 // What opens would say of the settings that name a network interface.

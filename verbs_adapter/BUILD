@@ -25,6 +25,10 @@ cc_library(
 cc_test(
     name = "device_test",
     srcs = ["device_test.cc"],
+    linkopts = [
+        "-ldl",
+        "-rdynamic",  # for its stand-ins
+    ],
     tags = ["manual"],
     deps = [
         ":verbs_adapter",

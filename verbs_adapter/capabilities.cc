@@ -34,7 +34,7 @@ adapter::Capabilities capabilities_of(const Device& device, const ConnectionMana
     const ibv_device_attr& limits = device.limits();
     const ibv_port_attr port = device.query_port();
     ibv_gid gid{};
-    ::ibv_query_gid(device.context(), device.port().number, 0, &gid);
+    loaded::ibv_query_gid(device.context(), device.port().number, 0, &gid);
 
     std::uint32_t firmware_major = 0;
     std::uint32_t firmware_minor = 0;

@@ -8,10 +8,6 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    linkopts = [
-        "-libverbs",
-        "-lrdmacm",
-    ],
     visibility = [
         "//verbs_adapter:__pkg__",
         "//verbs_adapter/queues:__pkg__",
@@ -23,6 +19,7 @@ cc_library(
         "//base",
         "//topology",
         "//verbs_adapter/diagnosis",
+        "//verbs_adapter/rdma_core",
     ],
 )
 

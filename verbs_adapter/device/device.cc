@@ -6,17 +6,19 @@
 #include <cstring>
 #include <utility>
 
+#include "base/byte_order.h"
 #include "base/quoting.h"
+#include "verbs_adapter/diagnosis/sysfs.h"
 
 namespace dapple::verbs {
 namespace {
 
 Owned<ibv_context> open_device(const std::string& name) {
-    const Owned<ibv_device*> list(::ibv_get_device_list(nullptr));
+    const Owned<ibv_device*> list(loaded::ibv_get_device_list(nullptr));
     std::string problem = "libibverbs has no driver for it. Install ibverbs-providers.";
     for (ibv_device** device = list.get(); device != nullptr && *device != nullptr; ++device) {
-        if (name != ::ibv_get_device_name(*device)) continue;
-        if (Owned<ibv_context> context{::ibv_open_device(*device)}) return context;
+        if (name != loaded::ibv_get_device_name(*device)) continue;
+        if (Owned<ibv_context> context{loaded::ibv_open_device(*device)}) return context;
         problem = std::generic_category().message(errno) +
                   ". Check the permissions in /dev/infiniband, 'ulimit -l' and 'ulimit -n'.";
     }
@@ -40,9 +42,9 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
       reactor_(reactor),
       observer_(observer),
       context_(open_device(port_.device)),
-      channel_(owned(::ibv_create_comp_channel(context()), "ibv_create_comp_channel",
+      channel_(owned(loaded::ibv_create_comp_channel(context()), "ibv_create_comp_channel",
                      DAT_RESOURCE_DEVICE)) {
-    if (const int error = ::ibv_query_device(context(), &limits_)) {
+    if (const int error = loaded::ibv_query_device(context(), &limits_)) {
         throw std::system_error(error, std::generic_category(), "ibv_query_device");
     }
     disclaim_missing_windows();
@@ -56,7 +58,7 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
 void Device::disclaim_missing_windows() {
     if ((limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) == 0) return;
     const auto domain =
-        owned(::ibv_alloc_pd(context()), "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN);
+        owned(loaded::ibv_alloc_pd(context()), "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN);
     const auto lacks = [&](ibv_mw_type type) {
         errno = 0;
         return !Owned<ibv_mw>(::ibv_alloc_mw(domain.get(), type)) && !is_shortage(errno);
@@ -73,12 +75,46 @@ std::uint32_t Device::most_hardware_depth() const noexcept {
     return std::max(std::min(limits_.max_qp_wr, limits_.max_cqe) - int{kSpareEntries}, 1);
 }
 
+// The exported function leaves out the newer fields, so it serves only a library that has no more.
 ibv_port_attr Device::query_port() const {
     ibv_port_attr port{};
-    if (const int error = ::ibv_query_port(context(), port_.number, &port)) {
-        throw std::system_error(error, std::generic_category(), "ibv_query_port");
-    }
+    const verbs_context* extended = verbs_get_ctx_op(context(), query_port);
+    const int error = extended != nullptr
+                          ? extended->query_port(context(), port_.number, &port, sizeof port)
+                          : loaded::ibv_query_port(context(), port_.number,
+                                                   reinterpret_cast<_compat_ibv_port_attr*>(&port));
+    if (error != 0) throw std::system_error(error, std::generic_category(), "ibv_query_port");
     return port;
+}
+
+// An empty entry reads as zeros, or on InfiniBand as the subnet's prefix alone.
+std::optional<ibv_gid> Device::gid_at(int index) const {
+    ibv_gid gid{};
+    errno = 0;
+    if (loaded::ibv_query_gid(context(), port_.number, index, &gid) != 0) {
+        throw_if_shortage("ibv_query_gid");
+        return std::nullopt;
+    }
+    return gid.global.interface_id != 0 ? std::optional(gid) : std::nullopt;
+}
+
+// libibverbs tells only from release 32.
+bool Device::is_roce_v2(int gid_index) const {
+    return sysfs::is_roce_v2({port_.device, port_.number}, gid_index);
+}
+
+std::optional<std::uint16_t> Device::pkey_index(std::uint16_t pkey) const {
+    const std::uint16_t entries = query_port().pkey_tbl_len;
+    for (std::uint16_t index = 0; index < entries; ++index) {
+        __be16 entry = 0;
+        errno = 0;
+        if (loaded::ibv_query_pkey(context(), port_.number, index, &entry) != 0) {
+            throw_if_shortage("ibv_query_pkey");
+        } else if (entry == BigEndian(pkey).raw()) {
+            return index;
+        }
+    }
+    return std::nullopt;
 }
 
 std::uint8_t Device::usable_mtu(const ibv_port_attr& port) const noexcept {
@@ -93,7 +129,7 @@ Owned<ibv_qp> Device::create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attrib
         attributes.cap = wanted;
         attributes.cap.max_inline_data = bytes;
         errno = EINVAL;  // some drivers refuse a size without setting it
-        if (Owned<ibv_qp> queue_pair{::ibv_create_qp(&domain, &attributes)}) {
+        if (Owned<ibv_qp> queue_pair{loaded::ibv_create_qp(&domain, &attributes)}) {
             inline_bytes_ = bytes;
             // A driver may grant more than it was asked for.
             if (site_.inline_bytes) attributes.cap.max_inline_data = bytes;
@@ -106,8 +142,8 @@ Owned<ibv_qp> Device::create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attrib
 
 void Device::deliver_async_events() noexcept {
     ibv_async_event event{};
-    while (::ibv_get_async_event(context(), &event) == 0) {
-        ::ibv_ack_async_event(&event);
+    while (loaded::ibv_get_async_event(context(), &event) == 0) {
+        loaded::ibv_ack_async_event(&event);
         switch (event.event_type) {
             case IBV_EVENT_QP_FATAL:
             case IBV_EVENT_QP_REQ_ERR:
@@ -139,11 +175,11 @@ void Device::deliver_async_events() noexcept {
 void Device::deliver_notification() noexcept {
     ibv_cq* queue = nullptr;
     void* target = nullptr;
-    if (::ibv_get_cq_event(channel(), &queue, &target) != 0) {
+    if (loaded::ibv_get_cq_event(channel(), &queue, &target) != 0) {
         if (errno != EAGAIN) channel_watch_.reset();
         return;
     }
-    ::ibv_ack_cq_events(queue, 1);
+    loaded::ibv_ack_cq_events(queue, 1);
     if (target != nullptr) static_cast<NotificationTarget*>(target)->on_notification(*queue);
 }
 

@@ -55,6 +55,11 @@ public:
     CachedPaths& paths() noexcept { return paths_; }
 
     ibv_port_attr query_port() const;
+    // Empty if that entry of the port's table is.
+    std::optional<ibv_gid> gid_at(int index) const;
+    bool is_roce_v2(int gid_index) const;
+    // Where the port's table has exactly this P_Key, which is in host order.
+    std::optional<std::uint16_t> pkey_index(std::uint16_t pkey) const;
     // The port's MTU, or the site's if that is smaller, as an ibv_mtu.
     std::uint8_t usable_mtu(const ibv_port_attr& port) const noexcept;
 

@@ -26,7 +26,7 @@ void throw_creation_failure(const char* call, DAT_RETURN_SUBTYPE resource) {
 }
 
 void modify(ibv_qp& queue_pair, ibv_qp_attr attributes, int mask) {
-    if (const int error = ::ibv_modify_qp(&queue_pair, &attributes, mask)) {
+    if (const int error = loaded::ibv_modify_qp(&queue_pair, &attributes, mask)) {
         throw std::system_error(error, std::generic_category(), "ibv_modify_qp");
     }
 }
@@ -34,7 +34,8 @@ void modify(ibv_qp& queue_pair, ibv_qp_attr attributes, int mask) {
 ibv_qp_state state_of(ibv_qp& queue_pair) noexcept {
     ibv_qp_attr attributes{};
     ibv_qp_init_attr initial{};
-    if (::ibv_query_qp(&queue_pair, &attributes, IBV_QP_STATE, &initial) != 0) return IBV_QPS_ERR;
+    if (loaded::ibv_query_qp(&queue_pair, &attributes, IBV_QP_STATE, &initial) != 0)
+        return IBV_QPS_ERR;
     return attributes.qp_state;
 }
 

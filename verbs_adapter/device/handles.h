@@ -1,10 +1,9 @@
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include <memory>
 
 #include "adapter/error.h"
+#include "verbs_adapter/rdma_core/libibverbs.h"
 
 // Ownership of libibverbs' objects.
 //
@@ -13,18 +12,18 @@
 namespace dapple::verbs {
 
 struct Destroy {
-    void operator()(ibv_device** list) const noexcept { ::ibv_free_device_list(list); }
-    void operator()(ibv_context* context) const noexcept { ::ibv_close_device(context); }
+    void operator()(ibv_device** list) const noexcept { loaded::ibv_free_device_list(list); }
+    void operator()(ibv_context* context) const noexcept { loaded::ibv_close_device(context); }
     void operator()(ibv_comp_channel* channel) const noexcept {
-        ::ibv_destroy_comp_channel(channel);
+        loaded::ibv_destroy_comp_channel(channel);
     }
-    void operator()(ibv_pd* domain) const noexcept { ::ibv_dealloc_pd(domain); }
-    void operator()(ibv_mr* region) const noexcept { ::ibv_dereg_mr(region); }
+    void operator()(ibv_pd* domain) const noexcept { loaded::ibv_dealloc_pd(domain); }
+    void operator()(ibv_mr* region) const noexcept { loaded::ibv_dereg_mr(region); }
     void operator()(ibv_mw* window) const noexcept { ::ibv_dealloc_mw(window); }
-    void operator()(ibv_cq* queue) const noexcept { ::ibv_destroy_cq(queue); }
-    void operator()(ibv_srq* queue) const noexcept { ::ibv_destroy_srq(queue); }
-    void operator()(ibv_qp* queue_pair) const noexcept { ::ibv_destroy_qp(queue_pair); }
-    void operator()(ibv_ah* address) const noexcept { ::ibv_destroy_ah(address); }
+    void operator()(ibv_cq* queue) const noexcept { loaded::ibv_destroy_cq(queue); }
+    void operator()(ibv_srq* queue) const noexcept { loaded::ibv_destroy_srq(queue); }
+    void operator()(ibv_qp* queue_pair) const noexcept { loaded::ibv_destroy_qp(queue_pair); }
+    void operator()(ibv_ah* address) const noexcept { loaded::ibv_destroy_ah(address); }
 };
 
 template <typename T>

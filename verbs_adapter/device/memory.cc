@@ -19,8 +19,8 @@ unsigned remote_rights(adapter::Access access) noexcept {
 
 Domain::Domain(const Device& device)
     : reactor_(device.reactor()),
-      hardware_(
-          owned(::ibv_alloc_pd(device.context()), "ibv_alloc_pd", DAT_RESOURCE_PROTECTION_DOMAIN)),
+      hardware_(owned(loaded::ibv_alloc_pd(device.context()), "ibv_alloc_pd",
+                      DAT_RESOURCE_PROTECTION_DOMAIN)),
       has_windows_((device.limits().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0) {}
 
 std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uint64_t length,
@@ -30,10 +30,10 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
 
     const Reactor::Unlocked unlocked(reactor_);  // pinning takes time for each page
     const unsigned bindable = has_windows_ ? IBV_ACCESS_MW_BIND : 0;
-    ibv_mr* region = ibv_reg_mr(hardware_.get(), address, length, rights | bindable);
+    ibv_mr* region = loaded::ibv_reg_mr(hardware_.get(), address, length, rights | bindable);
     if (region == nullptr && errno == EFAULT && has_windows_) {
         // The kernel allows windows only on writable pages, and these may be read-only.
-        region = ibv_reg_mr(hardware_.get(), address, length, rights);
+        region = loaded::ibv_reg_mr(hardware_.get(), address, length, rights);
     }
     if (region == nullptr && errno == EFAULT) throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
     return std::make_unique<Region>(reactor_,
@@ -54,7 +54,7 @@ void Region::revoke() {
     if (!hardware_) return;
     const Reactor::Unlocked unlocked(reactor_);
     // EIO: the device is gone, and the key with it. Otherwise a window is still bound here.
-    const int error = ::ibv_dereg_mr(hardware_.get());
+    const int error = loaded::ibv_dereg_mr(hardware_.get());
     if (error != 0 && error != EIO) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
     std::ignore = hardware_.release();
 }
@@ -109,6 +109,7 @@ adapter::RemoteKey Window::key() const noexcept {
 
 AddressHandle::AddressHandle(std::shared_ptr<ibv_pd> domain, ibv_ah_attr path)
     : domain_(std::move(domain)),
-      hardware_(owned(::ibv_create_ah(domain_.get(), &path), "ibv_create_ah", DAT_RESOURCE_TEP)) {}
+      hardware_(
+          owned(loaded::ibv_create_ah(domain_.get(), &path), "ibv_create_ah", DAT_RESOURCE_TEP)) {}
 
 }  // namespace dapple::verbs

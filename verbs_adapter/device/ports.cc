@@ -2,8 +2,6 @@
 // libraries are slow to start and may print warnings.
 #include "verbs_adapter/device/ports.h"
 
-#include <rdma/rdma_cma.h>
-
 #include <algorithm>
 #include <sstream>
 #include <tuple>
@@ -17,6 +15,7 @@
 #include "verbs_adapter/diagnosis/locked_memory.h"
 #include "verbs_adapter/diagnosis/obstacles.h"
 #include "verbs_adapter/diagnosis/sysfs.h"
+#include "verbs_adapter/rdma_core/librdmacm.h"
 
 namespace dapple::verbs {
 namespace {
@@ -29,17 +28,18 @@ auto rank(const PortName& name) {
 // Only the kernel knows which port serves an address on every kind of fabric, and a bind asks it.
 std::optional<PortName> port_with(SocketAddress address) {
     rdma_cm_id* id = nullptr;
-    if (::rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP) != 0) {
+    if (loaded::rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP) != 0) {
         throw_if_shortage("rdma_create_id");
         return std::nullopt;
     }
-    const std::unique_ptr<rdma_cm_id, decltype(&::rdma_destroy_id)> owner(id, &::rdma_destroy_id);
-    if (::rdma_bind_addr(id, address.get()) != 0) {
+    const std::unique_ptr<rdma_cm_id, decltype(&::rdma_destroy_id)> owner(id,
+                                                                          loaded::rdma_destroy_id);
+    if (loaded::rdma_bind_addr(id, address.get()) != 0) {
         throw_if_shortage("rdma_bind_addr");
         return std::nullopt;
     }
     if (id->verbs == nullptr) return std::nullopt;
-    return PortName{::ibv_get_device_name(id->verbs->device), id->port_num, address};
+    return PortName{loaded::ibv_get_device_name(id->verbs->device), id->port_num, address};
 }
 
 bool same_port(const PortName& one, const PortName& other) {
@@ -60,10 +60,10 @@ bool means_this_host(const SocketAddress& address) noexcept {
 
 // Empty unless libibverbs has a driver for the device.
 std::optional<ibv_transport_type> transport_of(const std::string& name) {
-    const Owned<ibv_device*> list(::ibv_get_device_list(nullptr));
+    const Owned<ibv_device*> list(loaded::ibv_get_device_list(nullptr));
     if (!list) throw_if_shortage("ibv_get_device_list");
     for (ibv_device** each = list.get(); each != nullptr && *each != nullptr; ++each) {
-        if (name == ::ibv_get_device_name(*each)) return (*each)->transport_type;
+        if (name == loaded::ibv_get_device_name(*each)) return (*each)->transport_type;
     }
     return std::nullopt;
 }
@@ -100,7 +100,10 @@ Port reachable_port(const PortName& name) {
     // Only the kernel can connect an iWARP queue pair.
     const bool can_use_sockets = *transport == IBV_TRANSPORT_IB;
     Port port{name.device, static_cast<std::uint8_t>(name.port), {}};
-    if (!name.wants_sockets || !can_use_sockets) port.addresses = addresses_of(name);
+    if (!name.wants_sockets || !can_use_sockets) {
+        refuse_if(library_obstacle(true), name);
+        port.addresses = addresses_of(name);
+    }
     if (!port.addresses.empty()) return port;
     if (!can_use_sockets || (name.is_by_interface && !name.wants_sockets)) {
         refuse_if("it has no IP address. " + how_to_add_an_address(name), name);
@@ -223,6 +226,8 @@ std::string locked_memory_caution() {
     const auto limit = lock_limit();
     return limit ? lock_limit_advice(*limit) : "";
 }
+
+std::string library_caution() { return library_obstacle(true); }
 
 void check_socket_interface() { socket_address({}); }
 

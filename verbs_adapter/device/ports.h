@@ -36,6 +36,9 @@ std::optional<PortName> find_ofa_port(std::string_view instance_data);
 std::string port_caution(const PortName& name);
 std::string locked_memory_caution();
 
+// Why libibverbs or librdmacm cannot be loaded, with the remedy. Empty if both can.
+std::string library_caution();
+
 // Why this process cannot use the first port whose link is active. Empty if there is none such.
 std::string active_port_obstacle();
 

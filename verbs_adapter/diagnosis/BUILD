@@ -13,5 +13,6 @@ cc_library(
         "//adapter",
         "//base",
         "//topology",
+        "//verbs_adapter/rdma_core",
     ],
 )

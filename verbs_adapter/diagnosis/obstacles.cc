@@ -1,6 +1,5 @@
 #include "verbs_adapter/diagnosis/obstacles.h"
 
-#include <infiniband/verbs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +9,8 @@
 #include "verbs_adapter/diagnosis/interfaces.h"
 #include "verbs_adapter/diagnosis/locked_memory.h"
 #include "verbs_adapter/diagnosis/sysfs.h"
+#include "verbs_adapter/rdma_core/libibverbs.h"
+#include "verbs_adapter/rdma_core/librdmacm.h"
 
 namespace dapple::verbs {
 namespace {
@@ -57,7 +58,13 @@ bool is_usable_gid(const PortName& name, unsigned index) {
 
 }  // namespace
 
+std::string library_obstacle(bool needs_rdma_cm) {
+    const std::string why = loaded::load_libibverbs();
+    return why.empty() && needs_rdma_cm ? loaded::load_librdmacm() : why;
+}
+
 std::string process_obstacle(bool needs_rdma_cm) {
+    if (std::string why = library_obstacle(needs_rdma_cm); !why.empty()) return why;
     if (needs_rdma_cm) {
         std::string why = node_obstacle(kConnectionManagerNode, "rdma_ucm");
         if (!why.empty()) return why;

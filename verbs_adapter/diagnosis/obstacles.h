@@ -5,10 +5,14 @@
 #include "verbs_adapter/diagnosis/port_name.h"
 
 // Why a port cannot be used. Each gives a sentence with the cause and one with the remedy, or
-// nothing if all is well. None starts an RDMA library, which is slow and may print warnings.
+// nothing if all is well. None calls an RDMA library, which is slow to start and may print
+// warnings.
 namespace dapple::verbs {
 
-// In the way of this process, for any port.
+// A library that cannot be loaded. If there is none such, their calls can be made from then on.
+std::string library_obstacle(bool needs_rdma_cm);
+
+// In the way of this process, for any port. It includes the above.
 std::string process_obstacle(bool needs_rdma_cm);
 
 // In the way of a port that exists: its device node, or its link.

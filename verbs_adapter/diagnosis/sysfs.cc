@@ -74,12 +74,15 @@ std::string device_node(const PortName& name) {
 
 // An empty entry reads as zeros, or on InfiniBand as the subnet's prefix alone.
 Gid gid(const PortName& name, unsigned index) {
-    const std::string port = folder_of(name);
-    const std::string entry = std::to_string(index);
-    const auto value = topology::parse_gid(first_line(port + "gids/" + entry));
+    const auto value =
+        topology::parse_gid(first_line(folder_of(name) + "gids/" + std::to_string(index)));
     if (!value || value->guid == 0) return Gid::none;
-    const bool is_routed = first_line(port + "gid_attrs/types/" + entry) == "RoCE v2";
-    return is_routed && value->prefix != 0 ? Gid::needs_ipv6 : Gid::needs_no_ipv6;
+    return is_roce_v2(name, index) && value->prefix != 0 ? Gid::needs_ipv6 : Gid::needs_no_ipv6;
+}
+
+bool is_roce_v2(const PortName& name, unsigned gid_index) {
+    return first_line(folder_of(name) + "gid_attrs/types/" + std::to_string(gid_index)) ==
+           "RoCE v2";
 }
 
 }  // namespace dapple::verbs::sysfs

@@ -30,4 +30,7 @@ enum class Gid : std::uint8_t {
 
 Gid gid(const PortName& name, unsigned index);
 
+// False also where the kernel is too old to have that version.
+bool is_roce_v2(const PortName& name, unsigned gid_index);
+
 }  // namespace dapple::verbs::sysfs

@@ -137,7 +137,8 @@ std::size_t CompletionQueue::hardware_size(std::size_t entries) const noexcept {
 void CompletionQueue::try_to_resize(ibv_cq& cq, std::size_t entries) noexcept {
     const queues::ReentrantLock lock(domain());
     const int before = cq.cqe;
-    if (::ibv_resize_cq(&cq, static_cast<int>(entries)) != 0) ::ibv_resize_cq(&cq, before);
+    if (loaded::ibv_resize_cq(&cq, static_cast<int>(entries)) != 0)
+        loaded::ibv_resize_cq(&cq, before);
 }
 
 // No completion depends on this, so a device that cannot resize is no failure.
@@ -165,8 +166,8 @@ std::size_t CompletionQueue::hardware_cq_with_room(Notifies notifies, std::size_
 
     const auto size = static_cast<int>(hardware_size(2 * (committed + entries)));
     std::shared_ptr<ibv_cq> cq =
-        owned(::ibv_create_cq(device_.context(), size, static_cast<NotificationTarget*>(this),
-                              device_.channel(), 0),
+        owned(loaded::ibv_create_cq(device_.context(), size, static_cast<NotificationTarget*>(this),
+                                    device_.channel(), 0),
               "ibv_create_cq", DAT_RESOURCE_TEVD);
 
     const queues::ReentrantLock lock(domain());

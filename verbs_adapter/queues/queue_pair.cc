@@ -150,7 +150,7 @@ void QueuePair::finish_work() noexcept {
 void QueuePair::await_flush() noexcept {
     const bool was_connected = hardware_->state == IBV_QPS_RTS;
     ibv_qp_attr error_state{.qp_state = IBV_QPS_ERR};
-    if (::ibv_modify_qp(hardware_.get(), &error_state, IBV_QP_STATE) != 0) return;
+    if (loaded::ibv_modify_qp(hardware_.get(), &error_state, IBV_QP_STATE) != 0) return;
 
     // iWARP has no event for this.
     const bool awaits_last_draw = shared_ && was_connected && !device_.is_iwarp();

@@ -121,8 +121,8 @@ void SharedQueue::create_hardware() {
         .srq_context = static_cast<AsyncTarget*>(this),
         .attr = {.max_wr = entries, .max_sge = std::max(segments(), 1U)},
     };
-    std::shared_ptr<ibv_srq> hardware =
-        owned(::ibv_create_srq(protection_.get(), &attributes), "ibv_create_srq", DAT_RESOURCE_SRQ);
+    std::shared_ptr<ibv_srq> hardware = owned(
+        loaded::ibv_create_srq(protection_.get(), &attributes), "ibv_create_srq", DAT_RESOURCE_SRQ);
 
     const queues::ReentrantLock lock(domain());
     hardware_ = std::move(hardware);

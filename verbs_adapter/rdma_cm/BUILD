@@ -17,5 +17,6 @@ cc_library(
         "//base",
         "//verbs_adapter/connection",
         "//verbs_adapter/device",
+        "//verbs_adapter/rdma_core",
     ],
 )

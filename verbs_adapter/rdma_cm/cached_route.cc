@@ -6,6 +6,7 @@
 
 #include "base/byte_order.h"
 #include "verbs_adapter/rdma_cm/messages.h"
+#include "verbs_adapter/rdma_core/librdmacm.h"
 
 namespace dapple::verbs::rdma_cm {
 namespace {
@@ -45,7 +46,8 @@ std::optional<PathEnds> set_cached_route(rdma_cm_id& id, Device& device) {
     ibv_path_data data{
         .flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
         .path = record_of(*path, address, device.site())};
-    if (::rdma_set_option(&id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &data, sizeof data) == 0) {
+    if (loaded::rdma_set_option(&id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &data, sizeof data) ==
+        0) {
         return ends;
     }
     device.paths().discard(ends, "the kernel refuses it");

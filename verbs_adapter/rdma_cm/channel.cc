@@ -10,7 +10,7 @@ namespace dapple::verbs::rdma_cm {
 namespace {
 
 rdma_event_channel* create_event_channel() {
-    rdma_event_channel* channel = ::rdma_create_event_channel();
+    rdma_event_channel* channel = loaded::rdma_create_event_channel();
     if (channel == nullptr) throw_errno("rdma_create_event_channel");
     return channel;
 }
@@ -46,7 +46,7 @@ Channel::~Channel() = default;
 
 Id Channel::create_id(rdma_port_space space, Handler* handler) {
     rdma_cm_id* id = nullptr;
-    checked(::rdma_create_id(events_.get(), &id, handler, space), "rdma_create_id");
+    checked(loaded::rdma_create_id(events_.get(), &id, handler, space), "rdma_create_id");
     return Id(id);
 }
 
@@ -65,13 +65,13 @@ void Channel::linger(Id id, std::shared_ptr<ibv_qp> queue_pair) noexcept {
 // One a turn, so that the control lock is let go in between.
 void Channel::deliver_event() noexcept {
     rdma_cm_event* original = nullptr;
-    if (::rdma_get_cm_event(events_.get(), &original) != 0) return;
+    if (loaded::rdma_get_cm_event(events_.get(), &original) != 0) return;
 
     rdma_cm_event event = *original;
     std::array<std::byte, std::numeric_limits<std::uint8_t>::max()> data;
     std::ranges::copy(private_data_of(event), data.begin());
     event.param.conn.private_data = data.data();
-    ::rdma_ack_cm_event(original);
+    loaded::rdma_ack_cm_event(original);
 
     // These only inform, and change no connection.
     if (event.event == RDMA_CM_EVENT_TIMEWAIT_EXIT || event.event == RDMA_CM_EVENT_ADDR_CHANGE)

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <rdma/rdma_cma.h>
-
 #include <list>
 #include <memory>
 
 #include "adapter/queues.h"
 #include "verbs_adapter/device/device.h"
+#include "verbs_adapter/rdma_core/librdmacm.h"
 
 namespace dapple::verbs::rdma_cm {
 
@@ -20,7 +19,7 @@ protected:
 };
 
 struct DestroyId {
-    void operator()(rdma_cm_id* id) const noexcept { ::rdma_destroy_id(id); }
+    void operator()(rdma_cm_id* id) const noexcept { loaded::rdma_destroy_id(id); }
 };
 
 // Its context is the Handler of its events.
@@ -51,7 +50,7 @@ private:
     class Lingerer;
     struct DestroyChannel {
         void operator()(rdma_event_channel* channel) const noexcept {
-            ::rdma_destroy_event_channel(channel);
+            loaded::rdma_destroy_event_channel(channel);
         }
     };
 

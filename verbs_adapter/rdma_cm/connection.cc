@@ -1,5 +1,3 @@
-// The queue pair belongs to the IA's own context, so librdmacm is given only its number, and the
-// state changes that it would make are made here.
 #include "verbs_adapter/rdma_cm/connection.h"
 
 #include <algorithm>
@@ -9,25 +7,10 @@
 #include "base/byte_order.h"
 #include "verbs_adapter/rdma_cm/dialer.h"
 #include "verbs_adapter/rdma_cm/messages.h"
+#include "verbs_adapter/rdma_cm/transitions.h"
 
 namespace dapple::verbs::rdma_cm {
 namespace {
-
-void advance(const SiteSettings& site, rdma_cm_id& id, ibv_qp& queue_pair, ibv_qp_state state,
-             std::optional<ReadLimits> reads = std::nullopt) {
-    ibv_qp_attr attributes{.qp_state = state};
-    int mask = 0;
-    checked(::rdma_init_qp_attr(&id, &attributes, &mask), "rdma_init_qp_attr");
-    attributes.timeout = site.ack_timer.value_or(attributes.timeout);
-    attributes.retry_cnt = site.ack_retries;
-    attributes.min_rnr_timer = site.not_ready_timer;
-    attributes.rnr_retry = site.not_ready_retries;
-    if (reads) {
-        attributes.max_dest_rd_atomic = reads->in;
-        attributes.max_rd_atomic = reads->out;
-    }
-    if (mask != 0) modify(queue_pair, attributes, mask);
-}
 
 // The request's own limits may be more than this device allows.
 ReadLimits within_limits(ReadLimits reads, const Device& device) noexcept {
@@ -52,7 +35,7 @@ rdma_conn_param parameters_for(const SiteSettings& site, const ibv_qp& queue_pai
 }
 
 std::uint16_t local_port(rdma_cm_id& id) noexcept {
-    return BigEndian<std::uint16_t>::from_raw(::rdma_get_src_port(&id)).host();
+    return BigEndian<std::uint16_t>::from_raw(loaded::rdma_get_src_port(&id)).host();
 }
 
 enum class Stage : std::uint8_t { idle, awaiting_reply, established, peer_has_left };
@@ -66,7 +49,7 @@ DAT_EVENT_NUMBER ending(const rdma_cm_event& event) noexcept {
 
 void hang_up(Channel& channel, Id id, Stage stage) noexcept {
     if (stage != Stage::established && stage != Stage::peer_has_left) return;
-    const bool told = ::rdma_disconnect(id.get()) == 0;
+    const bool told = loaded::rdma_disconnect(id.get()) == 0;
     // On InfiniBand the kernel repeats a lost notice only while the Id lives.
     if (told && stage == Stage::established && !channel.device().is_iwarp()) {
         channel.linger(std::move(id));
@@ -102,12 +85,12 @@ private:
             queue_pair_.reset();
             queue_pair_ = terminal_.renew_hardware();
         }
-        advance(channel_.device().site(), *id_, *queue_pair_, IBV_QPS_INIT);
+        initialize(channel_.device(), *id_, *queue_pair_);
         terminal_.start_receiving();
 
-        rdma_conn_param parameters =
+        const rdma_conn_param parameters =
             parameters_for(channel_.device().site(), *queue_pair_, message_, reads_);
-        if (::rdma_connect(id_.get(), &parameters) == 0) {
+        if (send_request(*id_, *queue_pair_, parameters)) {
             stage_ = Stage::awaiting_reply;
         } else if (errno == ECONNREFUSED) {
             redial();
@@ -123,9 +106,11 @@ private:
             return;
         }
         stage_ = Stage::idle;
+        take_back(channel_.device(), event);
         switch (event.event) {
             case RDMA_CM_EVENT_CONNECT_RESPONSE:
-                if (!confirm()) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+                if (!confirm(channel_.device(), *id_, *queue_pair_))
+                    return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
                 [[fallthrough]];
             case RDMA_CM_EVENT_ESTABLISHED:
                 stage_ = Stage::established;
@@ -137,18 +122,6 @@ private:
             default:
                 return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
         }
-    }
-
-    // InfiniBand's third step. The first state comes again, now with the rights that were agreed.
-    bool confirm() noexcept {
-        try {
-            for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
-                advance(channel_.device().site(), *id_, *queue_pair_, state);
-            }
-        } catch (const std::exception&) {
-            return false;
-        }
-        return ::rdma_establish(id_.get()) == 0;
     }
 
     void on_rejected(const rdma_cm_event& event) noexcept {
@@ -193,16 +166,13 @@ private:
     // Each step fails if the peer has given up, even before that event is read.
     bool reply(ibv_qp& queue_pair, const Message& message, ReadLimits reads) noexcept {
         try {
-            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_INIT);
-            terminal_.start_receiving();
-            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_RTR, reads);
-            advance(channel_.device().site(), *id_, queue_pair, IBV_QPS_RTS, reads);
+            initialize(channel_.device(), *id_, queue_pair);
         } catch (const std::exception&) {
             return false;
         }
-        rdma_conn_param parameters =
-            parameters_for(channel_.device().site(), queue_pair, message, reads);
-        return ::rdma_accept(id_.get(), &parameters) == 0;
+        terminal_.start_receiving();
+        return send_reply(channel_.device(), *id_, queue_pair,
+                          parameters_for(channel_.device().site(), queue_pair, message, reads));
     }
 
     void on_event(const rdma_cm_event& event) noexcept override {

@@ -24,12 +24,12 @@ void Dialer::dial() {
     const SiteSettings& site = channel_.device().site();
     id_ = channel_.create_id(space_, this);
     if (auto service = site.type_of_service) {
-        checked(::rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*service,
-                                  sizeof *service),
+        checked(loaded::rdma_set_option(id_.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*service,
+                                        sizeof *service),
                 "rdma_set_option");
     }
-    if (!source_ || ::rdma_resolve_addr(id_.get(), source_->get(), peer_.get(),
-                                        site.address.milliseconds) != 0) {
+    if (!source_ || loaded::rdma_resolve_addr(id_.get(), source_->get(), peer_.get(),
+                                              site.address.milliseconds) != 0) {
         is_unreachable_ = true;
         timer_.start({});
     }
@@ -55,7 +55,7 @@ void Dialer::resolve_route() {
     Device& device = channel_.device();
     unproven_route_ = set_cached_route(*id_, device);
     if (unproven_route_) return;
-    checked(::rdma_resolve_route(id_.get(), device.site().route.milliseconds),
+    checked(loaded::rdma_resolve_route(id_.get(), device.site().route.milliseconds),
             "rdma_resolve_route");
 }
 

@@ -5,25 +5,21 @@
 #include <optional>
 
 #include "base/byte_order.h"
-#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/rdma_cm/dialer.h"
 #include "verbs_adapter/rdma_cm/messages.h"
+#include "verbs_adapter/rdma_cm/transitions.h"
 
 namespace dapple::verbs::rdma_cm {
 namespace {
 
 // On RoCE an address appears once for each version, and like rdma_cm we prefer the later.
-ibv_gid_entry source_entry(const Device& device, const ibv_gid& gid) {
-    const ibv_port_attr port = device.query_port();
-    std::optional<ibv_gid_entry> best;
+std::uint8_t source_index(const Device& device, const ibv_port_attr& port, const ibv_gid& gid) {
+    std::optional<std::uint8_t> best;
     for (int index = 0; index < port.gid_tbl_len; ++index) {
-        ibv_gid_entry entry{};
-        if (::ibv_query_gid_ex(device.context(), device.port().number, index, &entry, 0) != 0 ||
-            std::memcmp(&entry.gid, &gid, sizeof gid) != 0) {
-            continue;
-        }
-        best = entry;
-        if (entry.gid_type != IBV_GID_TYPE_ROCE_V1) break;
+        const auto entry = device.gid_at(index);
+        if (!entry || std::memcmp(&*entry, &gid, sizeof gid) != 0) continue;
+        best = index;
+        if (port.link_layer != IBV_LINK_LAYER_ETHERNET || device.is_roce_v2(index)) break;
     }
     if (!best) throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
     return *best;
@@ -32,17 +28,17 @@ ibv_gid_entry source_entry(const Device& device, const ibv_gid& gid) {
 ibv_ah_attr path_of(const rdma_cm_id& id, const Device& device) {
     if (id.route.num_paths == 0) throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE);
     const ibv_sa_path_rec& record = *id.route.path_rec;
-    const ibv_gid_entry source = source_entry(device, record.sgid);
+    const ibv_port_attr port = device.query_port();
     return {
         .grh = {.dgid = record.dgid,
                 .flow_label = BigEndian<std::uint32_t>::from_raw(record.flow_label).host(),
-                .sgid_index = static_cast<std::uint8_t>(source.gid_index),
+                .sgid_index = source_index(device, port, record.sgid),
                 .hop_limit = std::max<std::uint8_t>(record.hop_limit, 1),
                 .traffic_class = record.traffic_class},
         .dlid = BigEndian<std::uint16_t>::from_raw(record.dlid).host(),
         .sl = record.sl,
         .static_rate = record.rate,
-        .is_global = source.gid_type != IBV_GID_TYPE_IB || record.hop_limit > 1,
+        .is_global = port.link_layer == IBV_LINK_LAYER_ETHERNET || record.hop_limit > 1,
         .port_num = device.port().number,
     };
 }
@@ -67,7 +63,7 @@ public:
 private:
     void on_route() override {
         rdma_conn_param parameters = parameters_for(message_, terminal_.queue_number());
-        checked(::rdma_connect(id_.get(), &parameters), "rdma_connect");
+        checked(loaded::rdma_connect(id_.get(), &parameters), "rdma_connect");
     }
 
     void on_reply(const rdma_cm_event& event) noexcept override {
@@ -116,7 +112,7 @@ private:
     void on_route() override {
         const ibv_ah_attr path = path_of(*id_, channel_.device());
         rdma_conn_param parameters = parameters_for(message_, terminal_.queue_number());
-        if (!request_id_ || ::rdma_accept(request_id_.get(), &parameters) != 0) {
+        if (!request_id_ || loaded::rdma_accept(request_id_.get(), &parameters) != 0) {
             return give_up(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
         }
         terminal_.on_found(*this, {path, peer_queue_, peer_, true}, peer_data_.bytes());
@@ -143,13 +139,9 @@ private:
 void activate(Channel& channel, ibv_qp& datagram_queue_pair) {
     const Id id = channel.create_id(RDMA_PS_UDP, nullptr);  // gone before any event is read
     SocketAddress address = channel.device().port().addresses.front();
-    checked(::rdma_bind_addr(id.get(), address.get()), "rdma_bind_addr");
+    checked(loaded::rdma_bind_addr(id.get(), address.get()), "rdma_bind_addr");
 
-    ibv_qp_attr initial{.qp_state = IBV_QPS_INIT};
-    int mask = 0;
-    checked(::rdma_init_qp_attr(id.get(), &initial, &mask), "rdma_init_qp_attr");
-    initial.qkey = kDatagramKey;
-    modify(datagram_queue_pair, initial, mask | IBV_QP_QKEY);
+    initialize(channel.device(), *id, datagram_queue_pair);
     modify(datagram_queue_pair, {.qp_state = IBV_QPS_RTR}, IBV_QP_STATE);
     modify(datagram_queue_pair, {.qp_state = IBV_QPS_RTS}, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }

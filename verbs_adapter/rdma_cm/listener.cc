@@ -35,9 +35,9 @@ public:
 private:
     bool open_at(const SocketAddress& address, rdma_port_space space) {
         Id id = channel_.create_id(space, this);
-        if (::rdma_bind_addr(id.get(), address.with_port(port_).get()) == 0 &&
-            ::rdma_listen(id.get(), kBacklog) == 0) {
-            port_ = BigEndian<std::uint16_t>::from_raw(::rdma_get_src_port(id.get())).host();
+        if (loaded::rdma_bind_addr(id.get(), address.with_port(port_).get()) == 0 &&
+            loaded::rdma_listen(id.get(), kBacklog) == 0) {
+            port_ = BigEndian<std::uint16_t>::from_raw(loaded::rdma_get_src_port(id.get())).host();
             ids_.push_back(std::move(id));
             return true;
         }
@@ -92,7 +92,7 @@ void Request::reject(adapter::PrivateData data) noexcept {
     if (!id_) return;
     const Message message =
         Message::reject(data, is_datagram_ ? kDatagramReplyBytes : kRejectBytes);
-    ::rdma_reject(id_.get(), message.data(), message.size());
+    loaded::rdma_reject(id_.get(), message.data(), message.size());
     id_.reset();
 }
 

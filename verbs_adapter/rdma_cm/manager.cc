@@ -5,13 +5,14 @@
 #include "verbs_adapter/rdma_cm/exchange.h"
 #include "verbs_adapter/rdma_cm/listener.h"
 #include "verbs_adapter/rdma_cm/messages.h"
+#include "verbs_adapter/rdma_cm/transitions.h"
 
 namespace dapple::verbs::rdma_cm {
 namespace {
 
 class Manager final : public ConnectionManager {
 public:
-    explicit Manager(Device& device) : channel_(device) {}
+    explicit Manager(Device& device) : channel_(device) { warn_of_ignored_settings(device.site()); }
 
     PrivateDataLimits private_data_limits() const noexcept override {
         return {kConnectBytes, kAcceptBytes, kRejectBytes - kRejectHeaderBytes};

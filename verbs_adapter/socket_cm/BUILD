@@ -49,7 +49,11 @@ cc_test(
     ],
     # Optimising doctest's macros takes far longer than running them.
     copts = ["-O0"],
-    linkopts = ["-libverbs"],
+    linkopts = [
+        "-ldl",
+        "-libverbs",
+        "-rdynamic",  # for its stand-ins
+    ],
     tags = ["manual"],
     deps = [
         ":messages",

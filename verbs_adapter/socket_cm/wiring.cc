@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/byte_order.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "verbs_adapter/device/datagram_key.h"
@@ -34,14 +33,6 @@ bool is_roce(const ibv_port_attr& port) noexcept {
     return port.link_layer == IBV_LINK_LAYER_ETHERNET;
 }
 
-std::optional<ibv_gid_entry> gid_at(const Device& device, int index) noexcept {
-    ibv_gid_entry entry{};
-    if (::ibv_query_gid_ex(device.context(), device.port().number, index, &entry, 0) != 0) {
-        return std::nullopt;
-    }
-    return entry;
-}
-
 PathEnds ends_of(const End& own, const End& peer) noexcept {
     return {std::bit_cast<ibv_gid>(own.gid), std::bit_cast<ibv_gid>(peer.gid)};
 }
@@ -49,9 +40,7 @@ PathEnds ends_of(const End& own, const End& peer) noexcept {
 std::uint16_t find_partition(const Device& device) {
     const auto wanted = device.site().partition;
     if (!wanted) return 0;
-    const int index =
-        ::ibv_get_pkey_index(device.context(), device.port().number, BigEndian(*wanted).raw());
-    if (index >= 0) return index;
+    if (const auto index = device.pkey_index(*wanted)) return *index;
     log_problem("DAPL_IB_PKEY is %#x, which the port does not have; using its first partition",
                 *wanted);
     return 0;
@@ -71,11 +60,9 @@ Wiring::Wiring(Device& device)
       partition_index_(find_partition(device)) {}
 
 End Wiring::end_at(std::uint8_t gid_index, const ibv_port_attr& port) const {
-    const auto entry = gid_at(device_, gid_index);
-    if (!entry) throw_gid_problem("the RDMA port has no GID " + std::to_string(gid_index));
-    return {.lid = port.lid,
-            .gid = std::bit_cast<GidBytes>(entry->gid),
-            .mtu = device_.usable_mtu(port)};
+    const auto gid = device_.gid_at(gid_index);
+    if (!gid) throw_gid_problem("the RDMA port has no GID " + std::to_string(gid_index));
+    return {.lid = port.lid, .gid = std::bit_cast<GidBytes>(*gid), .mtu = device_.usable_mtu(port)};
 }
 
 End Wiring::offer() const { return end_at(gid_index_, device_.query_port()); }
@@ -86,16 +73,16 @@ End Wiring::offer() const { return end_at(gid_index_, device_.query_port()); }
 std::uint8_t Wiring::gid_index_for(const End& caller, const ibv_port_attr& port) const {
     if (!is_roce(port)) return gid_index_;
     const Family family = family_of(caller.gid);
-    const auto suits = [&](const std::optional<ibv_gid_entry>& entry) {
-        return entry && family_of(std::bit_cast<GidBytes>(entry->gid)) == family;
+    const auto suits = [&](int index) {
+        const auto gid = device_.gid_at(index);
+        return gid && family_of(std::bit_cast<GidBytes>(*gid)) == family;
     };
-    if (suits(gid_at(device_, gid_index_))) return gid_index_;
+    if (suits(gid_index_)) return gid_index_;
 
     std::optional<std::uint8_t> first;
     for (int index = 0; index < std::min(port.gid_tbl_len, UINT8_MAX + 1); ++index) {
-        const auto entry = gid_at(device_, index);
-        if (!suits(entry)) continue;
-        if (family == Family::link_local || entry->gid_type == IBV_GID_TYPE_ROCE_V2) return index;
+        if (!suits(index)) continue;
+        if (family == Family::link_local || device_.is_roce_v2(index)) return index;
         if (!first) first = index;
     }
     return first.value_or(gid_index_);
