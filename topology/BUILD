@@ -5,6 +5,11 @@ package(default_visibility = [
     "//verbs_adapter:__subpackages__",
 ])
 
+exports_files(
+    ["cache_fuzz_seeds/two_switches.cache"],
+    visibility = ["//test/rdma_core:__pkg__"],
+)
+
 # The cache and the paths through it. This part needs no RDMA library.
 cc_library(
     name = "fabric",
@@ -50,10 +55,10 @@ cc_library(
         "path_finder.h",
         "sa_query.h",
     ],
-    linkopts = ["-libumad"],
     deps = [
         ":fabric",
         "//base",
+        "//base/optional_library",
     ],
 )
 

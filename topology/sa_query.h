@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "base/clock.h"
 #include "base/non_movable.h"
@@ -35,6 +36,9 @@ public:
     // Empty only once the deadline has passed.
     virtual std::optional<Mad> receive(Deadline deadline) = 0;
 };
+
+// Why libibumad cannot be loaded, with the remedy. Empty if it can.
+std::string sa_library_obstacle();
 
 // Through libibumad, from the local port with this GUID.
 std::unique_ptr<SaChannel> open_sa_channel(Guid port);

@@ -24,6 +24,7 @@ cc_library(
         "//tool/bench",
         "//tool/cli",
         "//tool/support",
+        "//topology",
         "//topology:fabric",
     ],
 )

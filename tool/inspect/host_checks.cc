@@ -13,6 +13,7 @@
 #include "tool/support/installation.h"
 #include "tool/support/trial.h"
 #include "topology/cache.h"
+#include "topology/sa_query.h"
 
 namespace dapple::inspect {
 namespace {
@@ -47,6 +48,20 @@ void check_library(const installation::Library& library, Findings& findings) {
                           "them with 'dapple run', or put " +
                           quoted_text(own.substr(0, own.rfind('/'))) +
                           " first in LD_LIBRARY_PATH.");
+    }
+}
+
+// Only a miss in the fabric cache leads to a query through libibumad.
+void check_rdma_core(Findings& findings) {
+    const char* subject = "rdma-core";
+    if (const std::string caution = verbs_library_caution(); caution.empty()) {
+        findings.ok(subject, "libibverbs and librdmacm load");
+    } else {
+        findings.warn(subject, caution + " Only RDMA devices need it.");
+    }
+    if (settings::text(settings::kFabricCache).empty()) return;
+    if (const std::string why = topology::sa_library_obstacle(); !why.empty()) {
+        findings.warn(subject, why + " Only paths that the fabric cache lacks need it.");
     }
 }
 
@@ -108,6 +123,7 @@ void check_libraries(Findings& findings) {
         check_library(installation::kDat2, findings);
     }
     check_library(installation::kDat1, findings);
+    check_rdma_core(findings);
 }
 
 void check_locked_memory(Findings& findings) {

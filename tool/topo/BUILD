@@ -13,10 +13,10 @@ cc_library(
         "words.h",
     ],
     hdrs = ["command.h"],
-    linkopts = ["-libnetdisc"],
     visibility = ["//tool:__pkg__"],
     deps = [
         "//base",
+        "//base/optional_library",
         "//tool/cli",
         "//topology",
         "//topology:fabric",

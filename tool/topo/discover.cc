@@ -1,18 +1,33 @@
 // The one use of libibnetdisc, which walks a live fabric.
 #include <infiniband/ibnetdisc.h>
 
+#include <array>
 #include <cstring>
 #include <memory>
 #include <ostream>
 #include <unordered_map>
 
+#include "base/optional_library/optional_library.h"
 #include "base/quoting.h"
 #include "tool/topo/actions.h"
 #include "tool/topo/words.h"
 #include "topology/cache.h"
 #include "topology/inventory.h"
 
+#define DAPPLE_LIBIBNETDISC_CALLS(EACH) \
+    EACH(ibnd_destroy_fabric)           \
+    EACH(ibnd_discover_fabric)
+
 namespace dapple::topo {
+namespace netdisc {
+
+DAPPLE_LIBIBNETDISC_CALLS(DAPPLE_IMPORT)
+constexpr auto kCalls = std::to_array<Import*>({DAPPLE_LIBIBNETDISC_CALLS(DAPPLE_IMPORT_ADDRESS)});
+constinit OptionalLibrary library({"libibnetdisc.so.5", "libibnetdisc5", "infiniband-diags"},
+                                  kCalls);
+
+}  // namespace netdisc
+
 namespace {
 
 using namespace topology;
@@ -88,11 +103,13 @@ LocalPort starting_port(const Options& options) {
 }  // namespace
 
 void discover(const Options& options, std::ostream& out) {
+    if (const std::string why = netdisc::library.load(); !why.empty())
+        throw std::runtime_error(why);
     LocalPort start = starting_port(options);
     ibnd_config_t config{.timeout_ms = options.timeout_ms, .retries = options.retries};
     const std::unique_ptr<ibnd_fabric_t, decltype(&::ibnd_destroy_fabric)> found(
-        ::ibnd_discover_fabric(start.device.data(), start.number, nullptr, &config),
-        &::ibnd_destroy_fabric);
+        netdisc::ibnd_discover_fabric(start.device.data(), start.number, nullptr, &config),
+        netdisc::ibnd_destroy_fabric);
     if (!found || found->from_node == nullptr) {
         throw std::runtime_error("the discovery through " + quoted_text(start.device) +
                                  " failed. It needs the ib_umad module and access to "
