@@ -48,6 +48,43 @@ nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 lists "dapple, $ia, old"
 DAPPLE_ADAPTER=dapple-tcp lists "dapple-tcp, old"
 
+# The loader stops at the first file of the right name, even an empty one.
+mkdir "$prefix"/without-{verbs,rdmacm}
+touch "$prefix"/without-{verbs/libibverbs.so.1,rdmacm/librdmacm.so.1}
+echo 'sockets u2.0 nonthreadsafe default libdaploscm.so.2 dapl.2.0 "rdma0 0" ""' >"$prefix/sockets"
+
+as=(env "LD_LIBRARY_PATH=$prefix/without-verbs")
+remedy="cannot use port 1 ${rest}libibverbs.so.1 cannot be loaded${rest}Install libibverbs1"
+for name in "$ia" old; do
+    fault "$name" "$remedy"
+    [[ $(grep -c libibverbs <<<"$output") == 1 ]]
+done
+dapple 0 bench register --ia dapple --size 1M --iterations 1
+says "dapple: warning: $remedy$rest\"dapple\" uses shared memory and TCP"
+dapple 1 doctor
+says "FAILED +$ia: $remedy"
+says "ok +dapple-shm: $transferred"
+
+as=(env "LD_LIBRARY_PATH=$prefix/without-rdmacm")
+remedy="cannot use port 1 ${rest}librdmacm.so.1 cannot be loaded${rest}Install librdmacm1"
+fault "$ia" "$remedy"
+if [[ $ia == *siw* ]]; then
+    DAT_OVERRIDE=$prefix/sockets fault sockets "$remedy"
+else
+    DAT_OVERRIDE=$prefix/sockets dapple 1 doctor
+    says "ok +sockets: $transferred on \"rxe0\""
+fi
+
+# Even beside a device, the software IAs load none of rdma-core.
+as=(env LD_DEBUG=files)
+for name in dapple-shm dapple-tcp; do
+    dapple 0 bench register --ia "$name" --size 1M --iterations 1
+    if grep -E 'file=lib(ib|rdmacm)' <<<"$output"; then exit 1; fi
+done
+dapple 0 bench register --ia "$ia" --size 1M --iterations 1
+says "file=libibverbs.so.1"
+as=()
+
 if [[ $ia == *siw* ]]; then
     ip address flush dev rdma0
     remedy="cannot use port 1 ${rest}no IP address${rest}ip address add ADDRESS dev rdma0"
