@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +12,19 @@ inline constexpr std::size_t kCacheLine = 64;
 
 // Processors fetch lines in pairs, so data that different cores write is kept this far apart.
 inline constexpr std::size_t kCacheLinePair = 2 * kCacheLine;
+
+// x86 keeps stores in order, and loads too, and each locked instruction is a full fence. Other
+// processors promise none of that, even across a system call.
+#if defined(__x86_64__) || defined(__i386__)
+inline constexpr bool kIsWeaklyOrdered = false;
+#else
+inline constexpr bool kIsWeaklyOrdered = true;
+#endif
+
+// For an order that x86 gives for nothing, where it is not even a barrier to the compiler.
+[[gnu::always_inline]] inline void fence_if_weakly_ordered() noexcept {
+    if constexpr (kIsWeaklyOrdered) std::atomic_thread_fence(std::memory_order_seq_cst);
+}
 
 // Tells the processor that this is one turn of a spin loop.
 inline void cpu_relax() noexcept {

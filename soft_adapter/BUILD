@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
 
 cc_library(
     name = "soft_adapter",
@@ -26,5 +26,18 @@ cc_library(
     name = "payload",
     hdrs = ["payload.h"],
     visibility = ["//soft_adapter:__subpackages__"],
-    deps = ["//adapter:headers"],
+    deps = [
+        "//adapter:headers",
+        "//base",
+    ],
+)
+
+cc_test(
+    name = "payload_test",
+    size = "small",
+    srcs = ["payload_test.cc"],
+    deps = [
+        ":payload",
+        "//test:doctest_main",
+    ],
 )

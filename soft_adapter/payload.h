@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "adapter/work.h"
+#include "base/cpu.h"
 #include "base/sanitizer.h"
 
 // Moving bytes between a link and a program's segments.
@@ -24,6 +25,15 @@ inline std::byte* bytes_at(std::uint64_t address) noexcept {
 // is never split.
 constexpr std::uint32_t next_piece(std::uint32_t remaining, std::uint32_t most) noexcept {
     return remaining <= most ? remaining : std::min(most, remaining - kTailBytes);
+}
+
+// How many of the `left` last bytes of a message go in the store at `address`, on a weakly ordered
+// processor. There the parts of a store that crosses a 16-byte boundary may be seen in any order,
+// and a program may be spinning on the very last byte.
+constexpr std::uint32_t next_store(std::uint64_t address, std::uint32_t left) noexcept {
+    constexpr std::uint32_t kWhole = 16;
+    const std::uint32_t room = std::min<std::uint32_t>(left, kWhole - address % kWhole);
+    return room & -room;
 }
 
 // Calls `visit(segment)` for each piece of the range, as a segment of its own.
@@ -83,6 +93,7 @@ constexpr bool is_copied_in_registers(std::uint32_t size) noexcept {
 
 // Copies so that the last 8 bytes, or as many as one store can hold, become visible last. No byte
 // of the tail is written twice, as memcpy may do: the program may already have cleared its flag.
+template <bool kIsWeak = kIsWeaklyOrdered>
 [[gnu::always_inline]] inline void place_last(std::byte* to, const std::byte* from,
                                               std::uint32_t size) noexcept {
     const auto store = [&]<typename Word>(Word word) {
@@ -99,6 +110,24 @@ constexpr bool is_copied_in_registers(std::uint32_t size) noexcept {
         from += sizeof word;
         to += sizeof word;
     };
+    if constexpr (kIsWeak) {
+        std::uint32_t left = std::min(size, kTailBytes);
+        if (const std::uint32_t body = size - left; body != 0) {
+            copy_bytes(to, from, body);
+            from += body;
+            to += body;
+        }
+        while (left != 0) {
+            const std::uint32_t width = next_store(reinterpret_cast<std::uint64_t>(to), left);
+            if (width == 8) store(std::uint64_t{});
+            if (width == 4) store(std::uint32_t{});
+            if (width == 2) store(std::uint16_t{});
+            if (width == 1) store(std::uint8_t{});
+            left -= width;
+        }
+        fence_if_weakly_ordered();  // or the next request's bytes could overtake these
+        return;
+    }
     if (size >= kTailBytes) [[likely]] {
         if (const std::uint32_t body = size - kTailBytes; body != 0) {
             copy_bytes(to, from, body);
@@ -131,15 +160,22 @@ constexpr bool is_copied_in_registers(std::uint32_t size) noexcept {
     }
 }
 
-// Both return the value that was there. Sequentially consistent, as a device's atomics are.
+// Both return the value that was there. Sequentially consistent, as a device's atomics are. The
+// fences keep them in order with the plain copies of other requests, even if a comparison fails.
 inline std::uint64_t fetch_add_at(std::uint64_t address, std::uint64_t addend) noexcept {
-    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address)).fetch_add(addend);
+    fence_if_weakly_ordered();
+    const std::uint64_t old =
+        std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address)).fetch_add(addend);
+    fence_if_weakly_ordered();
+    return old;
 }
 
 inline std::uint64_t compare_swap_at(std::uint64_t address, std::uint64_t expected,
                                      std::uint64_t desired) noexcept {
+    fence_if_weakly_ordered();
     std::atomic_ref(*reinterpret_cast<std::uint64_t*>(address))
         .compare_exchange_strong(expected, desired);
+    fence_if_weakly_ordered();
     return expected;
 }
 

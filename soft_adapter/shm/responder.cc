@@ -9,6 +9,7 @@ Responder::Step Responder::on_uncommon(const Inbound& frame) noexcept {
         case FrameType::read:
             if (!permits(frame, frame.size, DAT_MEM_PRIV_REMOTE_READ_FLAG)) break;
             std::copy_n(bytes_at(frame.address), frame.size, frame.payload);
+            fence_if_weakly_ordered();  // a read of a flag comes before a later read of its data
             return Step::consumed;
         case FrameType::fetch_add:
         case FrameType::compare_swap:
