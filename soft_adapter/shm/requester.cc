@@ -404,7 +404,7 @@ bool Requester::copy_part(const adapter::Request& request, std::uint32_t offset,
     return is_permitted(request) &&
            copy_directly(channel_, writing ? Direction::to_peer : Direction::from_peer,
                          {request.segments, offset}, {{&remote, 1}, offset}, size,
-                         writing && offset + size == request.length);
+                         (writing || kIsWeaklyOrdered) && offset + size == request.length);
 }
 
 bool Requester::has_replies_due() noexcept {

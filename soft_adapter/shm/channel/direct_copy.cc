@@ -65,12 +65,42 @@ bool copy_by_call(Channel& channel, Direction direction, Place local,
     const auto call = direction == Direction::to_peer ? ::process_vm_writev : ::process_vm_readv;
     const ssize_t copied = call(peer.pid(), vectors.data(), count,
                                 channel.own().guard.remote.data(), tail != 0 ? 3 : 2, 0);
+    fence_if_weakly_ordered();  // a system call orders nothing: later copies must follow this one
     if (copied < 0 && errno != EFAULT && errno != ENOMEM) {
         peer.forbid_direct_copy();
         channel.own().can_copy.store(peer.is_reachable() ? 1 : 0,
                                      std::memory_order_relaxed);  // a hint
     }
     return copied == static_cast<ssize_t>(sizeof scratch + remote.segment_length);
+}
+
+// On a weakly ordered processor the kernel's stores within one call may be seen in any order, even
+// those for different vectors. So the tail goes after the body, in stores such as place_last()
+// makes, and each of those in the peer's memory is a call of its own.
+bool copy_tail_last(Channel& channel, Direction direction, Place local,
+                    const adapter::Segment& remote) noexcept {
+    const auto copy = [&](Place place, std::uint32_t offset, std::uint32_t size) {
+        return copy_by_call(channel, direction, place,
+                            {remote.virtual_address + offset, size, remote.lmr_context}, 0);
+    };
+    const std::uint32_t tail = std::min(remote.segment_length, kTailBytes);
+    const std::uint32_t body = remote.segment_length - tail;
+    if (body != 0 && !copy(local, 0, body)) return false;
+
+    std::array<std::byte, kTailBytes> last{};  // in one piece, whatever the local segments are
+    const adapter::Segment staged{reinterpret_cast<std::uint64_t>(last.data()), tail};
+    if (direction == Direction::from_peer) {
+        if (!copy({{&staged, 1}, 0}, body, tail)) return false;
+        scatter(local.segments, local.offset + body, last.data(), tail);
+        return true;
+    }
+    gather(local.segments, local.offset + body, last.data(), tail);
+    for (std::uint32_t done = 0; done != tail;) {
+        const std::uint32_t width = next_store(remote.virtual_address + body + done, tail - done);
+        if (!copy({{&staged, 1}, done}, body + done, width)) return false;
+        done += width;
+    }
+    return true;
 }
 
 // Null if we can map no page of its region.
@@ -93,11 +123,13 @@ bool copy_piece(Channel& channel, Direction direction, Place local, const adapte
     if (!channel.peer().allows_direct_copy()) return false;
 
     const auto by_call = [&](std::uint32_t begin, std::uint32_t end) {
-        const bool has_tail = tail_last && end == size && end - begin > kTailBytes;
-        return begin == end ||
-               copy_by_call(channel, direction, {local.segments, local.offset + begin},
-                            {address + begin, end - begin, remote.lmr_context},
-                            has_tail ? kTailBytes : 0);
+        if (begin == end) return true;
+        const Place ours{local.segments, local.offset + begin};
+        const adapter::Segment theirs{address + begin, end - begin, remote.lmr_context};
+        const bool is_last = tail_last && end == size;
+        if (kIsWeaklyOrdered && is_last) return copy_tail_last(channel, direction, ours, theirs);
+        return copy_by_call(channel, direction, ours, theirs,
+                            is_last && end - begin > kTailBytes ? kTailBytes : 0);
     };
     if (view == nullptr || size < kLeastWorthSplitting) return by_call(0, size);
     const auto offset_of = [&](std::uint64_t edge) -> std::uint32_t {
