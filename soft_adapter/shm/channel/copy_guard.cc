@@ -19,9 +19,9 @@ bool has_let_go(const Peer& peer, const Fd& socket) noexcept {
 
 bool try_to_end_copy(CopyGuard& guard, const Peer& peer, const Fd& socket,
                      std::optional<RemoteKey> key) noexcept {
-    // Acquire pairs with the releases in the copier's Announcement.
+    // Both acquires pair with the releases in the copier's Announcement.
     if (guard.turn.load(std::memory_order_acquire) % 2 == 0 ||
-        (key && guard.key.load(std::memory_order_relaxed).host() != *key)) {
+        (key && guard.key.load(std::memory_order_acquire).host() != *key)) {
         sanitizer::acquired_from_peer();
         return true;
     }

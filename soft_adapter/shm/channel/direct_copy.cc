@@ -20,8 +20,9 @@ public:
         guard_.remote[0].iov_len = sizeof(IdentityWords::scratch);
         guard_.remote[1].iov_len = body;
         guard_.remote[2].iov_len = tail;
+        // Release: an owner that sees this key in place of the last takes that copy for ended.
         guard_.key.store(adapter::WireKey(RemoteKey{remote.lmr_context}),
-                         std::memory_order_relaxed);
+                         std::memory_order_release);
         // Release pairs with the acquire in try_to_end_copy(), for the key and the iovec.
         guard_.turn.store(turn() + 1, std::memory_order_release);
         page_.copies_in_flight.fetch_add(1);

@@ -5,7 +5,7 @@ namespace {
 
 static_assert(KeyView::kSlots * sizeof(Listing) <= mapped::RegionFile::kListBytes);
 
-// 0 if it is making none. Acquire pairs with the release in access_guarded().
+// 0 if it is making none. Acquire pairs with the releases in access_guarded().
 RemoteKey key_in_use(const Copier& copier) noexcept {
     const RemoteKey key{
         static_cast<std::uint32_t>(copier.guard->mapped.access.load(std::memory_order_acquire))};

@@ -21,8 +21,9 @@ template <typename Function>
 [[gnu::always_inline]] inline bool access_guarded(MappedGuard& guard, const RegionView& view,
                                                   const Function& access) noexcept {
     const std::uint64_t announced = adapter::value_of(view.key);
-    // Relaxed: the owner's fence orders the announcement before the checks.
-    guard.access.store(announced, std::memory_order_relaxed);
+    // Release: an owner that sees this key in place of the last takes that access for ended. The
+    // owner's fence orders the announcement before the checks.
+    guard.access.store(announced, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     bool is_done = guard.is_open.load(std::memory_order_relaxed) != 0 && view.is_current() &&
                    !view.owner->is_cut();
