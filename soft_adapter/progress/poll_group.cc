@@ -4,11 +4,12 @@
 #include <utility>
 
 // The mutex of the active groups orders all changes to `due_` and `is_active_`, so they are
-// relaxed.
+// relaxed, but for one look that takes no lock.
 namespace dapple::soft {
 
 void ActiveGroups::add(PollGroup& group) noexcept {
-    if (group.is_active_.exchange(true, std::memory_order_relaxed)) return;
+    // Release pairs with the acquire in activate().
+    if (group.is_active_.exchange(true, std::memory_order_release)) return;
     PollGroup* next = first();
     if (next != nullptr) next->previous_active_ = &group;
     group.previous_active_ = nullptr;
@@ -65,7 +66,9 @@ void PollGroup::ask_for_turn() noexcept {
 }
 
 void PollGroup::activate() noexcept {
-    if (is_active_.load(std::memory_order_relaxed)) return;  // only our lock's holder clears it
+    // Only our lock's holder clears it. Acquire: a group that another thread has just added may have
+    // missed the reviews at the end of a lease, so the caller must then see that it has ended.
+    if (is_active_.load(std::memory_order_acquire)) return;
     const std::lock_guard lock(active_.mutex_);
     active_.add(*this);
 }
