@@ -60,6 +60,7 @@ bool Channel::mark_ready() noexcept {
     ready.words[word].fetch_or(std::uint64_t{1} << wiring_.peer_channel % 64);
     ready.summary.fetch_or(std::uint64_t{1} << word / ReadyBitmap::kWordsPerSummaryBit);
     if (ready.wants_doorbell.load() != 0 && own().ringing.exchange(1) == 0) ring_doorbell();
+    fence_if_weakly_ordered();  // the frame's stamp is only released: see announce_closing()
     return other().closing.load() == 0;
 }
 
@@ -98,7 +99,9 @@ bool Channel::on_readable() noexcept {
     const ssize_t size = ::recv(wiring_.socket.get(), &ring, sizeof ring, 0);
     const bool closed = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
     sanitizer::acquired_from_peer();
-    other().ringing.store(0);  // before the look at the bitmap: see mark_ready()
+    // Before the look at the bitmap: see mark_ready(). An exchange, to acquire the frames of a peer
+    // that found it set and so did not ring.
+    other().ringing.exchange(0);
     if (closed) has_socket_closed_.store(true, std::memory_order_relaxed);  // the task carries it
     task_.raise();
     hub_.on_doorbell();
