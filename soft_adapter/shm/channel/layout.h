@@ -19,7 +19,7 @@
 namespace dapple::soft::shm {
 
 // Peers must agree on it. Any change to what lies where, or to the greeting, needs a new one.
-inline constexpr std::uint32_t kLayoutVersion = 3;
+inline constexpr std::uint32_t kLayoutVersion = 4;
 
 inline constexpr std::uint32_t kRingFrames = 256;
 inline constexpr std::uint32_t kRingBytes = 256 * 1024;
@@ -174,10 +174,14 @@ struct Side {
 
 // One connection. The side that connected is 0. Pages that are never used cost nothing.
 struct Segment {
+    alignas(4096) std::array<std::array<std::byte, kRingBytes>, 2> bytes;
+    std::array<std::array<Frame, kRingFrames>, 2> frames;
     std::array<Side, 2> sides;
-    alignas(4096) std::array<std::array<Frame, kRingFrames>, 2> frames;
-    std::array<std::array<std::byte, kRingBytes>, 2> bytes;
 };
+
+// An idle ring can give back only whole pages. Where those are 64 KiB, all the rest shares one.
+static_assert(offsetof(Segment, bytes) % (64 * 1024) == 0 && kRingBytes % (64 * 1024) == 0);
+static_assert(offsetof(Segment, frames) % 4096 == 0);
 
 // An IA's channels that are not being watched and have news.
 struct ReadyBitmap {
