@@ -74,7 +74,7 @@ class Buffer {
 public:
     using Cell = ring_buffer::Cell<T, Atomic>;
 
-    static constexpr unsigned kMinOrder = 6;  // one page
+    static constexpr unsigned kMinOrder = 6;  // 4 KiB
     // Every item may be in a spare cell, while this many stopped producers keep one each.
     static constexpr std::size_t kMostStopped = 1024;
     static_assert(kMostStopped + (1 << kMinOrder) < Cursor::kStep << kMinOrder);

@@ -10,7 +10,7 @@ namespace dapple::soft::mapped {
 namespace {
 
 // The C library's heaps for threads have inaccessible pages between them too, but far more.
-constexpr std::uint64_t kLongestStackGuard = 64 * 1024;
+constexpr std::uint64_t kMostStackGuardPages = 16;
 
 std::uint64_t shift_of(const Vma& vma) noexcept { return vma.offset - vma.pages.begin; }
 
@@ -26,7 +26,7 @@ bool is_stack(const Vma& vma, const MemoryMap& map) noexcept {
     if (vma.name() == "[heap]") return false;
     const auto below = MemoryMap::Walk(map).from(vma.pages.begin - 1);
     return below && below->pages.end == vma.pages.begin && below->protection == PROT_NONE &&
-           below->pages.size() <= kLongestStackGuard;
+           below->pages.size() <= kMostStackGuardPages * Mapping::page_size();
 }
 
 }  // namespace

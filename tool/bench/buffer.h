@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
@@ -10,7 +12,7 @@ namespace dapple::bench {
 // Ordinary heap memory, aligned to a page and filled with zeros, so that it is resident.
 class Buffer {
 public:
-    static constexpr std::size_t kAlignment = 4096;
+    static std::size_t alignment() noexcept { return ::getpagesize(); }
 
     explicit Buffer(std::size_t size);
 

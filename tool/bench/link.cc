@@ -50,7 +50,7 @@ std::uint32_t receive_depth_for(const Job& job, Side side) {
 }
 
 std::size_t whole_pages(std::size_t size) {
-    return (size + Buffer::kAlignment - 1) / Buffer::kAlignment * Buffer::kAlignment;
+    return (size + Buffer::alignment() - 1) / Buffer::alignment() * Buffer::alignment();
 }
 
 unsigned privileges_for(const Job& job) {

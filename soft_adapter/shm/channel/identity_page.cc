@@ -10,7 +10,7 @@ namespace dapple::soft::shm {
 namespace {
 
 // Programs and heaps lie near the bottom of the address space or at two thirds of it, and mappings
-// begin at the top, at a sixth or at a third. That leaves the quarter around the middle.
+// begin at the top, a sixth, a quarter or a third. That leaves the quarter around the middle.
 std::uintptr_t random_unused_address() {
 #if defined(__SANITIZE_THREAD__)
     const std::uintptr_t top = std::uintptr_t{1} << 39;  // TSan keeps the real middle

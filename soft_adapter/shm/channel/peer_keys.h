@@ -41,7 +41,7 @@ public:
     }
 
 private:
-    // Each mapping is at least twice as long as the last.
+    // Each mapping is at least twice as long as the last, and no page is under 4 KiB.
     static constexpr std::size_t kMostMappings = std::bit_width(KeyView::kBytes / 4096);
 
     // Relaxed: any mapping that is as long as `slots_` said will do.
