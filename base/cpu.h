@@ -31,16 +31,23 @@ inline void cpu_relax() noexcept {
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
-    asm volatile("yield");
+    asm volatile("isb");  // yield takes no time on a core with one thread
 #endif
 }
 
-// A count that goes up 1 to 4 times in a nanosecond, for spans so short that reading the clock
+// A count that goes up about 1 to 4 times in a nanosecond, for spans so short that reading the clock
 // would be a large part of them. Cores may disagree on it.
 using Ticks = std::uint64_t;
 inline Ticks ticks() noexcept {
 #if defined(__x86_64__)
     return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    // This counter runs at anything up to 1 GHz, so it is scaled.
+    Ticks count = 0;
+    std::uint64_t hertz = 0;
+    asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+    asm("mrs %0, cntfrq_el0" : "=r"(hertz));
+    return count << std::countl_zero(static_cast<std::uint32_t>(hertz));
 #else
     return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 #endif

@@ -3,6 +3,12 @@
 #include <array>
 #include <cstring>
 
+#if defined(__aarch64__)
+#include <arm_acle.h>
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
 namespace dapple::soft::iwarp {
 namespace {
 
@@ -28,6 +34,15 @@ constexpr std::array<std::uint32_t, 256> kTable = [] {
     }
     return static_cast<std::uint32_t>(state);
 }
+#elif defined(__aarch64__)
+[[gnu::target("+crc")]] std::uint32_t add_words(std::uint32_t state,
+                                                std::span<const std::byte>& bytes) noexcept {
+    for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
+        std::memcpy(&word, bytes.data(), sizeof word);
+        state = __crc32cd(state, word);
+    }
+    return state;
+}
 #endif
 
 }  // namespace
@@ -35,6 +50,8 @@ constexpr std::array<std::uint32_t, 256> kTable = [] {
 void Crc32c::add(std::span<const std::byte> bytes) noexcept {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("sse4.2")) state_ = add_words(state_, bytes);
+#elif defined(__aarch64__)
+    if ((::getauxval(AT_HWCAP) & HWCAP_CRC32) != 0) state_ = add_words(state_, bytes);
 #endif
     add_by_table(bytes);
 }
