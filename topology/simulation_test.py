@@ -42,6 +42,28 @@ MIXED = [
 
 ODD_NAME = b'x\x1b[2J"];\\N&lt;\xe9'
 
+# Preloaded, this overwrites the part of each node that rdma-core 43 moved.
+SPOILER = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <infiniband/ibnetdisc.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+ibnd_fabric_t* ibnd_discover_fabric(char* ca, int port, ib_portid_t* from, ibnd_config_t* config) {
+    __typeof__(ibnd_discover_fabric)* real = dlsym(RTLD_NEXT, __func__);
+    ibnd_fabric_t* fabric = real(ca, port, from, config);
+    for (ibnd_node_t* node = fabric->nodes; node != NULL; node = node->next) {
+        memset(&node->ports, 0xFF, sizeof *node - offsetof(ibnd_node_t, ports));
+    }
+    fputs("spoilt\n", stderr);
+    return fabric;
+}
+
+void ibnd_destroy_fabric(ibnd_fabric_t* fabric) {}
+"""
+
 
 class End(NamedTuple):
     name: str
@@ -193,6 +215,16 @@ class MixedSpeeds(FabricTest):
 
     def test_the_sa_answers_a_miss(self) -> None:
         self.check_sa_answers()
+
+    def test_discovery_reads_no_field_that_differs_between_releases(self) -> None:
+        spoiler = self.simulator.folder / "spoiler.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", spoiler, "-ldl"],
+                       input=SPOILER, text=True, check=True)
+        preloaded = f'LD_PRELOAD="$LD_PRELOAD {spoiler}" exec "$@"'
+        done = self.simulator.run("sh", "-c", preloaded, "-", DAPPLE, "topo", "discover", "spoilt")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("spoilt", done.stderr)
+        self.assertIn("switches: 3, adapters: 5, routers: 0, links: 9\n", done.stdout)
 
     def test_rdma_core_and_dapple_read_each_others_caches(self) -> None:
         def as_rdma_core_reads(cache: str) -> list[str]:

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <ostream>
 #include <unordered_map>
@@ -16,7 +17,8 @@
 
 #define DAPPLE_LIBIBNETDISC_CALLS(EACH) \
     EACH(ibnd_destroy_fabric)           \
-    EACH(ibnd_discover_fabric)
+    EACH(ibnd_discover_fabric)          \
+    EACH(ibnd_iter_ports)
 
 namespace dapple::topo {
 namespace netdisc {
@@ -60,7 +62,23 @@ Port convert(const ibnd_port_t& port, Index node) {
             .info = attribute_at(port.info)};
 }
 
-Fabric convert(const ibnd_fabric_t& found) {
+using PortsByNode = std::unordered_map<const ibnd_node_t*, std::map<int, const ibnd_port_t*>>;
+
+// Not from ibnd_node_t::ports: rdma-core 43 moved all that follows `nodedesc`, and kept the soname.
+PortsByNode ports_of(ibnd_fabric_t& found) {
+    const auto add = [](ibnd_port_t* port, void* ports) {
+        // A port that did not answer is known only from the other end of its link.
+        for (const ibnd_port_t* end : {port, port->remoteport}) {
+            if (end != nullptr) (*static_cast<PortsByNode*>(ports))[end->node][end->portnum] = end;
+        }
+    };
+    PortsByNode ports;
+    netdisc::ibnd_iter_ports(&found, add, &ports);
+    return ports;
+}
+
+Fabric convert(ibnd_fabric_t& found) {
+    PortsByNode ports = ports_of(found);
     Fabric fabric{.max_hops = found.maxhops_discovered};
     std::unordered_map<const ibnd_port_t*, Index> index_of;
     std::vector<const ibnd_port_t*> remotes;
@@ -69,8 +87,7 @@ Fabric convert(const ibnd_fabric_t& found) {
         if (each == found.from_node) fabric.origin = index;
         Node& node = fabric.nodes.emplace_back(convert(*each));
         node.first_port = fabric.ports.size();
-        for (const ibnd_port_t* port : std::span(each->ports, each->numports + 1)) {
-            if (port == nullptr) continue;
+        for (const auto& [number, port] : ports[each]) {
             index_of[port] = fabric.ports.size();
             fabric.ports.push_back(convert(*port, index));
             remotes.push_back(port->remoteport);
