@@ -9,10 +9,11 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, NamedTuple, Optional
 from urllib.parse import unquote, urlparse
+
+from tally import Tally
 
 LIBRARIES = ["//dapl/registry:libdat2.so.2", "//dapl/plugin:libdapple.so.2"]
 # The tests that run on each of the guest's devices.
@@ -30,6 +31,7 @@ RXE_TESTS = [
     "//test/limits:churn_test",
     "//test/limits:fork_test",
     "//test/limits:valgrind_test",
+    "//test/rdma_core:old_release_test",
     "//verbs_adapter:removal_test",
 ]
 SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter/socket_cm:manager_test"]
@@ -42,56 +44,13 @@ USER_TESTS = {
     "//test/faults:faults_test": ["dapple-shm"],
 }
 RXE_USER_TESTS = ["//test/dat1:dat1_test", "//test/mpi:mpi_test"]
+# The oldest and the newest that conda-forge has.
+RDMA_CORE_RELEASES = ["28.9", "65"]
+AARCH64_RUNS = ["abi", "ring", "stopped", "api dapple-shm", "api dapple-tcp", "api dapple 65536"]
 PROGRAMS = [*LIBRARIES, "//test/programs:own_programs"]
 GUEST_SECONDS = 600
-USER_SECONDS = 300
-
-
-@dataclass
-class Tally:
-    part: str = ""
-    passed: int = 0
-    failed: int = 0
-    skipped: int = 0
-    notes: list[str] = field(default_factory=list)
-
-    def fail(self, what: str, count: int = 1) -> None:
-        self.failed += count
-        self.notes.append(f"FAILED  {self.part}: {what}")
-
-    def skip(self, what: str, count: int = 1) -> None:
-        self.skipped += count
-        self.notes.append(f"SKIPPED {self.part}: {what}")
-
-    def add_test(self, name: str, log: str, error: Optional[str]) -> None:
-        """Counts a test's doctest cases, or the test as one if it is not doctest's."""
-        # The last one: a child process may have printed a summary of its own.
-        summaries = re.findall(r"test cases:.*?(\d+) passed.*?(\d+) failed \|(?: *(\d+) sk)?", log)
-        passed, failed, disabled = 0 if error else 1, 0, 0
-        if summaries:
-            passed, failed, disabled = (int(number or 0) for number in summaries[-1])
-        if failed:
-            self.fail(f"{name}: {failed} of {passed + failed} cases", failed)
-        elif error:
-            self.fail(f"{name}: {error}")
-        elif not passed:
-            self.fail(f"{name}: ran no case")
-        # After a crash, doctest counts the cases that it never reached as skipped.
-        if disabled:
-            reason = "not reached, or disabled" if error else "disabled with doctest::skip"
-            self.skip(f"{name}: {disabled} cases {reason}", disabled)
-        # doctest cannot skip a running case, so such a case prints this line and returns.
-        for reason in sorted(set(re.findall(r"^SKIP (.+)", log, re.MULTILINE)))[:passed]:
-            self.skip(f"{name}: {reason}")
-            passed -= 1
-        self.passed += passed
-        # Python's unittest gives only their number.
-        for count in re.findall(r"^OK \(skipped=(\d+)\)", log, re.MULTILINE):
-            self.skip(f"{name}: {count} cases that need root, or a host with no device", int(count))
-
-    def summary(self) -> str:
-        skipped = f", {self.skipped} skipped" if self.skipped else ""
-        return f"{self.passed} passed, {self.failed} failed{skipped}"
+HOST_SECONDS = 300
+CANNOT_RUN = 77
 
 
 def tee(command: list[str], cwd: Optional[Path] = None) -> tuple[int, str]:
@@ -136,8 +95,7 @@ def guest_is_ready(tally: Tally, device: str, tests: int) -> bool:
     result = subprocess.run(command, stderr=subprocess.PIPE, text=True)
     sys.stderr.write(result.stderr)
     if result.returncode:
-        reason = "no guest: " + "; ".join(result.stderr.splitlines()[-2:])
-        (tally.fail if os.environ.get("CI") == "true" else tally.skip)(reason, tests)
+        tally.cannot_run("no guest: " + "; ".join(result.stderr.splitlines()[-2:]), tests)
     return result.returncode == 0
 
 
@@ -181,7 +139,7 @@ def user_tests(tally: Tally) -> None:
         return
 
     def run(label: str, runfiles: Path, ia: str) -> subprocess.CompletedProcess[str]:
-        command = ["timeout", str(USER_SECONDS), os.path.abspath("test/ordinary_user")]
+        command = ["timeout", str(HOST_SECONDS), os.path.abspath("test/ordinary_user")]
         return subprocess.run(
             [*command, path_of(label)],
             cwd=runfiles,
@@ -223,6 +181,32 @@ def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> 
     for name, label, command in runs:
         status, log = tee([*guest, *command], cwd=runfiles_of(label, folder))
         tally.add_test(name, log, error_of(status))
+
+
+def rdma_core_tests(tally: Tally) -> None:
+    label = "//test/api:api_test"
+    if not guest_is_ready(tally, "rxe", len(RDMA_CORE_RELEASES)):
+        return
+    if not (folder := build(tally)):
+        return
+    for release in RDMA_CORE_RELEASES:
+        name = f"{label} with rdma-core {release}"
+        command = [os.path.abspath("test/rdma_core/in_guest"), release, path_of(label)]
+        status, log = tee(command, cwd=runfiles_of(label, folder))
+        if status == CANNOT_RUN:
+            tally.cannot_run(f"{name}, which comes from conda-forge")
+        else:
+            tally.add_test(name, log, error_of(status))
+
+
+def aarch64_tests(tally: Tally) -> None:
+    script = "test/portability/on_aarch64"
+    if subprocess.run([script, "build"]).returncode:
+        tally.fail("the build failed")
+        return
+    for name in AARCH64_RUNS:
+        status, log = tee(["timeout", str(HOST_SECONDS), script, *name.split()])
+        tally.add_test(f"{script} {name}", log, error_of(status))
 
 
 def programs(patterns: str, device: Optional[str], tally: Tally) -> None:
@@ -288,17 +272,20 @@ PARTS = {
         "Debian's DAPL programs between dapple-tcp and Debian's DAPL on siw",
         functools.partial(programs, "siw*", "siw"),
     ),
+    "rdma-core": Part("the API suite with the oldest and newest rdma-core", rdma_core_tests),
+    "aarch64": Part("the API suite, the ring and the ABI on emulated aarch64", aarch64_tests),
     "asan": Part("the Bazel tests under ASan and UBSan", sanitized("asan")),
     "tsan": Part("the Bazel tests under TSan", sanitized("tsan")),
 }
 SANITIZERS = ["asan", "tsan"]
-DEFAULT_PARTS = "With no argument, all but the last two."
+ON_REQUEST = ["rdma-core", "aarch64", *SANITIZERS]
+DEFAULT_PARTS = "With no argument, all but the last four."
 
 
 def chosen(names: list[str]) -> list[str]:
     if names == ["all"]:
         return list(PARTS)
-    return names or [name for name in PARTS if name not in SANITIZERS]
+    return names or [name for name in PARTS if name not in ON_REQUEST]
 
 
 def run_part(name: str, total: Tally) -> str:

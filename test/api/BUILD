@@ -16,7 +16,10 @@ cc_library(
         "fixture.h",
         "peer.h",
     ],
-    linkopts = ["-pthread"],
+    linkopts = [
+        "-lrt",
+        "-pthread",
+    ],
     visibility = [
         "//test:__subpackages__",
         "//verbs_adapter:__subpackages__",

@@ -155,8 +155,8 @@ TEST_CASE("LMR: memory that is missing or lacks the access is refused") {
     REQUIRE(munmap(pages.data + page, page) == 0);
     fails(enrol(pages.data, pages.size, DAT_MEM_PRIV_READ_FLAG), DAT_INVALID_PARAMETER);
     // Fills the hole, so that nothing else is there when the whole range is unmapped.
-    REQUIRE(mmap(pages.data + page, page, PROT_NONE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != MAP_FAILED);
+    void* hole = pages.data + page;
+    REQUIRE(mmap(hole, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == hole);
     ok(dat_pz_free(node.pz));
 }
 

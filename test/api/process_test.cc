@@ -205,6 +205,10 @@ TEST_CASE("a stopped peer keeps its connection and answers when it resumes") {
 // The sanitizers reserve their address space at the start, so no limit on it makes malloc fail.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("EVD resize: a failed allocation leaves the EVD as it was") {
+    if (std::getenv("DAT_TEST_EMULATOR") != nullptr) {
+        std::puts("SKIP a failed allocation: qemu-user ignores a limit on the address space");
+        return;
+    }
     CHECK(Peer("resize without memory").succeeded());
 }
 #endif

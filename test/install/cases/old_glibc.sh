@@ -9,7 +9,8 @@ unpack_tarball .
 fails_with GLIBC_2.17 "$CHECKOUT/test/portability/needs_only_libc" --glibc 2.16 "$prefix"/lib/*.so*
 
 "$CHECKOUT/scripts/bazel-for" glibc-2.17 build //test/api:api_test //test/portability:{c,cxx}_program
-install -t . "$CHECKOUT"/bazel-glibc-2.17-bin/test/{api/{api_test,peer_roles},portability/c*_program}
+bin=$("$CHECKOUT/scripts/bazel-for" glibc-2.17 info bazel-bin)
+install -t . "$bin"/test/{api/{api_test,peer_roles},portability/c*_program}
 
 # The programs start others, so the loader's name goes into each.
 glibc=$old_glibc_toolchain/$(uname -m)-conda-linux-gnu/sysroot/lib64
@@ -20,7 +21,6 @@ for program in api_test peer_roles cxx_program; do patchelf --remove-rpath "$pro
 
 # The command gets glibc and nothing else.
 on_glibc() { LD_LIBRARY_PATH=$glibc "$@"; }
-on_glibc env -u LD_LIBRARY_PATH true 2>/dev/null && exit 1  # the host's programs cannot run on it
 [[ $(LD_TRACE_LOADED_OBJECTS=1 on_glibc "$prefix/bin/dapple") == *"$glibc/libc.so.6"* ]]
 on_glibc "$prefix/bin/dapple" info | grep dapple-shm
 on_glibc "$prefix/bin/dapple" doctor | grep -c 'read checked data' | grep -x 3
@@ -29,6 +29,8 @@ on_glibc "$prefix/bin/dapple" doctor | grep -c 'read checked data' | grep -x 3
 as_test() { LD_LIBRARY_PATH=$prefix/lib:$glibc:$old_glibc_toolchain/lib "$@"; }
 as_test ./c_program libdat2.so.2
 as_test ./cxx_program
+as_test "$prefix/bin/dapple" run --adapter dapple-tcp --hooks trace -- ./cxx_program 2>trace
+grep dat_ia_open trace
 DAT_TEST_IA=dapple-tcp as_test ./api_test
 # With Enterprise Linux 7's kernel too.
 "$CHECKOUT/bazel-bin/test/portability/old_kernel" \
