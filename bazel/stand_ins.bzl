@@ -10,6 +10,9 @@ _stand_in = repository_rule(implementation = _stand_in_impl, local = True)
 # buildifier: disable=unnamed-macro
 def offline_stand_ins():
     """Defines those of them that the workspace has not defined by now."""
-    for name in ["remote_coverage_tools", "rules_cc", "rules_java"]:
+    names = ["remote_coverage_tools", "rules_cc", "rules_java"]
+    if native.bazel_version.startswith("7."):
+        names += ["bazel_skylib", "rules_python"]
+    for name in names:
         if not native.existing_rule(name):
             _stand_in(name = name)
