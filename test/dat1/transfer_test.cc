@@ -18,7 +18,8 @@ namespace {
 thread_local unsigned allocations = 0;
 }
 
-// These stand in for the standard ones in the libraries too.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// A sanitizer owns malloc, but its builds of the libraries use the program's operator new.
 void* operator new(std::size_t size) {
     ++allocations;
     if (void* memory = std::malloc(size)) return memory;
@@ -30,6 +31,14 @@ void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+#else
+// The libraries have an operator new of their own, which calls this.
+extern "C" void* __libc_malloc(std::size_t size);  // NOLINT(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) noexcept {
+    ++allocations;
+    return __libc_malloc(size);
+}
+#endif
 
 namespace dapple::test {
 namespace {
