@@ -48,6 +48,8 @@ void add_quirks(Device& result) {
     result.vague_errors = is("siw");
     result.all_sends_solicit = is("siw");
     result.requests_linger = is("siw");
+    const char* rdma_core = std::getenv("DAT_TEST_RDMA_CORE");
+    result.lacks_windows = is("rxe") && rdma_core != nullptr && std::stoi(rdma_core) < 36;
     result.windows_overreach = is("rxe");
 }
 

@@ -31,6 +31,7 @@ struct Device {
     bool vague_errors;       // a fault may be reported only as a flush and a disconnect
     bool all_sends_solicit;  // the device cannot wake a receiver for solicited messages alone
     bool requests_linger;    // the kernel's iWARP cannot withdraw a connection request
+    bool lacks_windows;      // the device's driver, in an old rdma-core
     bool windows_overreach;  // the device checks a window's key against its whole region
 };
 

@@ -90,8 +90,8 @@ TEST_CASE("OFA fault: a graceful disconnect flushes sends that were already post
 
 TEST_CASE_FIXTURE(Node, "OFA fault: RMRs are not implemented") {
     DAT_RMR_HANDLE window = DAT_HANDLE_NULL;
-    fails(dat_rmr_create(pz, &window),
-          device().iwarp && !device().windows ? DAT_MODEL_NOT_SUPPORTED : DAT_SUCCESS);
+    const bool has_none = device().lacks_windows || (device().iwarp && !device().windows);
+    fails(dat_rmr_create(pz, &window), has_none ? DAT_MODEL_NOT_SUPPORTED : DAT_SUCCESS);
 }
 
 TEST_CASE_FIXTURE(Node, "OFA fault: DAT_MEM_TYPE_LMR and shared regions are not implemented") {
