@@ -3,7 +3,11 @@
 
 load("//bazel:exported.bzl", "with_own_options")
 
-exports_files(["VERSION"])
+exports_files([
+    ".bazelversion",
+    "VERSION",
+    "tools/bazel",
+])
 
 with_own_options(
     name = "libdat2.so.2",

@@ -77,3 +77,14 @@ sh_test(
         "tcp",
     ]
 ]
+
+sh_test(
+    name = "bazel_choice_test",
+    size = "small",
+    srcs = ["bazel_choice_test.sh"],
+    data = [
+        "//:.bazelversion",
+        "//:tools/bazel",
+    ],
+    tags = TAGS,
+)
