@@ -1,5 +1,6 @@
 // The peers of completion_test.cc. Each exits the moment that it has what it wants.
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "test/api/peer.h"
@@ -24,6 +25,9 @@ TEST_CASE_FIXTURE(Role, "hasty sender") {
 }
 
 TEST_CASE_FIXTURE(Role, "hasty receiver") {
+    // A device acknowledges at once. rxe does so in a kernel thread, which an exit could overtake.
+    const sched_param none{};
+    if (device().emulated) REQUIRE(sched_setscheduler(0, SCHED_IDLE, &none) == 0);
     Node node;
     const Endpoint ep = connect_to_test(node);
     ok(ep.receive(node.region(test.hear<std::size_t>())));
