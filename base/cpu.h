@@ -35,8 +35,8 @@ inline void cpu_relax() noexcept {
 #endif
 }
 
-// A count that goes up about 1 to 4 times in a nanosecond, for spans so short that reading the clock
-// would be a large part of them. Cores may disagree on it.
+// A count that goes up about 1 to 4 times in a nanosecond, for spans so short that reading the
+// clock would be a large part of them. Cores may disagree on it.
 using Ticks = std::uint64_t;
 inline Ticks ticks() noexcept {
 #if defined(__x86_64__)

@@ -42,8 +42,10 @@ public:
 
 // Each takes a name from a library's list of functions. The first defines a stand-in of that name
 // in the current namespace, with the type that the library's header declares.
+// NOLINTBEGIN(bugprone-macro-parentheses): the name is being declared
 #define DAPPLE_IMPORT(name) \
     inline constinit ::dapple::ImportedFunction<decltype(::name)> name{#name};
+// NOLINTEND(bugprone-macro-parentheses)
 #define DAPPLE_IMPORT_ADDRESS(name) &(name),
 
 // For a constinit variable. The library is never unloaded.

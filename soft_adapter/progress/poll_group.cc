@@ -66,8 +66,8 @@ void PollGroup::ask_for_turn() noexcept {
 }
 
 void PollGroup::activate() noexcept {
-    // Only our lock's holder clears it. Acquire: a group that another thread has just added may have
-    // missed the reviews at the end of a lease, so the caller must then see that it has ended.
+    // Only our lock's holder clears it. Acquire: a group that another thread has just added may
+    // have missed the reviews at the end of a lease, so the caller must then see that it has ended.
     if (is_active_.load(std::memory_order_acquire)) return;
     const std::lock_guard lock(active_.mutex_);
     active_.add(*this);

@@ -33,10 +33,10 @@ void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
 [[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 #else
 // The libraries have an operator new of their own, which calls this.
-extern "C" void* __libc_malloc(std::size_t size);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* glibc_malloc(std::size_t size) asm("__libc_malloc");
 extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) noexcept {
     ++allocations;
-    return __libc_malloc(size);
+    return glibc_malloc(size);
 }
 #endif
 

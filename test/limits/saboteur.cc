@@ -125,12 +125,12 @@ STAND_IN(rdma_resolve_route, verbs, ENOMEM, -1)
 #if !IS_SANITIZED
 
 // The library has an operator new of its own, which calls this.
-extern "C" void* __libc_malloc(std::size_t size);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* glibc_malloc(std::size_t size) asm("__libc_malloc");
 extern "C" [[gnu::visibility("default")]] void* malloc(std::size_t size) noexcept {
     using namespace dapple::test::saboteur;
     const bool fails = countdown >= 0 && is_in_library(__builtin_return_address(0)) &&
                        strikes(Target::memory, "operator new");
-    return fails ? nullptr : __libc_malloc(size);
+    return fails ? nullptr : glibc_malloc(size);
 }
 
 #else

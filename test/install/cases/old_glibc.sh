@@ -29,8 +29,8 @@ on_glibc "$prefix/bin/dapple" doctor | grep -c 'read checked data' | grep -x 3
 as_test() { LD_LIBRARY_PATH=$prefix/lib:$glibc:$old_glibc_toolchain/lib "$@"; }
 as_test ./c_program libdat2.so.2
 as_test ./cxx_program
-as_test "$prefix/bin/dapple" run --adapter dapple-tcp --hooks trace -- ./cxx_program 2>trace
-grep dat_ia_open trace
+as_test "$prefix/bin/dapple" run --adapter dapple-tcp --hooks trace -- ./cxx_program 2>calls
+grep dat_ia_open calls
 DAT_TEST_IA=dapple-tcp as_test ./api_test
 # With Enterprise Linux 7's kernel too.
 "$CHECKOUT/bazel-bin/test/portability/old_kernel" \

@@ -42,9 +42,8 @@ rpm --verify dapple
 PKG_CONFIG_PATH=/usr/lib64/pkgconfig Dapple_DIR=/usr/lib64/cmake/Dapple \
     check_builds /usr/lib/dapple /usr/share/doc/dapple/examples
 check_dtest dapple run --adapter dapple-shm --
-fails_with 'the package dapple owns' \
-    env HOME="$PWD" bash -c 'echo "%_dbpath $HOME/database" >~/.rpmmacros && "$@"' - \
-    "$CHECKOUT/scripts/install" --prefix /usr/lib/dapple
+echo "%_dbpath $PWD/database" >.rpmmacros
+fails_with 'the package dapple owns' env HOME="$PWD" "$CHECKOUT/scripts/install" --prefix /usr/lib/dapple
 
 rpm --erase dapple
 check_nothing_is_left
