@@ -41,3 +41,13 @@ cc_test(
         "//test:doctest_main",
     ],
 )
+
+cc_test(
+    name = "completion_queue_test",
+    size = "small",
+    srcs = ["completion_queue_test.cc"],
+    deps = [
+        ":soft_adapter",
+        "//test:doctest_main",
+    ],
+)

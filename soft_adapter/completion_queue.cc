@@ -34,13 +34,11 @@ CompletionQueue::Feed::~Feed() {
     --queue_.feeds_;
 }
 
-PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
+void CompletionQueue::drive(std::uint32_t weight) noexcept {
     scheduler_.begin_poll(pace_, weight);
-    PollGroup* other = scheduler_.next_to_help(pace_);
     std::size_t spent = 0;
     for (auto source = sources_.begin(); source != sources_.end(); ++source) {
         PollGroup& group = *source->group;
-        if (other == &group) other = nullptr;
         if (!scheduler_.poll_own(group, weight)) [[likely]] {
             continue;
         }
@@ -52,11 +50,17 @@ PollGroup* CompletionQueue::drive(std::uint32_t weight) noexcept {
         break;
     }
     scheduler_.end_poll(pace_);
-    return other;
+}
+
+PollGroup* CompletionQueue::next_to_help() noexcept {
+    PollGroup* group = scheduler_.next_to_help(pace_);
+    const bool is_own = std::ranges::find(sources_, group, &Source::group) != sources_.end();
+    return is_own ? nullptr : group;
 }
 
 void CompletionQueue::drive_all() noexcept {
-    PollGroup* other = drive();
+    drive();
+    PollGroup* other = next_to_help();
     if (other != nullptr && other->domain().shares_domain_with(domain())) {
         other->poll();
     } else {
@@ -83,13 +87,12 @@ void CompletionQueue::count_watch(const PollGroup& group) noexcept {
 // would be disturbed for each answer. So every so many takes stand for as many polls.
 std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
     lock_for_poll();
-    PollGroup* other = nullptr;
     const bool stands_for_many = takes_left_ <= 0;
     if (stands_for_many) [[unlikely]] {
         takes_left_ = Scheduler::kPollsPerReview;
-        other = drive(Scheduler::kPollsPerReview);
+        drive(Scheduler::kPollsPerReview);
     } else if (empty()) {
-        other = drive();
+        drive();
     }
 
     const std::size_t found = empty() ? 0 : take(out);
@@ -98,16 +101,18 @@ std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
         yield_policy_.start_over();
     }
     const bool should_yield = found == 0 && yield_policy_.is_due();
+    PollGroup* other = found == 0 || stands_for_many ? next_to_help() : nullptr;
     domain().unlock();
 
-    if (found == 0 || stands_for_many) help(other);
+    help(other);
     if (should_yield) yield_policy_.yield();
     return found;
 }
 
 std::size_t CompletionQueue::pending() noexcept {
     lock_for_poll();
-    PollGroup* other = drive();
+    drive();
+    PollGroup* other = next_to_help();
     const std::size_t count = size();
     domain().unlock();
     help(other);

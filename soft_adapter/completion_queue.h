@@ -95,13 +95,16 @@ public:
     }
     void resize(std::size_t /*entries*/) override {}
 
-    // For a post that waits for a credit. Under the lock, it polls and returns a group to help, or
-    // null. Without the lock, help() does that.
-    PollGroup* drive(std::uint32_t weight = 1) noexcept;
+    // For a post that waits for a credit. Under the lock, drive() polls the queue's own groups.
+    void drive(std::uint32_t weight = 1) noexcept;
+    // Under the lock. It may be null. Only a caller that will help asks: otherwise a regular
+    // pattern of polls could pass over the same group every time.
+    PollGroup* next_to_help() noexcept;
+    // Without the lock.
     void help(PollGroup* group) noexcept {
         if (group != nullptr && scheduler_.help(*group)) count_long_poll();
     }
-    // Both, under the lock.
+    // All three, under the lock.
     void drive_all() noexcept;
     // Under the lock, for a post that has polled the group. It may have left no work for the
     // program's own polls, by which the scheduler would have known of it.

@@ -91,8 +91,12 @@ protected:
     template <typename IsSuccessDue>
     bool wait_for_credit(const IsSuccessDue& is_success_due) noexcept {
         PollGroup* other = nullptr;
-        return requests_.wait_for_credit([&] { other = request_completions_.drive(); },
-                                         is_success_due, [&] { request_completions_.help(other); });
+        const auto poll = [&] {
+            request_completions_.drive();
+            if (requests_.credits().are_spent()) other = request_completions_.next_to_help();
+        };
+        return requests_.wait_for_credit(poll, is_success_due,
+                                         [&] { request_completions_.help(other); });
     }
 
     void flush() noexcept;

@@ -16,9 +16,9 @@ cc_library(
 )
 
 cc_test(
-    name = "lapse_record_test",
+    name = "progress_test",
     size = "small",
-    srcs = ["lapse_record_test.cc"],
+    srcs = glob(["*_test.cc"]),
     deps = [
         ":progress",
         "//test:doctest_main",

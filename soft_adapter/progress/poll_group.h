@@ -144,6 +144,7 @@ private:
     boost::intrusive::list<Task> tasks_;
     PollGroup* previous_active_ = nullptr;
     std::uint32_t own_polls_audited_ = 0;
+    std::uint32_t audits_without_turn_ = 0;
 
     PollGroup* next_used_ = nullptr;
 };

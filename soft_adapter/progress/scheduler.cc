@@ -136,6 +136,7 @@ void Scheduler::on_alarm() noexcept {
 
 void Scheduler::audit() noexcept {
     const std::lock_guard lock(active_.mutex_);
+    bool has_neglected = false;
     for (PollGroup* group = active_.first(); group != nullptr;
          group = ActiveGroups::after(*group)) {
         const std::uint32_t polls = group->own_polls_.load(kRelaxed);
@@ -143,8 +144,15 @@ void Scheduler::audit() noexcept {
             polls - std::exchange(group->own_polls_audited_, polls) >= kPollsToReserve;
         group->reserved_for_.store(is_polled ? group->own_poller_.load(kRelaxed) : nullptr,
                                    kRelaxed);
-        group->due_.fetch_or(PollGroup::kReview, kRelaxed);
+        // A thread that only posts can keep the lease, and help nobody.
+        if ((group->due_.fetch_or(PollGroup::kReview, kRelaxed) & PollGroup::kReview) == 0) {
+            group->audits_without_turn_ = 0;
+        } else if (++group->audits_without_turn_ % kAuditsOfNeglect == 0) {
+            group->due_.fetch_or(PollGroup::kUrgentTasks, kRelaxed);
+            has_neglected = true;
+        }
     }
+    if (has_neglected) reactor_.wake();
 }
 
 bool Scheduler::help(PollGroup& group) noexcept {

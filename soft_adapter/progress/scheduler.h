@@ -40,7 +40,8 @@ protected:
 // program that turns out to wait for that alarm gets no lease: see LapseRecord.
 //
 // Meanwhile a poll that finds nothing helps one other active group, if its lock is free. An audit
-// reserves each group for the thread that keeps polling it, and others then leave it alone.
+// reserves each group for the thread that keeps polling it, and others then leave it alone. It
+// gives the service thread any group that nobody has served for some time.
 class Scheduler : NonMovable {
 public:
     // This many polls within kBurstTime make a tight loop, and they must go on coming in each
@@ -129,6 +130,7 @@ private:
     static constexpr std::chrono::microseconds kShortestNap{12};
     static constexpr std::chrono::microseconds kLongestNap{100};
     static constexpr std::uint32_t kPollsToReserve = 4;  // between two audits
+    static constexpr std::uint32_t kAuditsOfNeglect = 4;
     static constexpr std::size_t kLongWork = 32 * 1024;  // bytes
 
     enum class Tended : std::uint8_t { all, some, none };

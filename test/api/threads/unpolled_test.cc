@@ -86,6 +86,25 @@ TEST_CASE("unpolled: while another thread keeps its own connection busy") {
     });
 }
 
+TEST_CASE("unpolled: while another thread posts flat out, and never polls") {
+    on_each_data_path([] {
+        for (const std::size_t size : {std::size_t{8}, Connection::kBytes}) {
+            INFO("its writes are of ", size, " bytes");
+            Unpolled test;
+            const Connection& busy = test.busy;
+            Repeater writer([&] {
+                const DAT_RETURN status = busy.client.write(
+                    busy.source.part(0, size), busy.sink.remote(), 0, DAT_COMPLETION_SUPPRESS_FLAG);
+                const bool is_full = DAT_GET_TYPE(status) == DAT_INSUFFICIENT_RESOURCES;
+                return is_full ? DAT_RETURN{DAT_SUCCESS} : status;
+            });
+            writer.await_steps(rounds(100));
+            test.expect_progress(rest);
+            writer.stop();
+        }
+    });
+}
+
 TEST_CASE("unpolled: while other threads sleep on their own EVDs") {
     on_each_data_path([] {
         Unpolled test;
