@@ -202,6 +202,9 @@ TEST_CASE("held call: so does a send that invalidates it on another connection")
 }
 
 TEST_CASE("held call: so does an unbind, and a reset of its EP waits for that") {
+    // If the poller is preempted, the write may become a copy by the peer. An unbind gives up on
+    // that after a second, which may be before it has been seen asleep.
+    const Setting rings_only("DAPPLE_SHM_DIRECT_COPY", "0");
     std::optional<Task> unbind;
     const auto start_to_unbind = [&](HeldCall& test, DAT_RMR_HANDLE rmr) {
         unbind.emplace([ep = test.other.server.handle, rmr] {
