@@ -8,9 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Callable, NamedTuple, Optional
+from typing import Any, Callable, NamedTuple, Optional
 from urllib.parse import unquote, urlparse
 
 from tally import Tally
@@ -65,6 +65,18 @@ def tee(command: list[str], cwd: Optional[Path] = None) -> tuple[int, str]:
     return child.returncode, "".join(lines)
 
 
+def run_quietly(command: list[str], **options: Any) -> subprocess.CompletedProcess[str]:
+    """For a command that runs beside others."""
+    return subprocess.run(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        **options,
+    )
+
+
 @functools.cache
 def build_once() -> Optional[Path]:
     """Builds all that is run outside Bazel. Returns the folder that holds the results."""
@@ -101,12 +113,12 @@ def guest_is_ready(tally: Tally, device: str, tests: int) -> bool:
 
 def bazel_tests(flags: list[str], tally: Tally) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "events.json")
-        report.touch()
+        record = Path(folder, "events.json")
+        record.touch()
         flags = [*flags, "--keep_going", "--nocache_test_results"]
-        command = ["tools/bazel", "test", *flags, f"--build_event_json_file={report}", "//..."]
+        command = ["tools/bazel", "test", *flags, f"--build_event_json_file={record}", "//..."]
         status = subprocess.run(command).returncode
-        events = [json.loads(line) for line in report.read_text().splitlines()]
+        events = [json.loads(line) for line in record.read_text().splitlines()]
     for event in events:
         if result := event.get("testResult"):
             files = {x["name"]: x["uri"] for x in result.get("testActionOutput", [])}
@@ -134,21 +146,20 @@ def error_of(status: int) -> Optional[str]:
     return {0: None, 124: "timed out"}.get(status, f"exit status {status}")
 
 
+def report(name: str, result: subprocess.CompletedProcess[str], tally: Tally) -> None:
+    error = error_of(result.returncode)
+    print(f"{result.stdout if error else ''}{name}: {error or 'passed'}", flush=True)
+    tally.add_test(name, result.stdout, error)
+
+
 def user_tests(tally: Tally) -> None:
     if not (folder := build(tally)):
         return
 
     def run(label: str, runfiles: Path, ia: str) -> subprocess.CompletedProcess[str]:
         command = ["timeout", str(HOST_SECONDS), os.path.abspath("test/ordinary_user")]
-        return subprocess.run(
-            [*command, path_of(label)],
-            cwd=runfiles,
-            env=os.environ | {"DAT_TEST_IA": ia},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
+        environment = os.environ | {"DAT_TEST_IA": ia}
+        return run_quietly([*command, path_of(label)], cwd=runfiles, env=environment)
 
     with ThreadPoolExecutor(2) as pool:
         runs = {
@@ -157,10 +168,7 @@ def user_tests(tally: Tally) -> None:
             for ia in ias
         }
         for name, future in runs.items():
-            result = future.result()
-            error = error_of(result.returncode)
-            print(f"{result.stdout if error else ''}{name}: {error or 'passed'}", flush=True)
-            tally.add_test(name, result.stdout, error)
+            report(name, future.result(), tally)
 
 
 def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> None:
@@ -192,21 +200,23 @@ def rdma_core_tests(tally: Tally) -> None:
     for release in RDMA_CORE_RELEASES:
         name = f"{label} with rdma-core {release}"
         command = [os.path.abspath("test/rdma_core/in_guest"), release, path_of(label)]
-        status, log = tee(command, cwd=runfiles_of(label, folder))
-        if status == CANNOT_RUN:
+        result = run_quietly(command, cwd=runfiles_of(label, folder))
+        if result.returncode == CANNOT_RUN:
+            print(result.stdout, flush=True)
             tally.cannot_run(f"{name}, which comes from conda-forge")
         else:
-            tally.add_test(name, log, error_of(status))
+            report(name, result, tally)
 
 
 def aarch64_tests(tally: Tally) -> None:
     script = "test/portability/on_aarch64"
-    if subprocess.run([script, "build"]).returncode:
+    if (result := run_quietly([script, "build", "--jobs=1"])).returncode:
+        print(result.stdout, flush=True)
         tally.fail("the build failed")
         return
     for name in AARCH64_RUNS:
-        status, log = tee(["timeout", str(HOST_SECONDS), script, *name.split()])
-        tally.add_test(f"{script} {name}", log, error_of(status))
+        result = run_quietly(["timeout", str(HOST_SECONDS), script, *name.split()])
+        report(f"{script} {name}", result, tally)
 
 
 def programs(patterns: str, device: Optional[str], tally: Tally) -> None:
@@ -278,7 +288,9 @@ PARTS = {
     "tsan": Part("the Bazel tests under TSan", sanitized("tsan")),
 }
 SANITIZERS = ["asan", "tsan"]
-ON_REQUEST = ["rdma-core", "aarch64", *SANITIZERS]
+# These need one core and print little, so they can run beside a guest.
+SIDE_PARTS = ["rdma-core", "aarch64"]
+ON_REQUEST = [*SIDE_PARTS, *SANITIZERS]
 DEFAULT_PARTS = "With no argument, all but the last four."
 
 
@@ -288,17 +300,28 @@ def chosen(names: list[str]) -> list[str]:
     return names or [name for name in PARTS if name not in ON_REQUEST]
 
 
-def run_part(name: str, total: Tally) -> str:
-    """Returns the part's line in the summary."""
+def run_part(name: str) -> tuple[Tally, str]:
+    """Returns the part's results, and its line in the summary."""
     print(f"\n== {name}: {PARTS[name].about}", flush=True)
     start = time.monotonic()
     tally = Tally(name)
     PARTS[name].run(tally)
-    total.passed += tally.passed
-    total.failed += tally.failed
-    total.skipped += tally.skipped
-    total.notes += tally.notes
-    return f"{name:14}{tally.summary()} in {time.monotonic() - start:.0f} s"
+    return tally, f"{name:14}{tally.summary()} in {time.monotonic() - start:.0f} s"
+
+
+def run_parts(parts: list[str]) -> list[tuple[Tally, str]]:
+    """Runs them in turn, but gives the core that a guest leaves idle to some of the later ones."""
+    results = []
+    beside: Optional[dict[str, Future[tuple[Tally, str]]]] = None
+    with ThreadPoolExecutor(1) as background:
+        for index, name in enumerate(parts):
+            # Bazel takes one command at a time, and after this a guest's part gives it none.
+            if beside is None and name.startswith(("rxe", "siw")) and build_once():
+                later = parts[index:]
+                background.map(compile_ahead, [x for x in later if x in SANITIZERS])
+                beside = {x: background.submit(run_part, x) for x in later if x in SIDE_PARTS}
+            results.append(beside[name].result() if beside and name in beside else run_part(name))
+    return results
 
 
 def main(names: list[str]) -> int:
@@ -312,15 +335,12 @@ def main(names: list[str]) -> int:
     os.environ["DAPPLE_TCP_INTERFACE"] = "lo"
     total = Tally()
     rows = []
-    parts = chosen(names)
-    to_compile = [name for name in parts if name in SANITIZERS]
-    with ThreadPoolExecutor(1) as background:
-        for name in parts:
-            # Bazel takes one command at a time, and after this a guest's part gives it none.
-            if name.startswith(("rxe", "siw")) and build_once():
-                background.map(compile_ahead, to_compile)
-                to_compile = []
-            rows.append(run_part(name, total))
+    for tally, row in run_parts(chosen(names)):
+        total.passed += tally.passed
+        total.failed += tally.failed
+        total.skipped += tally.skipped
+        total.notes += tally.notes
+        rows.append(row)
     print("", *rows, *total.notes, total.summary(), sep="\n")
     return 1 if total.failed else 0
 
