@@ -30,4 +30,6 @@ bool can_be_fenced_by_other_processes() noexcept {
 
 void fence_other_processes() noexcept { fence_with(MEMBARRIER_CMD_GLOBAL_EXPEDITED); }
 
+void await_kernel_grace_period() noexcept { fence_with(MEMBARRIER_CMD_GLOBAL); }
+
 }  // namespace dapple

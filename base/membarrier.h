@@ -16,4 +16,8 @@ void fence_other_threads() noexcept;
 bool can_be_fenced_by_other_processes() noexcept;
 void fence_other_processes() noexcept;
 
+// Waits until every processor has left any kernel code in which it cannot be preempted, such as the
+// handling of a packet. That takes several ticks.
+void await_kernel_grace_period() noexcept;
+
 }  // namespace dapple

@@ -38,6 +38,18 @@ protected:
 // before it is delivered, so that destroying an object never waits for one.
 class Device : NonMovable {
 public:
+    // Held while a peer may be connected. Make and destroy it under the control lock.
+    class OpenConnection : NonMovable {
+    public:
+        explicit OpenConnection(Device& device) noexcept : count_(device.open_connections_) {
+            ++count_;
+        }
+        ~OpenConnection() { --count_; }
+
+    private:
+        std::size_t& count_;
+    };
+
     Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer);
 
     const Port& port() const noexcept { return port_; }
@@ -71,6 +83,12 @@ public:
         return limits_.vendor_id != kSiwVendor && limits_.vendor_id != kRxeVendor;
     }
 
+    // siw checks a write's key and then copies, and a deregistration does not wait for the copy.
+    // This needs the control lock.
+    bool may_write_after_deregistration() const noexcept {
+        return limits_.vendor_id == kSiwVendor && open_connections_ != 0;
+    }
+
     ibv_context* context() const noexcept { return context_.get(); }
     ibv_comp_channel* channel() const noexcept { return channel_.get(); }
     Reactor& reactor() const noexcept { return reactor_; }
@@ -99,6 +117,7 @@ private:
     Owned<ibv_comp_channel> channel_;
     ibv_device_attr limits_{};
     std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(kWantedInlineBytes);
+    std::size_t open_connections_ = 0;
     // Dropped when the device goes away, since the descriptors then stay readable.
     std::optional<Watch> async_watch_;
     std::optional<Watch> channel_watch_;

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/membarrier.h"
+
 namespace dapple::verbs {
 namespace {
 
@@ -18,7 +20,7 @@ unsigned remote_rights(adapter::Access access) noexcept {
 }  // namespace
 
 Domain::Domain(const Device& device)
-    : reactor_(device.reactor()),
+    : device_(device),
       hardware_(owned(loaded::ibv_alloc_pd(device.context()), "ibv_alloc_pd",
                       DAT_RESOURCE_PROTECTION_DOMAIN)),
       has_windows_((device.limits().device_cap_flags & IBV_DEVICE_MEM_WINDOW) != 0) {}
@@ -28,7 +30,7 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
     unsigned rights = remote_rights(access);
     if ((access & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0) rights |= IBV_ACCESS_LOCAL_WRITE;
 
-    const Reactor::Unlocked unlocked(reactor_);  // pinning takes time for each page
+    const Reactor::Unlocked unlocked(device_.reactor());  // pinning takes time for each page
     const unsigned bindable = has_windows_ ? IBV_ACCESS_MW_BIND : 0;
     ibv_mr* region = loaded::ibv_reg_mr(hardware_.get(), address, length, rights | bindable);
     if (region == nullptr && errno == EFAULT && has_windows_) {
@@ -36,23 +38,33 @@ std::unique_ptr<adapter::Region> Domain::register_region(void* address, std::uin
         region = loaded::ibv_reg_mr(hardware_.get(), address, length, rights);
     }
     if (region == nullptr && errno == EFAULT) throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG3);
-    return std::make_unique<Region>(reactor_,
-                                    owned(region, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION));
+    return std::make_unique<Region>(device_,
+                                    owned(region, "ibv_reg_mr", DAT_RESOURCE_MEMORY_REGION),
+                                    (rights & IBV_ACCESS_REMOTE_WRITE) != 0);
 }
 
 std::unique_ptr<adapter::Window> Domain::create_window(adapter::WindowScope scope) {
     return std::make_unique<Window>(*hardware_, scope);
 }
 
-Region::Region(Reactor& reactor, Owned<ibv_mr> hardware) noexcept
-    : reactor_(reactor),
+Region::Region(const Device& device, Owned<ibv_mr> hardware, bool peers_may_write) noexcept
+    : device_(device),
       hardware_(std::move(hardware)),
+      peers_may_write_(peers_may_write),
       local_key_{hardware_->lkey},
       remote_key_{hardware_->rkey} {}
 
 void Region::revoke() {
     if (!hardware_) return;
-    const Reactor::Unlocked unlocked(reactor_);
+    deregister();
+    if (peers_may_write_ && device_.may_write_after_deregistration()) {
+        const Reactor::Unlocked unlocked(device_.reactor());
+        await_kernel_grace_period();
+    }
+}
+
+void Region::deregister() {
+    const Reactor::Unlocked unlocked(device_.reactor());
     // EIO: the device is gone, and the key with it. Otherwise a window is still bound here.
     const int error = loaded::ibv_dereg_mr(hardware_.get());
     if (error != 0 && error != EIO) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);

@@ -19,14 +19,14 @@ public:
     const std::shared_ptr<ibv_pd>& hardware() const noexcept { return hardware_; }
 
 private:
-    Reactor& reactor_;
+    const Device& device_;
     std::shared_ptr<ibv_pd> hardware_;
     bool has_windows_;
 };
 
 class Region final : public adapter::Region {
 public:
-    Region(Reactor& reactor, Owned<ibv_mr> hardware) noexcept;
+    Region(const Device& device, Owned<ibv_mr> hardware, bool peers_may_write) noexcept;
 
     void revoke() override;
     adapter::LocalKey local_key() const noexcept override { return local_key_; }
@@ -35,8 +35,11 @@ public:
     ibv_mr* hardware() const noexcept { return hardware_.get(); }
 
 private:
-    Reactor& reactor_;
+    void deregister();
+
+    const Device& device_;
     Owned<ibv_mr> hardware_;
+    bool peers_may_write_;
     adapter::LocalKey local_key_;
     adapter::RemoteKey remote_key_;
 };

@@ -35,6 +35,7 @@ ConnectedQueuePair::~ConnectedQueuePair() {
 
 void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
                                  Deadline /*deadline*/) {
+    open_.emplace(device_);
     try {
         connection_ = manager_.connect(
             *this, peer, data, {at_least_one(config_.reads_in), at_least_one(config_.reads_out)});
@@ -46,6 +47,7 @@ void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData
 }
 
 void ConnectedQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
+    open_.emplace(device_);
     try {
         connection_ = manager_.accept(*this, request, data);
     } catch (...) {
@@ -143,6 +145,7 @@ void ConnectedQueuePair::shut_down() noexcept {
     stop_posting();
     connection_.reset();
     finish_work();
+    open_.reset();
 }
 
 void ConnectedQueuePair::close(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {

@@ -38,6 +38,7 @@ private:
     bool awaits_first_frame_ = false;
     bool awaits_reason_ = false;
     std::unique_ptr<Connection> connection_;
+    std::optional<Device::OpenConnection> open_;
     Timer first_frame_timer_;
     Timer reason_timer_;
 };
