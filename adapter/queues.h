@@ -100,12 +100,21 @@ public:
     virtual ~AddressHandle() = default;
 };
 
+// Where to connect to. An address by LID has no room for the port.
+struct Destination {
+    SocketAddress address;
+    std::uint16_t port;
+
+    SocketAddress socket() const noexcept { return address.with_port(port); }
+};
+
 // A peer that asks to connect. Destroying it unanswered refuses the peer as if nobody listened.
 class ConnectionRequest : NonMovable {
 public:
     virtual ~ConnectionRequest() = default;
 
-    virtual SocketAddress peer() const noexcept = 0;  // with its port
+    virtual SocketAddress peer() const noexcept = 0;  // with its port, if it has room
+    virtual std::uint16_t peer_port() const noexcept { return peer().port(); }
     virtual PrivateData private_data() const noexcept = 0;
     virtual bool is_datagram() const noexcept = 0;
 
@@ -203,7 +212,7 @@ public:
 
     // These two throw only for a local failure, and then change nothing. A refusal is retried for
     // kConnectPatience. A datagram exchange gives up at the deadline; the DAT layer times the rest.
-    virtual void connect(const SocketAddress& peer, PrivateData data, Deadline deadline) = 0;
+    virtual void connect(const Destination& peer, PrivateData data, Deadline deadline) = 0;
     virtual void accept(ConnectionRequest& request, PrivateData data) = 0;
 
     // Ends the connection or the attempt; both sides see DISCONNECTED. A graceful one lets the

@@ -26,13 +26,15 @@ Mapping Mapping::anonymous(std::size_t size) {
     return {size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1};
 }
 
+Mapping Mapping::uninherited(std::size_t size) { return uninherited_at(0, size); }
+
 Mapping Mapping::uninherited_at(std::uintptr_t address, std::size_t size) {
     void* wanted = reinterpret_cast<void*>(address);
     // With no access at first, since another thread may fork before the advice is taken.
     Mapping pages(size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, wanted);
-    if (pages.data_ != wanted) return {};
-    checked(::madvise(wanted, size, MADV_DONTFORK), "madvise");
-    checked(::mprotect(wanted, size, PROT_READ | PROT_WRITE), "mprotect");
+    if (wanted != nullptr && pages.data_ != wanted) return {};
+    checked(::madvise(pages.data_, size, MADV_DONTFORK), "madvise");
+    checked(::mprotect(pages.data_, size, PROT_READ | PROT_WRITE), "mprotect");
     return pages;
 }
 

@@ -23,7 +23,9 @@ public:
     static std::size_t page_size() noexcept;
 
     static Mapping anonymous(std::size_t size);
-    // Anonymous pages that a forked child does not get. Empty if that address is not free.
+    // Anonymous pages that a forked child does not get.
+    static Mapping uninherited(std::size_t size);
+    // The same. Empty if that address is not free.
     static Mapping uninherited_at(std::uintptr_t address, std::size_t size);
     static Mapping shared(const Fd& file, std::size_t size, Mode mode);
     // Shared pages of a file that a forked child does not get. Empty after a failure.

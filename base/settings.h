@@ -57,10 +57,18 @@ inline constexpr Setting kTcpTimeout{
     Range{3, 86400}};
 inline constexpr Setting kFabricCache{
     "DAPPLE_FABRIC_CACHE", "",
-    "A file from ibnetdiscover --cache, in which to look up InfiniBand paths."};
-inline constexpr Setting kGidIndex{
-    "DAPPLE_GID_INDEX", "0", "The GID that the socket connection manager offers when it connects.",
-    Range{0, 255}};
+    "A file from ibnetdiscover, a cache or its text, in which to look up InfiniBand paths."};
+inline constexpr Setting kGidIndex{"DAPPLE_GID_INDEX", "0",
+                                   "The GID that the socket and UD connection managers offer.",
+                                   Range{0, 255}};
+inline constexpr Setting kUdSockets{
+    "DAPPLE_UCM_SOCKETS", "0",
+    "1 serves libdaploucm lines with the socket connection manager and IPv4 addresses.", kFlag};
+inline constexpr Setting kUdProbeInterval{
+    "DAPPLE_UCM_PROBE_MS", "10000",
+    "Milliseconds between checks that the peer of a connection made over UD is still there. 0 "
+    "makes none.",
+    Range{0, INT32_MAX}};
 inline constexpr Setting kLogLevel{"DAPPLE_LOG_LEVEL",
                                    "",
                                    "What to print on stderr. Unset, DAPL_DBG_TYPE decides.",
@@ -89,16 +97,18 @@ inline constexpr Setting kDebugType{
     "DAPL_DBG_TYPE", "",
     "A mask that picks a log level. 0x1000 prints the fabric cache's counters.",
     Range{0, UINT32_MAX}};
-inline constexpr Setting kMtu{"DAPL_IB_MTU", "",
-                              "The largest MTU, with sockets or a cached path. Unset, the port's.",
-                              Range{256, 4096, true}};
+inline constexpr Setting kMtu{
+    "DAPL_IB_MTU", "", "The largest MTU, with sockets, UD or a cached path. Unset, the port's.",
+    Range{256, 4096, true}};
 inline constexpr Setting kServiceLevel{
-    "DAPL_IB_SL", "0", "The service level, with sockets or a cached path.", Range{0, 15}};
+    "DAPL_IB_SL", "0", "The service level, with sockets, UD or a cached path.", Range{0, 15}};
 inline constexpr Setting kPartition{
-    "DAPL_IB_PKEY", "", "The partition key, with sockets. Unset or 0, the port's first.",
+    "DAPL_IB_PKEY", "", "The partition key, with sockets or UD. Unset or 0, the port's first.",
     Range{0, UINT16_MAX}};
 inline constexpr Setting kGlobalRouting{
-    "DAPL_GLOBAL_ROUTING", "0", "1 adds a global route header, with sockets. RoCE always has one.",
+    "DAPL_GLOBAL_ROUTING", "0",
+    "1 adds a global route header, with sockets, UD or a cached path. RoCE, and a port that "
+    "requires one, always get it.",
     kFlag};
 inline constexpr Setting kHopLimit{"DAPL_HOP_LIMIT", "255",
                                    "The hop limit in a global route header.", Range{1, 255}};
@@ -108,8 +118,8 @@ inline constexpr Setting kSocketInterface{
     "DAPL_SCM_NETDEV", "", "The interface on which the socket connection manager listens."};
 inline constexpr Setting kAckTimer{
     "DAPL_ACK_TIMER", "",
-    "The wait for an acknowledgement is 4.096 us times 2 to this power. Unset, 20 with sockets and "
-    "the path's with rdma_cm.",
+    "The wait for an acknowledgement is 4.096 us times 2 to this power. Unset, 20 with sockets or "
+    "UD, and the path's with rdma_cm.",
     Range{0, 31}};
 inline constexpr Setting kAckRetries{"DAPL_ACK_RETRY", "7",
                                      "The retries when no acknowledgement comes.", Range{0, 7}};
@@ -135,17 +145,47 @@ inline constexpr Setting kRouteRetries{"DAPL_CM_ROUTE_RETRY_COUNT", "2",
                                        "The retries at resolving a route.", Range{0, INT32_MAX}};
 inline constexpr Setting kTypeOfService{
     "DAPL_CM_TOS", "", "The type of service of outgoing rdma_cm connections.", Range{0, 255}};
+inline constexpr Setting kUdReplyWait{"DAPL_UCM_REP_TIME", "800",
+                                      "Milliseconds before a request over UD is first repeated.",
+                                      Range{1, INT32_MAX}};
+inline constexpr Setting kUdReadyWait{"DAPL_UCM_RTU_TIME", "800",
+                                      "Milliseconds before a reply over UD is first repeated.",
+                                      Range{1, INT32_MAX}};
+inline constexpr Setting kUdSends{"DAPL_UCM_RETRY", "10",
+                                  "How many times a request or a reply over UD is sent.",
+                                  Range{1, INT32_MAX}};
+inline constexpr Setting kUdDisconnectWait{
+    "DAPL_UCM_DREP_TIME", "200", "Milliseconds before a disconnect over UD is first repeated.",
+    Range{1, INT32_MAX}};
+// OFA DAPL's is 1, since its program waits meanwhile.
+inline constexpr Setting kUdDisconnectRetries{"DAPL_UCM_DREQ_RETRY", "7",
+                                              "How many times a disconnect over UD is repeated.",
+                                              Range{0, INT32_MAX}};
+inline constexpr Setting kUdTimeWait{
+    "DAPL_UCM_WAIT_TIME", "60000",
+    "Milliseconds for which a reject, or the end of a datagram exchange, can be repeated over UD.",
+    Range{0, INT32_MAX}};
+inline constexpr Setting kUdQueueDepth{
+    "DAPL_UCM_QP_SIZE", "500",
+    "The depth of the UD connection manager's queues, as far as the device allows.",
+    Range{1, INT32_MAX}};
+inline constexpr Setting kUdCompletionEntries{
+    "DAPL_UCM_CQ_SIZE", "500",
+    "The size of the UD connection manager's CQ, if that is more than both its queues need.",
+    Range{1, INT32_MAX}};
 
 // clang-format off
 inline constexpr std::array kAll = {
     &kAdapter, &kSpinMicroseconds, &kShmDirectCopy, &kShmMapRegions,
     &kTcpInterface, &kTcpCrc, &kTcpFrameBytes, &kTcpTimeout,
-    &kFabricCache, &kGidIndex, &kLogLevel,
+    &kFabricCache, &kGidIndex, &kUdSockets, &kUdProbeInterval, &kLogLevel,
     &kHooks, &kTraceFile, &kPerfFile, &kFault, &kFaultSeed,
     &kConfFile, &kDebugType,
     &kMtu, &kServiceLevel, &kPartition, &kGlobalRouting, &kHopLimit, &kTrafficClass,
     &kSocketInterface, &kAckTimer, &kAckRetries, &kNotReadyTimer, &kNotReadyRetries, &kInlineBytes,
-    &kAddressTimeout, &kAddressRetries, &kRouteTimeout, &kRouteRetries, &kTypeOfService};
+    &kAddressTimeout, &kAddressRetries, &kRouteTimeout, &kRouteRetries, &kTypeOfService,
+    &kUdReplyWait, &kUdReadyWait, &kUdSends, &kUdDisconnectWait, &kUdDisconnectRetries,
+    &kUdTimeWait, &kUdQueueDepth, &kUdCompletionEntries};
 // clang-format on
 
 // The value, or the fallback if the variable is unset or empty.

@@ -2,14 +2,32 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <memory>
 
 #include "base/fd.h"
 
 namespace dapple {
+namespace {
+
+// Whether memory goes on for the whole of a sockaddr_in6. This system call reads its 8 bytes before
+// it refuses the operation, and so does nothing else.
+bool can_read_in_full(const sockaddr* address) noexcept {
+    constexpr std::size_t kSmallestPage = 4096;
+    constexpr std::size_t kMaskBytes = 8;
+    const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) % kSmallestPage;
+    if (offset + sizeof(sockaddr_in6) <= kSmallestPage) return true;
+    const auto* last = reinterpret_cast<const char*>(address) + sizeof(sockaddr_in6) - kMaskBytes;
+    return ::syscall(SYS_rt_sigprocmask, -1, last, nullptr, kMaskBytes) == 0 || errno != EFAULT;
+}
+
+}  // namespace
 
 static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
 
@@ -17,8 +35,10 @@ std::optional<SocketAddress> SocketAddress::from(const sockaddr* address) noexce
     if (address == nullptr) return std::nullopt;
     if (address->sa_family != AF_INET && address->sa_family != AF_INET6) return std::nullopt;
     SocketAddress result;
-    std::memcpy(&result.storage_, address,
-                address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
+    std::memcpy(&result.storage_, address, sizeof(sockaddr));
+    if (!result.is_by_lid() || can_read_in_full(address)) {
+        std::memcpy(&result.storage_, address, result.size());
+    }
     return result;
 }
 
@@ -42,9 +62,13 @@ std::uint32_t SocketAddress::ipv4() const noexcept {
 }
 
 std::string SocketAddress::host_text() const {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    if (is_by_lid()) {
+        std::snprintf(text.data(), text.size(), "LID %u, QP %#x", port(), queue());
+        return text.data();
+    }
     const void* host = &storage_.sin6_addr;
     if (family() == AF_INET) host = &reinterpret_cast<const sockaddr_in*>(&storage_)->sin_addr;
-    std::array<char, INET6_ADDRSTRLEN> text{};
     return ::inet_ntop(family(), host, text.data(), text.size()) != nullptr ? text.data() : "none";
 }
 

@@ -10,11 +10,15 @@ namespace dapple {
 
 // An IPv4 or IPv6 address and port. It always spans a sockaddr_in6, since DAT programs copy that
 // much from an IPv4 address too.
+//
+// It may also be an address by LID, which OFA DAPL's UD connection manager lays over a
+// sockaddr_in6.
 class SocketAddress {
 public:
     SocketAddress() = default;
 
-    // Empty unless the family is AF_INET or AF_INET6.
+    // Empty unless the family is AF_INET or AF_INET6. Of an address by LID, programs may have only
+    // the first 16 bytes, and the rest is then arbitrary.
     static std::optional<SocketAddress> from(const sockaddr* address) noexcept;
     static SocketAddress loopback() noexcept;
 
@@ -25,10 +29,14 @@ public:
     }
     sa_family_t family() const noexcept { return storage_.sin6_family; }
 
+    // Its port is then a LID, and its flow label the number of a queue pair, which is never 0.
+    bool is_by_lid() const noexcept { return family() == AF_INET6 && queue() != 0; }
+    std::uint32_t queue() const noexcept { return ntohl(storage_.sin6_flowinfo); }
+
     std::uint16_t port() const noexcept { return ntohs(storage_.sin6_port); }
     SocketAddress with_port(std::uint16_t port) const noexcept;
 
-    // Without the port, such as "192.0.2.1" or "2001:db8::1".
+    // Without the port, such as "192.0.2.1", "2001:db8::1" or "LID 7, QP 0x11".
     std::string host_text() const;
 
     bool same_host(const SocketAddress& other) const noexcept;

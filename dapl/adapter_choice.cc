@@ -39,10 +39,17 @@ std::optional<verbs::PortName> parse_port_name(std::string_view name) {
     return verbs::PortName{std::string(name.substr(0, dash)), port};
 }
 
+verbs::ManagerKind manager_of(AdapterChoice::Kind line) {
+    if (line == AdapterChoice::Kind::ofa_device) return verbs::ManagerKind::rdma_cm;
+    const bool is_ud =
+        line == AdapterChoice::Kind::ofa_ud && settings::number(settings::kUdSockets) == 0;
+    return is_ud ? verbs::ManagerKind::ud : verbs::ManagerKind::sockets;
+}
+
 std::optional<verbs::PortName> port_of(const AdapterChoice& choice) {
     if (choice.kind != AdapterChoice::Kind::built_in) {
         auto port = verbs::find_ofa_port(choice.name);
-        if (port) port->wants_sockets = choice.kind == AdapterChoice::Kind::ofa_sockets;
+        if (port) port->manager = manager_of(choice.kind);
         return port;
     }
     if (auto port = verbs::find_port_by_guid(choice.name)) return port;

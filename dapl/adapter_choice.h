@@ -13,9 +13,10 @@ namespace dapple {
 
 struct AdapterChoice {
     enum class Kind : std::uint8_t {
-        built_in,    // `name` is a built-in IA's, or a port's GUID
-        ofa_device,  // `name` is the instance data of an OFA DAPL line: "mlx4_0 1" or "ib0 0"
-        ofa_sockets  // likewise, for one of its providers that do without rdma_cm
+        built_in,     // `name` is a built-in IA's, or a port's GUID
+        ofa_device,   // `name` is the instance data of an OFA DAPL line: "mlx4_0 1" or "ib0 0"
+        ofa_sockets,  // likewise, for one of its providers that do without rdma_cm
+        ofa_ud        // likewise, for libdaploucm
     };
 
     Kind kind;

@@ -172,8 +172,9 @@ ConnectedQueuePair::Invalidation ConnectedQueuePair::invalidate(RemoteKey key) n
 
 // Connecting.
 
-void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+void ConnectedQueuePair::connect(const adapter::Destination& destination, adapter::PrivateData data,
                                  Deadline /*deadline*/) {
+    const SocketAddress peer = destination.socket();
     Transport* transport = engine().transport_to(peer);
     if (transport == nullptr) {
         on_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});

@@ -83,7 +83,8 @@ public:
     void await_credit() noexcept override;
     Load load() noexcept override;
     RemoteKey bind(const adapter::Bind& bind) override;
-    void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
+    void connect(const adapter::Destination& destination, adapter::PrivateData data,
+                 Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool graceful) noexcept override;
     void report_close() noexcept override { report_close({}); }

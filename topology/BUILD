@@ -1,6 +1,7 @@
 load("//bazel:units.bzl", "cc_binary", "cc_library", "cc_test")
 
 package(default_visibility = [
+    "//test/infiniband:__pkg__",
     "//tool:__subpackages__",
     "//verbs_adapter:__subpackages__",
 ])

@@ -15,9 +15,11 @@ cc_library(
         "//base",
         "//verbs_adapter/connection",
         "//verbs_adapter/device",
+        "//verbs_adapter/handshake",
         "//verbs_adapter/queues",
         "//verbs_adapter/rdma_cm",
         "//verbs_adapter/socket_cm",
+        "//verbs_adapter/ud_cm",
     ],
 )
 

@@ -1,29 +1,42 @@
 #include "verbs_adapter/verbs_adapter.h"
 
 #include "verbs_adapter/capabilities.h"
+#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/device/device.h"
 #include "verbs_adapter/device/memory.h"
 #include "verbs_adapter/device/ports.h"
+#include "verbs_adapter/handshake/manager.h"
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/connected_queue_pair.h"
 #include "verbs_adapter/queues/datagram_queue_pair.h"
 #include "verbs_adapter/queues/shared_queue.h"
 #include "verbs_adapter/rdma_cm/manager.h"
-#include "verbs_adapter/socket_cm/manager.h"
+#include "verbs_adapter/socket_cm/carrier.h"
+#include "verbs_adapter/ud_cm/carrier.h"
 
 namespace dapple::verbs {
 namespace {
+
+std::unique_ptr<ConnectionManager> make_manager(Device& device) {
+    if (!device.port().uses_sockets()) return rdma_cm::make_manager(device);
+    const bool uses_ud = device.port().manager == ManagerKind::ud &&
+                         device.query_port().link_layer == IBV_LINK_LAYER_INFINIBAND;
+    auto wiring =
+        std::make_unique<const handshake::Wiring>(device, uses_ud ? ud_cm::kQKey : kDatagramKey);
+    auto carrier = socket_cm::make_carrier(device);
+    if (uses_ud) carrier = ud_cm::make_carrier(*wiring, std::move(carrier));
+    return handshake::make_manager(std::move(wiring), std::move(carrier));
+}
 
 class Adapter final : public adapter::Adapter {
 public:
     Adapter(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
         : device_(std::move(port), reactor, observer),
-          manager_(device_.port().uses_sockets ? socket_cm::make_manager(device_)
-                                               : rdma_cm::make_manager(device_)),
+          manager_(make_manager(device_)),
           capabilities_(capabilities_of(device_, *manager_)) {}
 
     const adapter::Capabilities& capabilities() const noexcept override { return capabilities_; }
-    SocketAddress address() const noexcept override { return device_.port().addresses.front(); }
+    SocketAddress address() const noexcept override { return manager_->address(); }
 
     std::unique_ptr<adapter::ProtectionDomain> create_domain() override {
         return std::make_unique<Domain>(device_);

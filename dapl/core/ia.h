@@ -53,6 +53,13 @@ public:
     adapter::Adapter& transport() const noexcept { return *adapter_; }
     const adapter::Capabilities& capabilities() const noexcept { return adapter_->capabilities(); }
     sockaddr* address() noexcept { return address_.get(); }
+    bool takes_by_lid(const SocketAddress& peer) const noexcept {
+        return address_.is_by_lid() && peer.is_by_lid();
+    }
+    // Even with a port in place of its LID.
+    bool is_own_by_lid(const SocketAddress& given) const noexcept {
+        return takes_by_lid(given) && given.queue() == address_.queue();
+    }
     std::chrono::microseconds spin_time() const noexcept { return spin_time_; }
     const std::shared_ptr<AgentCalls>& agent_calls() const noexcept { return agent_calls_; }
     DAT_EVD_HANDLE async_evd_handle() const noexcept;

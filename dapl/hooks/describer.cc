@@ -87,7 +87,7 @@ void Describer::show(std::string_view, const sockaddr* address) {
     if (!known) {
         text_ +=
             address != nullptr ? "{family=" + std::to_string(address->sa_family) + '}' : "NULL";
-    } else if (known->port() == 0) {
+    } else if (known->port() == 0 || known->is_by_lid()) {
         text_ += known->host_text();
     } else {
         text_ += known->family() == AF_INET ? known->host_text() : '[' + known->host_text() + ']';

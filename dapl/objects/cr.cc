@@ -7,7 +7,11 @@
 namespace dapple {
 
 Cr::Cr(Ia& owner, const adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier) noexcept
-    : Pooled(owner), qualifier_(qualifier), peer_(request.peer()), data_(request.private_data()) {}
+    : Pooled(owner),
+      qualifier_(qualifier),
+      peer_(request.peer()),
+      peer_port_(request.peer_port()),
+      data_(request.private_data()) {}
 
 Cr::~Cr() {
     Ep* ep = std::exchange(offered_, {}).get();
@@ -36,7 +40,7 @@ void Cr::offer_new_ep(bool datagram) {
 
 DAT_CR_PARAM Cr::parameters() noexcept {
     return {.remote_ia_address_ptr = peer_.get(),
-            .remote_port_qual = peer_.port(),
+            .remote_port_qual = peer_port_,
             .private_data_size = data_.size(),
             .private_data = data_.data(),
             .local_ep_handle = offered_.handle()};

@@ -37,6 +37,7 @@ private:
     std::unique_ptr<adapter::ConnectionRequest> request_;
     const DAT_CONN_QUAL qualifier_;
     SocketAddress peer_;
+    const std::uint16_t peer_port_;
     PrivateDataCopy data_;
     Use<Ep> offered_;
 };

@@ -168,9 +168,9 @@ void Ep::begin_connection(DAT_EP_STATE pending, const Start& start) {
 void Ep::connect(const SocketAddress& peer, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
                  adapter::PrivateData data) {
     if (!is_free_to_connect()) refuse_in_this_state();
-    const SocketAddress target = peer.with_port(port_of(qualifier, ia().capabilities()));
+    const adapter::Destination target{peer, port_of(qualifier, ia().capabilities())};
     begin_connection(DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, [&] {
-        peer_ = target;
+        peer_ = ia().takes_by_lid(peer) ? peer : target.socket();
         peer_qualifier_ = qualifier;
         log_step({handle(), peer_, peer_qualifier_}, "connecting");
         queue_pair_->connect(target, data, deadline_after(timeout));
@@ -193,7 +193,7 @@ void Ep::accept(adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier,
                 adapter::PrivateData data) {
     begin_connection(DAT_EP_STATE_COMPLETION_PENDING, [&] {
         peer_ = request.peer();
-        peer_qualifier_ = peer_.port();
+        peer_qualifier_ = request.peer_port();
         log_step({handle(), peer_, peer_qualifier_}, "accepting");
         queue_pair_->accept(request, data);
     });

@@ -1,3 +1,4 @@
+#include "base/settings.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/objects/ep.h"
@@ -114,6 +115,13 @@ void ep_common_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_TIM
                        DAT_COUNT size, DAT_PVOID data) {
     const Locked<Ep> ep(handle);
     const SocketAddress peer = require_peer(address);
+    if (ep->ia().takes_by_lid(peer)) {
+        throw Error(
+            DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED,
+            std::string("the address of a libdaploucm IA has a LID in place of a port. Give "
+                        "dat_ep_common_connect an IP address, or set ") +
+                settings::kUdSockets.name + "=1.");
+    }
     if (peer.port() == 0) throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_MALFORMED);
     ep->connect(peer, peer.port(), timeout, require_attempt(*ep, timeout, size, data, 3));
 }

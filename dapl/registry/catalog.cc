@@ -27,12 +27,18 @@ DAT_PROVIDER_INFO make_info(std::string_view name, Version version, bool thread_
 }
 
 // Empty unless the linked-in provider stands in for the line's library.
-std::optional<AdapterChoice> own_choice(const ConfEntry& entry) {
+std::optional<AdapterChoice> own_choice(const ConfEntry& entry, Version library) {
     switch (kind_of_library(entry.library)) {
         case LibraryKind::dapple:
             return built_in_choice(entry.instance_data);
         case LibraryKind::ofa_rdma_cm:
             return AdapterChoice{AdapterChoice::Kind::ofa_device, entry.instance_data};
+        case LibraryKind::ofa_ud:
+            // OFA DAPL has no such provider for DAT 1.2, whose programs count on IPv4 addresses.
+            if (library != kDat1Version) {
+                return AdapterChoice{AdapterChoice::Kind::ofa_ud, entry.instance_data};
+            }
+            [[fallthrough]];
         case LibraryKind::ofa_sockets:
             return AdapterChoice{AdapterChoice::Kind::ofa_sockets, entry.instance_data};
         case LibraryKind::foreign:
@@ -62,7 +68,7 @@ struct Offer {
 // cannot serve: first the added providers with the main file, and then each further file.
 class Ranks {
 public:
-    explicit Ranks(Version library) {
+    explicit Ranks(Version library) : library_(library) {
         for (ConfPath& file : find_conf_files()) {
             if (file.is_main) {
                 main_ = std::move(file);
@@ -87,14 +93,15 @@ public:
     }
 
 private:
-    static void add_lines(const ConfPath& file, std::vector<Offer>& offers) {
+    void add_lines(const ConfPath& file, std::vector<Offer>& offers) const {
         for (const ConfEntry& entry : read_conf_file(file)) {
             if (entry.is_ignored() || (!file.is_main && is_built_in_name(entry.ia_name))) continue;
             offers.push_back({make_info(entry.ia_name, entry.api, entry.thread_safe),
-                              own_choice(entry), entry.library, entry.instance_data});
+                              own_choice(entry, library_), entry.library, entry.instance_data});
         }
     }
 
+    Version library_;
     std::optional<ConfPath> main_;
     std::vector<ConfPath> further_;
 };

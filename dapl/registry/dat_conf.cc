@@ -206,7 +206,8 @@ LibraryKind kind_of_library(std::string_view library) {
     const std::string_view stem = library.substr(0, library.find(".so"));
     if (stem == "libdapple") return LibraryKind::dapple;
     if (stem == "libdaplofa" || stem == "libdaplcma") return LibraryKind::ofa_rdma_cm;
-    for (const char* name : {"libdaploscm", "libdaplscm", "libdaploucm", "libdaplomcm"}) {
+    if (stem == "libdaploucm") return LibraryKind::ofa_ud;
+    for (const char* name : {"libdaploscm", "libdaplscm", "libdaplomcm"}) {
         if (stem == name) return LibraryKind::ofa_sockets;
     }
     return LibraryKind::foreign;

@@ -34,7 +34,7 @@ struct ConfEntry {
 };
 
 // Dapple stands in for every kind of library but the last.
-enum class LibraryKind { dapple, ofa_rdma_cm, ofa_sockets, foreign };
+enum class LibraryKind { dapple, ofa_rdma_cm, ofa_sockets, ofa_ud, foreign };
 
 LibraryKind kind_of_library(std::string_view library);
 

@@ -218,8 +218,9 @@ adapter::DatagramPeer DatagramQueuePair::open_route(ChannelNumber number, Wiring
             accepted_here};
 }
 
-void DatagramQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+void DatagramQueuePair::connect(const adapter::Destination& destination, adapter::PrivateData data,
                                 Deadline deadline) {
+    const SocketAddress peer = destination.socket();
     if (!peer.is_local()) {
         config().observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         return;

@@ -59,7 +59,8 @@ public:
     DAT_RETURN post(const adapter::Receive& receive) noexcept override;
     void await_credit() noexcept override {}
     RemoteKey bind(const adapter::Bind& bind) override;
-    void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
+    void connect(const adapter::Destination& destination, adapter::PrivateData data,
+                 Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool /*graceful*/) noexcept override {}
     void on_receive_posted() noexcept override {}  // what found no receive was dropped

@@ -4,9 +4,11 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//verbs_adapter:__pkg__",
+        "//verbs_adapter/handshake:__pkg__",
         "//verbs_adapter/queues:__pkg__",
         "//verbs_adapter/rdma_cm:__pkg__",
         "//verbs_adapter/socket_cm:__pkg__",
+        "//verbs_adapter/ud_cm:__pkg__",
     ],
     deps = [
         "//adapter",

@@ -29,6 +29,9 @@ public:
     // Says that the hardware queue pair now takes receives.
     virtual void start_receiving() noexcept = 0;
     virtual bool has_unfinished_requests() noexcept = 0;
+    // Sends what the peer's device answers by itself. If that goes unanswered, the connection
+    // breaks.
+    virtual void probe() noexcept = 0;
 
     virtual void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept = 0;
     // `event` is a DAT_CONNECTION_EVENT_*. This destroys the Connection, so `data` lies outside it.
@@ -42,6 +45,7 @@ protected:
 struct DatagramRoute {
     ibv_ah_attr path;
     std::uint32_t queue;
+    std::uint32_t key;  // its Q_Key
     SocketAddress address;
     bool accepted_here;
 };
@@ -75,12 +79,14 @@ class ConnectionManager : NonMovable {
 public:
     virtual ~ConnectionManager() = default;
 
+    virtual SocketAddress address() const noexcept = 0;  // the IA's
     virtual PrivateDataLimits private_data_limits() const noexcept = 0;
     virtual bool qualifiers_wrap() const noexcept { return false; }  // see Capabilities
     virtual std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
                                                       adapter::ListenerObserver& observer) = 0;
 
-    virtual std::unique_ptr<Connection> connect(Terminal& terminal, const SocketAddress& peer,
+    virtual std::unique_ptr<Connection> connect(Terminal& terminal,
+                                                const adapter::Destination& peer,
                                                 adapter::PrivateData data, ReadLimits reads) = 0;
     virtual std::unique_ptr<Connection> accept(Terminal& terminal,
                                                adapter::ConnectionRequest& request,
@@ -88,7 +94,8 @@ public:
 
     // Takes a datagram queue pair from the reset state to the ready one.
     virtual void activate(ibv_qp& datagram_queue_pair) = 0;
-    virtual std::unique_ptr<Connection> ask(DatagramTerminal& terminal, const SocketAddress& peer,
+    virtual std::unique_ptr<Connection> ask(DatagramTerminal& terminal,
+                                            const adapter::Destination& peer,
                                             adapter::PrivateData data, Deadline deadline) = 0;
     virtual std::unique_ptr<Connection> answer(DatagramTerminal& terminal,
                                                adapter::ConnectionRequest& request,

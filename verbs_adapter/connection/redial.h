@@ -15,8 +15,7 @@ namespace dapple::verbs {
 class Redial {
 public:
     // Empty once the patience is spent.
-    std::optional<Clock::duration> next_pause() noexcept {
-        const Deadline now = Clock::now();
+    std::optional<Clock::duration> next_pause(Deadline now = Clock::now()) noexcept {
         if (!patience_ends_) patience_ends_ = now + adapter::kConnectPatience;
         if (now >= *patience_ends_) return std::nullopt;
         return std::min(std::exchange(pause_, 2 * pause_), *patience_ends_ - now);

@@ -6,7 +6,7 @@
 
 namespace dapple::verbs {
 
-// The Q_Key of every datagram queue pair. It is the one that rdma_cm's address exchange expects.
+// The Q_Key that rdma_cm's address exchange expects, which the socket connection manager uses too.
 inline constexpr std::uint32_t kDatagramKey = RDMA_UDP_QKEY;
 
 }  // namespace dapple::verbs

@@ -31,6 +31,11 @@ protected:
     ~NotificationTarget() = default;
 };
 
+// As an SR-IOV function does, since it shares its LID with others.
+inline bool requires_grh(const ibv_port_attr& port) noexcept {
+    return (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+}
+
 // An open port, and the delivery of its events.
 //
 // Each IA opens the device for itself and does not use librdmacm's context, which the whole process
@@ -74,6 +79,11 @@ public:
     std::optional<std::uint16_t> pkey_index(std::uint16_t pkey) const;
     // The port's MTU, or the site's if that is smaller, as an ibv_mtu.
     std::uint8_t usable_mtu(const ibv_port_attr& port) const noexcept;
+
+    // Whether packets are to have a global route header on InfiniBand.
+    bool wants_grh(const ibv_port_attr& port) const noexcept {
+        return requires_grh(port) || site_.global_routing;
+    }
 
     // siw accepts a request to notify of solicited messages alone, and then notifies of none.
     bool tells_solicited() const noexcept { return limits_.vendor_id != kSiwVendor; }

@@ -119,9 +119,10 @@ adapter::RemoteKey Window::key() const noexcept {
     return adapter::RemoteKey{current_ && *current_ ? (*current_)->rkey : 0};
 }
 
-AddressHandle::AddressHandle(std::shared_ptr<ibv_pd> domain, ibv_ah_attr path)
+AddressHandle::AddressHandle(std::shared_ptr<ibv_pd> domain, ibv_ah_attr path, std::uint32_t key)
     : domain_(std::move(domain)),
       hardware_(
-          owned(loaded::ibv_create_ah(domain_.get(), &path), "ibv_create_ah", DAT_RESOURCE_TEP)) {}
+          owned(loaded::ibv_create_ah(domain_.get(), &path), "ibv_create_ah", DAT_RESOURCE_TEP)),
+      key_(key) {}
 
 }  // namespace dapple::verbs

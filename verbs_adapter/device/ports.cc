@@ -8,6 +8,7 @@
 
 #include "base/byte_order.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/quoting.h"
 #include "topology/inventory.h"
 #include "verbs_adapter/device/handles.h"
@@ -92,7 +93,8 @@ void refuse_if(const std::string& obstacle, const PortName& name) {
 
 // All that usable_port() asks of the host. One that uses sockets has no address yet.
 Port reachable_port(const PortName& name) {
-    refuse_if(sysfs::exists(name) ? process_obstacle(!name.wants_sockets) : "it has gone.", name);
+    const bool wants_sockets = name.manager != ManagerKind::rdma_cm;
+    refuse_if(sysfs::exists(name) ? process_obstacle(!wants_sockets) : "it has gone.", name);
     refuse_if(port_obstacle(name), name);
     const auto transport = transport_of(name.device);
     if (!transport) refuse_if("libibverbs has no driver for it. Install ibverbs-providers.", name);
@@ -100,17 +102,27 @@ Port reachable_port(const PortName& name) {
     // Only the kernel can connect an iWARP queue pair.
     const bool can_use_sockets = *transport == IBV_TRANSPORT_IB;
     Port port{name.device, static_cast<std::uint8_t>(name.port), {}};
-    if (!name.wants_sockets || !can_use_sockets) {
+    if (!wants_sockets || !can_use_sockets) {
         refuse_if(library_obstacle(true), name);
         port.addresses = addresses_of(name);
     }
     if (!port.addresses.empty()) return port;
-    if (!can_use_sockets || (name.is_by_interface && !name.wants_sockets)) {
+    if (!can_use_sockets || (name.is_by_interface && !wants_sockets)) {
         refuse_if("it has no IP address. " + how_to_add_an_address(name), name);
     }
     refuse_if(gid_table_obstacle(name), name);
-    port.uses_sockets = true;
+    port.manager = wants_sockets ? name.manager : ManagerKind::sockets;
     return port;
+}
+
+// The UD manager needs none, and a job script may name an interface that its hosts leave bare.
+SocketAddress ip_address_of(const PortName& name) try {
+    return socket_address(name.address);
+} catch (const Error& error) {
+    if (name.manager != ManagerKind::ud) throw;
+    log_problem("warning: %s Until then, only this host can dial the IA by IP address.",
+                error.what());
+    return SocketAddress::loopback();
 }
 
 std::optional<Port> port_if_usable(const PortName& name) {
@@ -147,7 +159,7 @@ std::vector<PortName> usable_ports() {
     std::vector<PortName> without_address;
     for (const PortName& name : all_ports()) {
         if (const auto port = port_if_usable(name)) {
-            (port->uses_sockets ? without_address : ports).push_back(name);
+            (port->uses_sockets() ? without_address : ports).push_back(name);
         }
     }
     std::ranges::sort(ports, {}, rank);
@@ -195,16 +207,16 @@ std::optional<PortName> find_ofa_port(std::string_view instance_data) {
 // IA "dapple" on TCP.
 Port usable_port(const PortName& name) {
     Port port = reachable_port(name);
-    if (port.uses_sockets) {
+    if (port.uses_sockets()) {
         refuse_if(gid_index_obstacle(name), name);
-        port.addresses = {socket_address(name.address)};
+        port.addresses = {ip_address_of(name)};
     }
     return port;
 }
 
 std::string port_caution(const PortName& name) {
     const auto port = port_if_usable(name);
-    if (!port || !port->uses_sockets) return {};
+    if (!port || !port->uses_sockets()) return {};
     return title_of(name) +
            " has no IP address, so it connects through TCP sockets, and only to peers that do "
            "too. " +

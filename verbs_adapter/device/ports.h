@@ -48,8 +48,11 @@ void check_socket_interface();
 struct Port {
     std::string device;
     std::uint8_t number;
-    std::vector<SocketAddress> addresses;  // never empty; the first is the IA's
-    bool uses_sockets = false;             // for connecting, in place of rdma_cm
+    std::vector<SocketAddress> addresses;  // never empty; the first is the IA's IP address
+    // Whether a port is InfiniBand, and so can have ManagerKind::ud, shows only once it is open.
+    ManagerKind manager = ManagerKind::rdma_cm;
+
+    bool uses_sockets() const noexcept { return manager != ManagerKind::rdma_cm; }
 
     // `peer`, or the IA's own address in place of loopback or the wildcard.
     SocketAddress resolve(const SocketAddress& peer) const noexcept;

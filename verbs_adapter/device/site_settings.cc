@@ -34,6 +34,17 @@ SiteSettings SiteSettings::from_environment() {
     site.route.retries = number(kRouteRetries);
     site.type_of_service = number_if_any(kTypeOfService);
 
+    using std::chrono::milliseconds;
+    site.ud.reply_wait = milliseconds(number(kUdReplyWait));
+    site.ud.ready_wait = milliseconds(number(kUdReadyWait));
+    site.ud.sends = number(kUdSends);
+    site.ud.disconnect_wait = milliseconds(number(kUdDisconnectWait));
+    site.ud.disconnect_retries = number(kUdDisconnectRetries);
+    site.ud.time_wait = milliseconds(number(kUdTimeWait));
+    site.ud.queue_depth = number(kUdQueueDepth);
+    site.ud.completion_entries = number(kUdCompletionEntries);
+    site.ud.probe_interval = milliseconds(number(kUdProbeInterval));
+
     site.print_counters = (number(kDebugType) & kDebugCounters) != 0;
     return site;
 }

@@ -33,7 +33,7 @@ ConnectedQueuePair::~ConnectedQueuePair() {
     if (state_ != State::closed) shut_down();
 }
 
-void ConnectedQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+void ConnectedQueuePair::connect(const adapter::Destination& peer, adapter::PrivateData data,
                                  Deadline /*deadline*/) {
     open_.emplace(device_);
     try {
@@ -66,6 +66,11 @@ std::shared_ptr<ibv_qp> ConnectedQueuePair::renew_hardware() {
 void ConnectedQueuePair::start_receiving() noexcept {
     const queues::ReentrantLock lock(domain());
     receives_.start(*hardware_);
+}
+
+void ConnectedQueuePair::probe() noexcept {
+    const queues::ReentrantLock lock(domain());
+    requests_.probe();
 }
 
 // The observer hears first, so that no request's completion can come ahead of its marker.

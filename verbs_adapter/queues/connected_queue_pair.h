@@ -14,7 +14,8 @@ public:
                        const adapter::QueuePairConfig& config);
     ~ConnectedQueuePair() override;
 
-    void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
+    void connect(const adapter::Destination& peer, adapter::PrivateData data,
+                 Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool graceful) noexcept override;
 
@@ -24,6 +25,7 @@ private:
     std::shared_ptr<ibv_qp> renew_hardware() override;
     void start_receiving() noexcept override;
     bool has_unfinished_requests() noexcept override { return load().requests != 0; }
+    void probe() noexcept override;
     void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept override;
     void on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
 

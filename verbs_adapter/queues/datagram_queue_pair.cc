@@ -22,7 +22,7 @@ DatagramQueuePair::~DatagramQueuePair() {
     shut_down();
 }
 
-void DatagramQueuePair::connect(const SocketAddress& peer, adapter::PrivateData data,
+void DatagramQueuePair::connect(const adapter::Destination& peer, adapter::PrivateData data,
                                 Deadline deadline) {
     keep(manager_.ask(*this, peer, data, deadline));
 }
@@ -49,7 +49,7 @@ void DatagramQueuePair::on_found(Connection& exchange, const DatagramRoute& rout
     std::unique_ptr<AddressHandle> handle;
     try {
         const auto& domain = static_cast<const Domain&>(*config_.domain);
-        handle = std::make_unique<AddressHandle>(domain.hardware(), route.path);
+        handle = std::make_unique<AddressHandle>(domain.hardware(), route.path, route.key);
     } catch (const std::exception&) {
         config_.observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         return;

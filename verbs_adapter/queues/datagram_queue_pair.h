@@ -13,7 +13,8 @@ public:
                       const adapter::QueuePairConfig& config);
     ~DatagramQueuePair() override;
 
-    void connect(const SocketAddress& peer, adapter::PrivateData data, Deadline deadline) override;
+    void connect(const adapter::Destination& peer, adapter::PrivateData data,
+                 Deadline deadline) override;
     void accept(adapter::ConnectionRequest& request, adapter::PrivateData data) override;
     void disconnect(bool graceful) noexcept override;
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "adapter/queues/send_queue.h"
-#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/device/memory.h"
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/gather_list.h"
@@ -240,11 +239,12 @@ bool SendQueue::try_post(const adapter::Request& request, const Accepted& accept
             work_.opcode = IBV_WR_SEND_WITH_INV;
             work_.invalidate_rkey = key();
             return;
-        case Operation::send_datagram:
+        case Operation::send_datagram: {
+            const auto& peer = *static_cast<const AddressHandle*>(request.destination);
             work_.opcode = IBV_WR_SEND;
-            work_.wr.ud = {static_cast<const AddressHandle*>(request.destination)->hardware(),
-                           request.destination_queue, kDatagramKey};
+            work_.wr.ud = {peer.hardware(), request.destination_queue, peer.key()};
             return;
+        }
         case Operation::write:
             work_.opcode = IBV_WR_RDMA_WRITE;
             work_.wr.rdma = {request.remote_address, key()};

@@ -15,12 +15,15 @@ namespace {
 constexpr std::uint8_t exactly(std::uint8_t code) noexcept { return 2 << 6 | code; }
 
 ibv_path_record record_of(const topology::Path& path, const rdma_ib_addr& ends,
-                          const SiteSettings& site) noexcept {
+                          const SiteSettings& site, bool is_global) noexcept {
+    // The kernel adds a global route header where a record has a hop limit.
     return {
         .dgid = ends.dgid,
         .sgid = ends.sgid,
         .dlid = BigEndian(path.dlid).raw(),
         .slid = BigEndian(path.slid).raw(),
+        .flowlabel_hoplimit = BigEndian<std::uint32_t>(is_global ? site.hop_limit : 0).raw(),
+        .tclass = is_global ? site.traffic_class : std::uint8_t{0},
         .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
         .pkey = ends.pkey,
         .qosclass_sl = BigEndian<std::uint16_t>(site.service_level).raw(),
@@ -45,7 +48,7 @@ std::optional<PathEnds> set_cached_route(rdma_cm_id& id, Device& device) {
     // The kernel takes a record only with exactly these flags.
     ibv_path_data data{
         .flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
-        .path = record_of(*path, address, device.site())};
+        .path = record_of(*path, address, device.site(), device.wants_grh(port))};
     if (loaded::rdma_set_option(&id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &data, sizeof data) ==
         0) {
         return ends;

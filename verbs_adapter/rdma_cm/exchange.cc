@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/byte_order.h"
+#include "verbs_adapter/device/datagram_key.h"
 #include "verbs_adapter/rdma_cm/dialer.h"
 #include "verbs_adapter/rdma_cm/messages.h"
 #include "verbs_adapter/rdma_cm/transitions.h"
@@ -71,8 +72,9 @@ private:
         if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
             const auto message = parse_datagram(reply);
             if (!message) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
-            return terminal_.on_found(*this, {event.param.ud.ah_attr, message->queue, peer_, false},
-                                      message->data);
+            return terminal_.on_found(
+                *this, {event.param.ud.ah_attr, message->queue, kDatagramKey, peer_, false},
+                message->data);
         }
         // A positive status is the peer's own word, and a negative one a local errno.
         if (event.event != RDMA_CM_EVENT_UNREACHABLE || event.status < 0) {
@@ -115,7 +117,8 @@ private:
         if (!request_id_ || loaded::rdma_accept(request_id_.get(), &parameters) != 0) {
             return give_up(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR);
         }
-        terminal_.on_found(*this, {path, peer_queue_, peer_, true}, peer_data_.bytes());
+        terminal_.on_found(*this, {path, peer_queue_, kDatagramKey, peer_, true},
+                           peer_data_.bytes());
     }
 
     void on_reply(const rdma_cm_event& /*event*/) noexcept override {

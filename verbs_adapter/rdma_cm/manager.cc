@@ -14,6 +14,10 @@ class Manager final : public ConnectionManager {
 public:
     explicit Manager(Device& device) : channel_(device) { warn_of_ignored_settings(device.site()); }
 
+    SocketAddress address() const noexcept override {
+        return channel_.device().port().addresses.front();
+    }
+
     PrivateDataLimits private_data_limits() const noexcept override {
         return {kConnectBytes, kAcceptBytes, kRejectBytes - kRejectHeaderBytes};
     }
@@ -23,9 +27,9 @@ public:
         return rdma_cm::listen(channel_, port, observer);
     }
 
-    std::unique_ptr<Connection> connect(Terminal& terminal, const SocketAddress& peer,
+    std::unique_ptr<Connection> connect(Terminal& terminal, const adapter::Destination& peer,
                                         adapter::PrivateData data, ReadLimits reads) override {
-        return rdma_cm::connect(channel_, terminal, peer, data, reads);
+        return rdma_cm::connect(channel_, terminal, peer.socket(), data, reads);
     }
 
     std::unique_ptr<Connection> accept(Terminal& terminal, adapter::ConnectionRequest& request,
@@ -37,9 +41,9 @@ public:
         rdma_cm::activate(channel_, datagram_queue_pair);
     }
 
-    std::unique_ptr<Connection> ask(DatagramTerminal& terminal, const SocketAddress& peer,
+    std::unique_ptr<Connection> ask(DatagramTerminal& terminal, const adapter::Destination& peer,
                                     adapter::PrivateData data, Deadline deadline) override {
-        return rdma_cm::ask(channel_, terminal, peer, data, deadline);
+        return rdma_cm::ask(channel_, terminal, peer.socket(), data, deadline);
     }
 
     std::unique_ptr<Connection> answer(DatagramTerminal& terminal,

@@ -1,6 +1,6 @@
 load("//bazel:units.bzl", "cc_library", "cc_test")
 
-# The connection manager over TCP sockets, with OFA DAPL's messages.
+# Carries the handshake over TCP sockets, as OFA DAPL's socket connection manager does.
 cc_library(
     name = "socket_cm",
     srcs = glob(
@@ -10,11 +10,11 @@ cc_library(
         ],
         exclude = [
             "*_test.cc",
-            "manager.h",
+            "carrier.h",
             "messages*",
         ],
     ),
-    hdrs = ["manager.h"],
+    hdrs = ["carrier.h"],
     visibility = ["//verbs_adapter:__pkg__"],
     deps = [
         ":messages",
@@ -22,6 +22,7 @@ cc_library(
         "//base",
         "//verbs_adapter/connection",
         "//verbs_adapter/device",
+        "//verbs_adapter/handshake:carrier",
     ],
 )
 
@@ -30,7 +31,10 @@ cc_library(
     name = "messages",
     srcs = ["messages.cc"],
     hdrs = ["messages.h"],
-    deps = ["//base"],
+    deps = [
+        "//base",
+        "//verbs_adapter/handshake:carrier",
+    ],
 )
 
 cc_library(

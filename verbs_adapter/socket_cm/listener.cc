@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/acceptor.h"
-#include "verbs_adapter/device/datagram_key.h"
+#include "verbs_adapter/socket_cm/dialogues.h"
 
 namespace dapple::verbs::socket_cm {
 namespace {
@@ -35,11 +35,54 @@ Fd listen_at(const SocketAddress& address, std::uint16_t qualifier) {
     throw Error(qualifier == 0 ? DAT_CONN_QUAL_UNAVAILABLE : DAT_CONN_QUAL_IN_USE);
 }
 
+class Request final : public handshake::Request, Line::Handler {
+public:
+    Request(Reactor& reactor, std::unique_ptr<Line> line, Message message)
+        : reactor_(reactor),
+          peer_(line->peer()),
+          message_(std::move(message)),
+          line_(std::move(line)) {
+        line_->hand_to(*this);
+    }
+    ~Request() override { turn_away(Kind::refusal, {}); }
+
+    SocketAddress peer() const noexcept override { return peer_; }
+    const Message& message() const noexcept override { return message_; }
+    bool is_withdrawn() const noexcept override { return !line_; }
+
+    void reject(adapter::PrivateData data) noexcept override { turn_away(Kind::reject, data); }
+
+    std::unique_ptr<handshake::Dialogue> answer(const Message& reply,
+                                                handshake::Party& party) override {
+        return std::make_unique<Callee>(reactor_, line_, reply, party);
+    }
+
+private:
+    // Before an answer, either means that the peer has given up.
+    void on_message(const Message& /*message*/) noexcept override { line_.reset(); }
+    void on_hangup(int /*error*/) noexcept override { line_.reset(); }
+
+    void turn_away(Kind kind, adapter::PrivateData data) noexcept {
+        const std::unique_ptr<Line> line = std::move(line_);
+        if (!line) return;
+        data = data.first(std::min(data.size(), kMostPrivateBytes));
+        try {
+            line->send({kind, {.datagram = is_datagram()}, {data.begin(), data.end()}});
+        } catch (const std::bad_alloc&) {
+            return;  // the closed socket says no as well
+        }
+    }
+
+    Reactor& reactor_;
+    const SocketAddress peer_;
+    const Message message_;
+    std::unique_ptr<Line> line_;
+};
+
 class Listener final : public adapter::Listener {
 public:
-    Listener(const Wiring& wiring, Fd socket, adapter::ListenerObserver& observer)
-        : wiring_(wiring),
-          reactor_(wiring.device().reactor()),
+    Listener(Reactor& reactor, Fd socket, handshake::RequestObserver& observer)
+        : reactor_(reactor),
           observer_(observer),
           port_(local_address(socket).port() - kPortOffset),
           acceptor_(reactor_, std::move(socket), [this](Fd accepted) {
@@ -50,8 +93,7 @@ public:
     std::uint16_t port() const noexcept override { return port_; }
 
 private:
-    // A caller whose request has yet to come, or waits for the SA. An accept must know its path at
-    // once, so the program hears of the request only afterwards.
+    // A caller whose request has yet to come.
     class Arrival final : Line::Handler {
     public:
         Arrival(Listener& listener, Fd socket)
@@ -66,21 +108,10 @@ private:
 
     private:
         void on_message(const Message& message) noexcept override {
-            if (query_ || message.kind != Kind::request) return leave();
-            try {
-                query_ =
-                    listener_.wiring_.ask_sa(message.sender, [this, message] { pass_on(message); });
-            } catch (const std::bad_alloc&) {
-                return leave();
-            }
-            if (!query_) pass_on(message);
-        }
-        void pass_on(const Message& message) noexcept {
             Listener& listener = listener_;
             std::unique_ptr<Line> line = std::move(line_);
-            const bool has_asked_sa = query_ != nullptr;
             leave();
-            listener.deliver(std::move(line), message, has_asked_sa);
+            if (message.kind == Kind::request) listener.deliver(std::move(line), message);
         }
         void on_hangup(int /*error*/) noexcept override { leave(); }
         void leave() noexcept { listener_.arrivals_.erase(position); }
@@ -88,25 +119,15 @@ private:
         Listener& listener_;
         std::unique_ptr<Line> line_;
         Timer silence_;
-        Wiring::SaQuery query_;
     };
 
-    // A request that is dropped here is refused.
-    void deliver(std::unique_ptr<Line> line, const Message& message, bool has_asked_sa) noexcept {
-        std::unique_ptr<Request> request;
-        try {
-            request = std::make_unique<Request>(std::move(line), message, has_asked_sa);
-        } catch (const std::bad_alloc&) {
-            return;
-        }
-        // OFA DAPL's datagrams have another key, and would vanish without a sign.
-        if (message.sender.datagram && message.sender.datagram_key != kDatagramKey) return;
-        observer_.on_request(std::move(request));
+    void deliver(std::unique_ptr<Line> line, const Message& message) noexcept try {
+        observer_.on_request(std::make_unique<Request>(reactor_, std::move(line), message));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the closed socket refuses
     }
 
-    const Wiring& wiring_;
     Reactor& reactor_;
-    adapter::ListenerObserver& observer_;
+    handshake::RequestObserver& observer_;
     const std::uint16_t port_;
     std::list<Arrival> arrivals_;
     Acceptor acceptor_;
@@ -114,34 +135,10 @@ private:
 
 }  // namespace
 
-Request::Request(std::unique_ptr<Line> line, Message message, bool has_asked_sa)
-    : peer_(line->peer()),
-      message_(std::move(message)),
-      has_asked_sa_(has_asked_sa),
-      line_(std::move(line)) {
-    line_->hand_to(*this);
-}
-
-std::unique_ptr<Line> Request::take_line(Line::Handler& handler) noexcept {
-    if (line_) line_->hand_to(handler);
-    return std::move(line_);
-}
-
-void Request::turn_away(Kind kind, adapter::PrivateData data) noexcept {
-    const std::unique_ptr<Line> line = std::move(line_);
-    if (!line) return;
-    data = data.first(std::min(data.size(), kMostPrivateBytes));
-    try {
-        line->send({kind, {.datagram = is_datagram()}, {data.begin(), data.end()}});
-    } catch (const std::bad_alloc&) {
-        return;  // the closed socket says no as well
-    }
-}
-
-std::unique_ptr<adapter::Listener> listen(const Wiring& wiring, std::uint16_t port,
-                                          adapter::ListenerObserver& observer) {
-    return std::make_unique<Listener>(
-        wiring, listen_at(wiring.device().port().addresses.front(), port), observer);
+std::unique_ptr<adapter::Listener> listen(Reactor& reactor, const SocketAddress& address,
+                                          std::uint16_t port,
+                                          handshake::RequestObserver& observer) {
+    return std::make_unique<Listener>(reactor, listen_at(address, port), observer);
 }
 
 }  // namespace dapple::verbs::socket_cm

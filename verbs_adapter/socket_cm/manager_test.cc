@@ -82,6 +82,7 @@ namespace dapple::test {
 namespace {
 
 using topology::SamplePort;
+using verbs::socket_cm::encode;
 using verbs::socket_cm::Kind;
 using verbs::socket_cm::Message;
 
@@ -277,14 +278,23 @@ TEST_CASE("GIDs: the listener takes one of the caller's family") {
         CHECK(end.attributes.ah_attr.grh.sgid_index == 0);
 }
 
+void write_line(const std::string& library, const std::string& port) {
+    std::ofstream(std::getenv("DAT_OVERRIDE")) << device().name << " u2.0 nonthreadsafe default "
+                                               << library << " dapl.2.0 \"" << port << "\" \"\"\n";
+}
+
+TEST_CASE("dat.conf: on RoCE a libdaploucm line has sockets and an IP address") {
+    const Setting conf("DAT_OVERRIDE", new_file());
+    write_line("libdaploucm.so.2", "rxe0 1");
+    CHECK(address_of(Node()) == kAddress);
+}
+
 TEST_CASE("dat.conf: a line may name the port by its GUID") {
     const std::string guid = topology::guid_text(port_guid());
     // The two managers differ in how much private data they carry.
     const auto private_bytes = [](const std::string& library, const std::string& port) {
         const Setting conf("DAT_OVERRIDE", new_file());
-        std::ofstream(std::getenv("DAT_OVERRIDE"))
-            << device().name << " u2.0 nonthreadsafe default " << library << " dapl.2.0 \"" << port
-            << "\" \"\"\n";
+        write_line(library, port);
         DAT_PROVIDER_ATTR provider{};
         ok(dat_ia_query(Node().ia, nullptr, 0, nullptr, DAT_PROVIDER_FIELD_ALL, &provider));
         return provider.max_private_data_size;

@@ -1,4 +1,4 @@
-#include "verbs_adapter/socket_cm/wiring.h"
+#include "verbs_adapter/handshake/wiring.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,12 +7,9 @@
 
 #include "base/log.h"
 #include "base/settings.h"
-#include "verbs_adapter/device/datagram_key.h"
 
-namespace dapple::verbs::socket_cm {
+namespace dapple::verbs::handshake {
 namespace {
-
-using GidBytes = decltype(End::gid);
 
 // Neither is in the messages, so both are as OFA DAPL has them.
 constexpr std::uint32_t kFirstPacketNumber = 1;
@@ -23,7 +20,7 @@ constexpr std::uint8_t kAckTimer = 20;  // the code for 4.3 s
 // On RoCE a GID is an IP address, and both ends must have the same sort.
 enum class Family : std::uint8_t { ipv4, link_local, ipv6 };
 
-Family family_of(const GidBytes& gid) noexcept {
+Family family_of(const Gid& gid) noexcept {
     const auto address = std::bit_cast<in6_addr>(gid);
     if (IN6_IS_ADDR_V4MAPPED(&address)) return Family::ipv4;
     return IN6_IS_ADDR_LINKLOCAL(&address) ? Family::link_local : Family::ipv6;
@@ -54,18 +51,34 @@ std::uint16_t find_partition(const Device& device) {
 
 }  // namespace
 
-Wiring::Wiring(Device& device)
+Wiring::Wiring(Device& device, std::uint32_t datagram_key)
     : device_(device),
+      datagram_key_(datagram_key),
       gid_index_(settings::number(settings::kGidIndex)),
       partition_index_(find_partition(device)) {}
 
 End Wiring::end_at(std::uint8_t gid_index, const ibv_port_attr& port) const {
     const auto gid = device_.gid_at(gid_index);
     if (!gid) throw_gid_problem("the RDMA port has no GID " + std::to_string(gid_index));
-    return {.lid = port.lid, .gid = std::bit_cast<GidBytes>(*gid), .mtu = device_.usable_mtu(port)};
+    return {.lid = port.lid,
+            .gid = std::bit_cast<Gid>(*gid),
+            .mtu = device_.usable_mtu(port),
+            .wants_grh = !is_roce(port) && device_.wants_grh(port)};
 }
 
 End Wiring::offer() const { return end_at(gid_index_, device_.query_port()); }
+
+ibv_ah_attr Wiring::address_of(const End& peer, bool is_global) const noexcept {
+    const SiteSettings& site = device_.site();
+    return {.grh = {.dgid = std::bit_cast<ibv_gid>(peer.gid),
+                    .sgid_index = gid_index_,
+                    .hop_limit = site.hop_limit,
+                    .traffic_class = site.traffic_class},
+            .dlid = peer.lid,
+            .sl = site.service_level,
+            .is_global = is_global,
+            .port_num = device_.port().number};
+}
 
 // Our own choice if it suits, since both ends usually have the same. Else version 2 of RoCE, which
 // can be routed. A caller with a link-local GID uses its first, at index 0, so we take our first
@@ -75,7 +88,7 @@ std::uint8_t Wiring::gid_index_for(const End& caller, const ibv_port_attr& port)
     const Family family = family_of(caller.gid);
     const auto suits = [&](int index) {
         const auto gid = device_.gid_at(index);
-        return gid && family_of(std::bit_cast<GidBytes>(*gid)) == family;
+        return gid && family_of(std::bit_cast<Gid>(*gid)) == family;
     };
     if (suits(gid_index_)) return gid_index_;
 
@@ -96,15 +109,9 @@ Route Wiring::route_between(std::uint8_t gid_index, const End& peer,
         throw_gid_problem("a peer's GID is of another address family than this port's");
     }
     own.mtu = std::min(own.mtu, peer.mtu != 0 ? peer.mtu : site.mtu.value_or(kVersion8Mtu));
-    return {.own = own,
-            .address = {.grh = {.dgid = std::bit_cast<ibv_gid>(peer.gid),
-                                .sgid_index = gid_index,
-                                .hop_limit = site.hop_limit,
-                                .traffic_class = site.traffic_class},
-                        .dlid = peer.lid,
-                        .sl = site.service_level,
-                        .is_global = is_roce(port) || site.global_routing,
-                        .port_num = device_.port().number}};
+    Route route{own, address_of(peer, is_roce(port) || own.wants_grh || peer.wants_grh)};
+    route.address.grh.sgid_index = gid_index;
+    return route;
 }
 
 // Both queue pairs must have one MTU. This side is the first to know both ports, so it chooses.
@@ -153,7 +160,7 @@ void Wiring::initialize(ibv_qp& queue_pair) const {
                             (has_atomics ? unsigned{IBV_ACCESS_REMOTE_ATOMIC} : 0);
     modify(queue_pair,
            {.qp_state = IBV_QPS_INIT,
-            .qkey = kDatagramKey,
+            .qkey = datagram_key_,
             .qp_access_flags = access,
             .pkey_index = partition_index_,
             .port_num = device_.port().number},
@@ -198,4 +205,4 @@ void Wiring::activate_datagrams(ibv_qp& queue_pair) const {
     modify(queue_pair, {.qp_state = IBV_QPS_RTS}, IBV_QP_STATE | IBV_QP_SQ_PSN);
 }
 
-}  // namespace dapple::verbs::socket_cm
+}  // namespace dapple::verbs::handshake
