@@ -35,6 +35,14 @@ RXE_TESTS = [
     "//verbs_adapter:removal_test",
 ]
 SOCKET_TESTS = ["//test/api:api_test", "//verbs_adapter/socket_cm:manager_test"]
+INFINIBAND_TESTS = [
+    "//test/api:api_test",
+    "//test/dat1:dat1_test",
+    "//test/mpi:mpi_test",
+    "//test/infiniband:infiniband_test",
+]
+# So that a dead peer shows within the tests' 2 s. rxe takes 7 retries to mean for ever.
+QUICK_PROBES = ["DAPPLE_UCM_PROBE_MS=300", "DAPL_ACK_TIMER=14", "DAPL_ACK_RETRY=6"]
 # The tests that an ordinary user runs, with their IAs.
 SOFTWARE_IAS = ["dapple-shm", "dapple-tcp", "dapple"]
 USER_TESTS = {
@@ -80,7 +88,7 @@ def run_quietly(command: list[str], **options: Any) -> subprocess.CompletedProce
 @functools.cache
 def build_once() -> Optional[Path]:
     """Builds all that is run outside Bazel. Returns the folder that holds the results."""
-    targets = [*RXE_TESTS, *SOCKET_TESTS, *USER_TESTS, *PROGRAMS]
+    targets = [*RXE_TESTS, *SOCKET_TESTS, *INFINIBAND_TESTS, *USER_TESTS, *PROGRAMS]
     if subprocess.run(["tools/bazel", "build", *targets]).returncode:
         return None
     return Path(subprocess.check_output(["tools/bazel", "info", "bazel-bin"], text=True).strip())
@@ -171,17 +179,33 @@ def user_tests(tally: Tally) -> None:
             report(name, future.result(), tally)
 
 
-def guest_tests(device: str, cpus: int, tally: Tally, sockets: bool = False) -> None:
-    labels = SOCKET_TESTS if sockets else RXE_TESTS if device == "rxe" else GUEST_TESTS
+def on_sockets(_: Path) -> list[str]:
+    conf = os.path.abspath("verbs_adapter/socket_cm/dat.conf")
+    return ["DAT_TEST_IA=rxe-sockets", f"DAT_OVERRIDE={conf}"]
+
+
+def on_infiniband(folder: Path) -> list[str]:
+    conf = os.path.abspath("test/infiniband/dat.conf")
+    rig = folder / "test/infiniband/rig.so"
+    return ["DAT_TEST_IA=rxe-ud", f"DAT_OVERRIDE={conf}", f"LD_PRELOAD={rig}", *QUICK_PROBES]
+
+
+def guest_tests(
+    device: str,
+    labels: list[str],
+    tally: Tally,
+    settings: Optional[Callable[[Path], list[str]]] = None,
+) -> None:
+    """settings gives the tests' variables, in place of the device's built-in IA."""
     if not guest_is_ready(tally, device, len(labels)):
         return
     if not (folder := build(tally)):
         return
+    # With a second CPU, rxe can show a write's last byte before the rest.
+    cpus = 1 if device == "rxe" else 2
     guest = [os.path.abspath("test/guest/run"), "--device", device, "--cpus", str(cpus)]
-    guest += ["--timeout", str(GUEST_SECONDS), "--", "env", f"DAT_TEST_IA=dapple-{device}0-1"]
-    if sockets:
-        conf = os.path.abspath("verbs_adapter/socket_cm/dat.conf")
-        guest[-1:] = ["DAT_TEST_IA=rxe-sockets", f"DAT_OVERRIDE={conf}"]
+    guest += ["--timeout", str(GUEST_SECONDS), "--", "env"]
+    guest += settings(folder) if settings else [f"DAT_TEST_IA=dapple-{device}0-1"]
     runs = [(label, label, [str(folder / path_of(label))]) for label in labels]
     if labels is RXE_TESTS:
         user = os.path.abspath("test/ordinary_user")
@@ -268,13 +292,18 @@ PARTS = {
         "Debian's DAPL programs on dapple-tcp and dapple",
         functools.partial(programs, "tcp* dapple*", None),
     ),
-    # With a second CPU, rxe can show a write's last byte before the rest.
-    "rxe": Part("the API suite on Soft-RoCE", functools.partial(guest_tests, "rxe", 1)),
+    "rxe": Part("the API suite on Soft-RoCE", functools.partial(guest_tests, "rxe", RXE_TESTS)),
     "rxe-sockets": Part(
         "the API suite on Soft-RoCE, with the socket connection manager",
-        functools.partial(guest_tests, "rxe", 1, sockets=True),
+        functools.partial(guest_tests, "rxe", SOCKET_TESTS, settings=on_sockets),
     ),
-    "siw": Part("the API suite on the kernel's iWARP", functools.partial(guest_tests, "siw", 2)),
+    "rxe-ud": Part(
+        "the API suite on Soft-RoCE shown as InfiniBand, with the UD connection manager",
+        functools.partial(guest_tests, "rxe", INFINIBAND_TESTS, settings=on_infiniband),
+    ),
+    "siw": Part(
+        "the API suite on the kernel's iWARP", functools.partial(guest_tests, "siw", GUEST_TESTS)
+    ),
     "rxe-programs": Part(
         "Debian's DAPL programs on Soft-RoCE", functools.partial(programs, "rxe*", "rxe")
     ),

@@ -110,7 +110,7 @@ TEST_CASE_FIXTURE(Strangers, "connect: the address may carry any port, but no ot
     Listener altered = listener;
     altered.address.sa_family = AF_UNIX;
     fails(client.connect(altered), DAT_INVALID_ADDRESS);
-    altered.address.sa_family = AF_INET;
+    altered.address = ip_address_of(far);
     altered.address.sa_data[0] = altered.address.sa_data[1] = 0x11;
     ok(client.connect(altered));
     accept(listener.next_request(), server.handle);

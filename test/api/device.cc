@@ -42,7 +42,8 @@ void add_quirks(Device& result) {
     result.iwarp = is("siw");
     result.checks_by_frame = result.iwarp || is("tcp") || (mixed && two_hosts);
     result.reaches_by_tcp = result.checks_by_frame || mixed;
-    result.qualifiers_wrap = is("sockets");
+    result.addressed_by_lid = is("-ud");
+    result.qualifiers_wrap = is("sockets") || result.addressed_by_lid;
     result.early_send_breaks = is("siw");
     result.tail_may_lead = result.emulated && sysconf(_SC_NPROCESSORS_ONLN) > 1;
     result.vague_errors = is("siw");

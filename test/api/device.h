@@ -25,7 +25,8 @@ struct Device {
     bool iwarp;              // a device on which a send or write completes once it is sent
     bool checks_by_frame;    // a write's first frames may land before a later one is refused
     bool reaches_by_tcp;     // some peers at least, and so has no datagrams
-    bool qualifiers_wrap;    // at 65536, as with the socket connection manager
+    bool qualifiers_wrap;    // at 65536, as with the socket and UD connection managers
+    bool addressed_by_lid;   // in OFA DAPL's form, and each IA has qualifiers of its own
     bool early_send_breaks;  // a send that finds no receive ends the connection
     bool tail_may_lead;      // the kernel's memcpy can run backwards while another CPU looks
     bool vague_errors;       // a fault may be reported only as a flush and a disconnect
@@ -33,6 +34,8 @@ struct Device {
     bool requests_linger;    // the kernel's iWARP cannot withdraw a connection request
     bool lacks_windows;      // the device's driver, in an old rdma-core
     bool windows_overreach;  // the device checks a window's key against its whole region
+
+    sa_family_t family() const { return addressed_by_lid ? AF_INET6 : AF_INET; }
 };
 
 const Device& device();

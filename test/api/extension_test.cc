@@ -430,7 +430,7 @@ TEST_CASE("open query: it gives an IA's attributes and a handle to close") {
     ok(open(device().name));
     CHECK(std::strcmp(attributes.adapter_name, device().limits.adapter_name) == 0);
     CHECK(attributes.max_dto_per_ep == device().limits.max_dto_per_ep);
-    CHECK(attributes.ia_address_ptr->sa_family == AF_INET);
+    CHECK(attributes.ia_address_ptr->sa_family == device().family());
     CHECK(std::strcmp(named_attribute(provider, DAT_IB_ATTR_COUNTERS), "TRUE") == 0);
     ok(dat_ib_close_query(handle));
     fails(dat_ib_close_query(handle), DAT_INVALID_HANDLE);

@@ -303,9 +303,9 @@ DAT_EP_ATTR endpoint_attributes() {
             .max_rdma_write_iov = 4};
 }
 
-Node::Node(bool on_other_host) : on_other_host_(on_other_host) {
+Node::Node(const char* name, bool on_other_host) : on_other_host_(on_other_host) {
     const OnOtherHost visit(on_other_host_);
-    ok(dat_ia_open(device().name, 16, &async, &ia));
+    ok(dat_ia_open(const_cast<char*>(name), 16, &async, &ia));
     DAT_IA_ATTR attributes{};
     ok(dat_ia_query(ia, nullptr, DAT_IA_FIELD_IA_ADDRESS_PTR, &attributes, 0, nullptr));
     address = *attributes.ia_address_ptr;
@@ -424,6 +424,20 @@ DAT_RETURN Node::try_enrol(Region& region, DAT_MEM_TYPE type, DAT_REGION_DESCRIP
                           &region.local_key, &region.remote_key, &size, &start);
 }
 
+void expect_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver,
+                    Where where) {
+    const Region source = from.region_with(99, 200);
+    const Region sink = to.region(200);
+    ok(receiver.receive(sink, 901), where);
+    ok(sender.send(source, 902), where);
+    expect_success(sender.requests, 902, where);
+    expect_success(receiver.receives, 901, where);
+    CALLED_FROM(where);
+    CHECK(sink.holds(99));
+    ok(dat_lmr_free(source.lmr), where);
+    ok(dat_lmr_free(sink.lmr), where);
+}
+
 void Nodes::join(const Endpoint& active, const Endpoint& passive, Where where) const {
     const Listener listener = far.listen();
     ok(active.connect(listener), where);
@@ -435,20 +449,8 @@ void Nodes::join(const Endpoint& active, const Endpoint& passive, Where where) c
 }
 
 void Nodes::expect_traffic(const Endpoint& active, const Endpoint& passive, Where where) {
-    const auto cross = [&](Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver) {
-        const Region source = from.region_with(99, 200);
-        const Region sink = to.region(200);
-        ok(receiver.receive(sink, 901), where);
-        ok(sender.send(source, 902), where);
-        expect_success(sender.requests, 902, where);
-        expect_success(receiver.receives, 901, where);
-        CALLED_FROM(where);
-        CHECK(sink.holds(99));
-        ok(dat_lmr_free(source.lmr), where);
-        ok(dat_lmr_free(sink.lmr), where);
-    };
-    cross(near, active, far, passive);
-    cross(far, passive, near, active);
+    expect_message(near, active, far, passive, where);
+    expect_message(far, passive, near, active, where);
 }
 
 Pair::Pair(const DAT_EP_ATTR& attributes)

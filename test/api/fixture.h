@@ -191,7 +191,8 @@ DAT_EP_ATTR endpoint_attributes();
 class Node {
 public:
     Node() : Node(false) {}
-    explicit Node(bool on_other_host);
+    explicit Node(bool on_other_host) : Node(device().name, on_other_host) {}
+    explicit Node(const char* name, bool on_other_host = false);
     Node(const Node&) = delete;
     ~Node();
 
@@ -227,6 +228,10 @@ private:
     bool on_other_host_;
     std::vector<std::vector<std::uint8_t>> memory_;
 };
+
+// A checked message crosses a connection.
+void expect_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver,
+                    Where where = Where::current());
 
 // Two IAs. Endpoints of `near` connect, and those of `far` accept.
 struct Nodes {

@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Node, "IA: its attributes are those that programs look for") {
     CHECK(query_evd(async).evd_qlen >= 16);
 
     CHECK(attributes.adapter_name[0] != '\0');
-    CHECK(attributes.ia_address_ptr->sa_family == AF_INET);
+    CHECK(attributes.ia_address_ptr->sa_family == device().family());
     CHECK(attributes.extension_supported == DAT_EXTENSION_IB);
     CHECK(attributes.extension_version == 209);
     for (const DAT_COUNT most :

@@ -128,6 +128,11 @@ TEST_CASE("a killed peer gives a connection event and flushes within 2 s, and ha
 }
 
 TEST_CASE("a peer that is killed ends its connection, though its child lives on") {
+    if (device().addressed_by_lid) {
+        std::puts(
+            "SKIP a killed parent: with no socket only its device tells, which its child keeps");
+        return;
+    }
     Node node;
     const Peer peer("parent");
     const Endpoint ep = peer.accept(node);

@@ -13,8 +13,12 @@ TEST_CASE_FIXTURE(Strangers, "PSP: a qualifier has one listener at a time") {
         return dat_psp_create(node.ia, rival.qualifier, evd, DAT_PSP_CONSUMER_FLAG, &rival.psp);
     };
     ok(listen_on(neighbour, rival.evd));
-    const DAT_PSP_HANDLE first = rival.psp;
+    DAT_PSP_HANDLE first = rival.psp;
     fails(listen_on(neighbour, rival.evd), DAT_CONN_QUAL_IN_USE);
+    if (device().addressed_by_lid) {
+        ok(listen_on(far, listener.evd));
+        first = rival.psp;
+    }
     fails(listen_on(far, listener.evd), DAT_CONN_QUAL_IN_USE);
     DAT_RSP_HANDLE rsp = DAT_HANDLE_NULL;
     fails(dat_rsp_create(far.ia, rival.qualifier, server.handle, listener.evd, &rsp),
@@ -134,7 +138,8 @@ TEST_CASE_FIXTURE(Strangers, "RSP: it takes a single request, for its endpoint")
 
 TEST_CASE_FIXTURE(Strangers, "CSP: it listens on a socket address") {
     Listener common = far.vacant_listener();
-    sockaddr_in address = as_ipv4(&far.address);
+    common.address = ip_address_of(far);
+    sockaddr_in address = as_ipv4(&common.address);
     address.sin_port = htons(common.qualifier);
     auto* generic = reinterpret_cast<DAT_SOCK_ADDR*>(&address);
     DAT_COMM comm{AF_UNIX, SOCK_STREAM, 0};

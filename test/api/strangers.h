@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include <bit>
 #include <cstring>
 
 #include "test/api/fixture.h"
@@ -15,7 +16,15 @@ inline sockaddr_in as_ipv4(const DAT_SOCK_ADDR* address) {
     return result;
 }
 
+// An IP address of the node's IA, for a test that sets its port. Loopback means the IA's own.
+inline DAT_SOCK_ADDR ip_address_of(const Node& node) {
+    if (!device().addressed_by_lid) return node.address;
+    return std::bit_cast<DAT_SOCK_ADDR>(sockaddr_in{AF_INET, 0, {htonl(INADDR_LOOPBACK)}});
+}
+
 inline bool same_host(const DAT_SOCK_ADDR* one, const DAT_SOCK_ADDR& other) {
+    if (one != nullptr && device().addressed_by_lid)
+        return std::memcmp(one, &other, sizeof other) == 0;
     return one != nullptr && one->sa_family == AF_INET &&
            as_ipv4(one).sin_addr.s_addr == as_ipv4(&other).sin_addr.s_addr;
 }

@@ -51,6 +51,7 @@ filegroup(
         ":exercise",
         ":hold_disconnect.so",
         ":reject",
+        "//test/infiniband:rig.so",
     ],
     tags = ["manual"],
 )

@@ -63,6 +63,10 @@ WITH_OFA = BASIC | {"reject": REJECT, "dtestx": EXTENDED["dtestx"]}
 WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "reject")}
 WITH_OFA_SCM["dtestcm"] = FEW_CONNECTIONS
 WITH_SCM_SERVER = WITH_OFA_SCM | {"dtestcm": FEW_CONNECTIONS_IN_STEP}
+DATAGRAMS = {"dtestx-ud": EXTENDED["dtestx-ud"]}
+WITH_OFA_UCM = DTEST | {"dtestcm": BASIC["dtestcm"], "dtestx": EXTENDED["dtestx"]} | DATAGRAMS
+# dapltest dials an IP address.
+ON_UCM = WITH_OFA_UCM | {"dapltest-read": BASIC["dapltest-read"]}
 ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
 # rxe cannot register 1 GiB.
 ON_RXE = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 29)}
@@ -108,6 +112,11 @@ CASES = [
         stacks.THIRD_PARTY,
         GUEST_ADDRESS,
     ),
+    *group("rxe-ucm", ON_UCM, stacks.OTHER_UCM_LINE, stacks.OLD_UCM_LINE, GUEST_ADDRESS),
+    *group("rxe-ucm-server", WITH_OFA_UCM, stacks.OFA_UCM, stacks.OLD_UCM_LINE, GUEST_ADDRESS),
+    *group("rxe-ucm-client", WITH_OFA_UCM, stacks.OLD_UCM_LINE, stacks.OFA_UCM, GUEST_ADDRESS),
+    *group("rxe-ucm-grh", DATAGRAMS, stacks.GLOBAL_UCM_LINE, stacks.GLOBAL_UCM_LINE, GUEST_ADDRESS),
+    *group("rxe-scm-lid", DTEST, stacks.OFA_SCM_BY_LID, stacks.SCM_LINE_BY_LID, GUEST_ADDRESS),
     *group("rxe-old-ofa-line", DTEST, stacks.OLD_OFA_LINE, stacks.OLD_OFA_LINE, GUEST_ADDRESS),
     *group("rxe-old-scm-line", DTEST, stacks.OLD_SCM_LINE, stacks.OLD_SCM_LINE, GUEST_ADDRESS),
     # Last, since it adds devices to the guest.
@@ -149,7 +158,7 @@ class Run:
 
     def _start(self, role: str, command: Command, stack: Stack) -> Process:
         folder = self._folder / str(len(self._started))
-        results = self._build.provider.parents[2]
+        results = self._build.results
         arguments = command.line.format(ia=stack.ia, host=self._case.host, bin=results).split()
         if role == "client" and self._case.place == "veth":
             arguments = ["nsenter", f"--net={os.environ['DAT_TEST_OTHER_HOST']}", *arguments]

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Optional
 
@@ -23,6 +23,11 @@ class Build:
     registry: Path
     provider: Path
 
+    @property
+    def results(self) -> Path:
+        """Bazel's folder, which also has the tests' own programs."""
+        return self.provider.parents[2]
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -35,6 +40,9 @@ class Stack:
     # Where Dapple's TCP goes, and whether it asks for CRCs.
     interface: str = "lo"
     crc: bool = False
+    # With a LID, the guest's port is shown as InfiniBand's.
+    lid: Optional[int] = None
+    requires_grh: bool = False
 
     def environment(self, build: Build, folder: Path) -> dict[str, str]:
         """Lays out the libraries and dat.conf in folder."""
@@ -48,6 +56,9 @@ class Stack:
         env["DAPPLE_TCP_INTERFACE"] = self.interface
         if self.crc:
             env["DAPPLE_TCP_CRC"] = "1"
+        if self.lid:
+            env["LD_PRELOAD"] = str(build.results / "test/infiniband/rig.so")
+            env |= {"DAT_TEST_LID": str(self.lid), "DAT_TEST_GRH": str(int(self.requires_grh))}
         if self.our_registry:
             (folder / REGISTRY).symlink_to(build.registry)
         if self.our_registry or self.provider == PROVIDER:
@@ -102,3 +113,10 @@ THIRD_PARTY = Stack(CONF_IA, True, (RENAMED_PROVIDER, "rdma0 0"), RENAMED_PROVID
 OLD_OFA_LINE = old_line("rdma0")
 OLD_SCM_LINE = Stack(CONF_IA, True, ("libdaploscm.so.2", "rxe0 1"))
 OFA_SCM = Stack(CONF_IA, False, OLD_SCM_LINE.conf, "libdaploscm.so.2")
+OLD_UCM_LINE = Stack(CONF_IA, True, ("libdaploucm.so.2", "rxe0 1"), lid=7)
+OFA_UCM = Stack(CONF_IA, False, OLD_UCM_LINE.conf, "libdaploucm.so.2", lid=8)
+OTHER_UCM_LINE = replace(OLD_UCM_LINE, lid=8)
+# The programs do not pass on a GID, so with a global route both ends are on one port.
+GLOBAL_UCM_LINE = replace(OLD_UCM_LINE, requires_grh=True)
+SCM_LINE_BY_LID = replace(OLD_SCM_LINE, lid=7)
+OFA_SCM_BY_LID = replace(OFA_SCM, lid=8)
