@@ -20,6 +20,11 @@ cc_library(
         "cache_writer.cc",
         "fabric.cc",
         "routes.cc",
+        "text_lines.cc",
+        "text_lines.h",
+        "text_reader.cc",
+        "text_sketch.cc",
+        "text_sketch.h",
     ],
     hdrs = [
         "address.h",
@@ -32,6 +37,7 @@ cc_library(
         "path.h",
         "resident.h",
         "routes.h",
+        "text_reader.h",
     ],
     deps = ["//base"],
 )
@@ -80,6 +86,7 @@ cc_test(
         "path_finder_test.cc",
         "routes_test.cc",
         "scratch.h",
+        "text_test.cc",
     ],
     # Optimising doctest's macros takes far longer than running them.
     copts = ["-O0"],

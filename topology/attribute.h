@@ -48,6 +48,9 @@ inline constexpr Field kType{16, 8};
 inline constexpr Field kPortCount{24, 8};
 inline constexpr Field kSystemGuid{32, 64};
 inline constexpr Field kNodeGuid{96, 64};
+inline constexpr Field kPortGuid{160, 64};
+inline constexpr Field kDevice{240, 16};
+inline constexpr Field kVendor{296, 24};
 }  // namespace node_info
 
 namespace port_info {

@@ -71,6 +71,16 @@ void write_fat_tree(unsigned radix, const std::string& file) {
     });
 }
 
+std::string write_text(const std::string& cache) {
+    const std::string file = cache + ".txt";
+    in_child([&] {
+        ::dup2(::open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDOUT_FILENO);
+        ::execl("/usr/sbin/ibnetdiscover", "ibnetdiscover", "--load-cache", cache.c_str(), nullptr);
+        throw_errno("ibnetdiscover");
+    });
+    return file;
+}
+
 Cost run_ibnd_load(const std::string& file) {
     return in_child([&] { require(::ibnd_load_fabric(file.c_str(), 0) != nullptr, "loading"); });
 }
@@ -136,7 +146,11 @@ bool run(const char* dapple) {
     const std::string small = folder / "small";
     write_fat_tree(kLargeRadix, large);
     write_fat_tree(kSmallRadix, small);
+    const std::string large_text = write_text(large);
+    const std::string small_text = write_text(small);
 
+    Samples text;
+    Samples text_small;
     Samples theirs;
     Samples ours;
     Samples ours_small;
@@ -145,6 +159,8 @@ bool run(const char* dapple) {
         theirs.add(run_ibnd_load(large));
         ours.add(run_topo_path(dapple, large, kLargeRadix));
         ours_small.add(run_topo_path(dapple, small, kSmallRadix));
+        text.add(run_topo_path(dapple, large_text, kLargeRadix));
+        text_small.add(run_topo_path(dapple, small_text, kSmallRadix));
         lookups.add(run_lookups(large, kLargeRadix));
     }
 
@@ -164,8 +180,11 @@ bool run(const char* dapple) {
     row("`dapple topo path`, the whole process", ours.median_seconds() * 1e3, "ms");
     goal("The second as a share of the first", ours.median_ratio_to(theirs) * 100, "%", 5);
     goal("Its peak memory", ours.peak_megabytes(), "MB", 32);
-    goal(against_small.c_str(), ours.median_ratio_to(ours_small), "times",
-         1.0 * hosts_of(kLargeRadix) / hosts_of(kSmallRadix));
+    const double linear = 1.0 * hosts_of(kLargeRadix) / hosts_of(kSmallRadix);
+    goal(against_small.c_str(), ours.median_ratio_to(ours_small), "times", linear);
+    row("The same from `ibnetdiscover`'s text", text.median_seconds() * 1e3, "ms");
+    row("Its peak memory", text.peak_megabytes(), "MB");
+    goal(against_small.c_str(), text.median_ratio_to(text_small), "times", linear);
     goal("A warm lookup between random hosts", lookups.median_seconds() * 1e9, "ns", 999);
     goal("Peak memory with lookups from every host", lookups.peak_megabytes(), "MB", 32);
     return all_met;

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "topology/fabric.h"
 
-// The file that `ibnetdiscover --cache` writes.
+// The file that `ibnetdiscover --cache` writes. A text topology may stand in for one.
 namespace dapple::topology {
 
 // What the reader left out of a cache whose discovery did not finish.
@@ -30,7 +30,7 @@ struct Cache {
     Skipped skipped;
 };
 
-// The message gives the cause and its offset.
+// The message gives the cause and its offset, or in a text its line.
 class DamagedCache : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -41,6 +41,9 @@ Cache read_cache(const Fd& file);
 
 // The same, but warns of what was skipped, and names the file in any exception.
 Cache load_cache(const std::string& file);
+
+// Whether the file exists, and begins as a cache does.
+bool is_cache(const std::string& file);
 
 std::string encode_cache(const Fabric& fabric);
 

@@ -1,4 +1,4 @@
-// A libFuzzer target: scripts/fuzz //topology:cache_fuzz SECONDS
+// A libFuzzer target, for caches and for text: scripts/fuzz //topology:cache_fuzz SECONDS
 
 #include <sys/mman.h>
 
@@ -37,8 +37,8 @@ void check_paths(const Fabric& fabric) {
             const auto path = routes.path(source, destination);
             if (!path) continue;
             require(path->hops <= fabric.nodes.size() + 1);
-            require(mtu_bytes(path->mtu_code) == path->mtu_bytes);
-            require(rate_mbps(path->rate_code) == path->rate_mbps);
+            require((path->mtu_code != 0 ? mtu_bytes(path->mtu_code) : 0) == path->mtu_bytes);
+            require((path->rate_code != 0 ? rate_mbps(path->rate_code) : 0) == path->rate_mbps);
         }
     }
 }
@@ -48,7 +48,8 @@ void check(std::string_view bytes) {
     try {
         fabric = read_bytes(bytes).fabric;
     } catch (const DamagedCache& error) {
-        require(std::string_view(error.what()).find("offset") != std::string_view::npos);
+        const std::string_view message = error.what();
+        require(message.find("offset") != message.npos || message.find("line") != message.npos);
         return;
     }
     // Whatever was kept is consistent, so it survives another trip whole.

@@ -6,11 +6,13 @@
 #include <cstring>
 
 #include "base/log.h"
+#include "base/plain_text.h"
 #include "base/quoting.h"
 #include "topology/cache.h"
 #include "topology/cache_format.h"
 #include "topology/guid_index.h"
 #include "topology/resident.h"
+#include "topology/text_reader.h"
 
 namespace dapple::topology {
 namespace {
@@ -31,6 +33,11 @@ constexpr std::uint64_t kMostPorts = kMostNodes * UINT8_MAX;
 
 [[noreturn]] void duplicate_port(Guid guid, unsigned number, std::uint64_t offset) {
     damaged("duplicate port " + to_string(number) + " of " + guid_text(guid), offset);
+}
+
+// Without O_NONBLOCK, a FIFO would hold us up before we could refuse it.
+Fd open_to_read(const std::string& file) {
+    return Fd(checked(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "open"));
 }
 
 // Records through a small buffer. A mapping would raise SIGBUS if somebody shortened the file.
@@ -59,6 +66,16 @@ public:
         return record;
     }
 
+    std::string take_rest() {
+        std::string rest;
+        rest.reserve(size_);
+        for (; !ahead_.empty() && offset_ < size_; refill()) {
+            rest += ahead_;
+            offset_ += ahead_.size();
+        }
+        return rest;
+    }
+
 private:
     void refill() {
         std::size_t filled = 0;
@@ -78,17 +95,18 @@ private:
     std::string_view ahead_;
 };
 
-bool is_ibnetdiscover_text(std::string_view start) {
-    const auto has = [&](std::string_view mark) { return start.find(mark) != start.npos; };
-    return !has({"\0", 1}) && (has("# Topology file") || has("switchguid=") || has("caguid=") ||
-                               has("Switch\t") || has("Ca\t"));
+// Even one that was cut short within its magic number.
+bool begins_as_cache(std::string_view start) {
+    const format::Little magic(format::kMagic);
+    const std::string_view whole(reinterpret_cast<const char*>(&magic), sizeof magic);
+    return whole.starts_with(start.substr(0, whole.size()));
 }
 
 // Nodes list their ports before any port's record comes, so each record is read straight into its
 // final place. The places that stay vacant are closed up at the end.
 class Reader {
 public:
-    explicit Reader(const Fd& file) : input_(file) {}
+    explicit Reader(Input& input) : input_(input) {}
 
     Cache read() && {
         const Header header = read_header();
@@ -117,13 +135,7 @@ private:
     static constexpr std::size_t kBatch = 32;
 
     Header read_header() {
-        if (is_ibnetdiscover_text(input_.ahead())) {
-            damaged(
-                "it is ibnetdiscover's text output; 'ibnetdiscover --cache FILE' writes a cache",
-                0);
-        }
         const auto header = input_.take<Header>("the header");
-        if (header.magic != format::kMagic) damaged("wrong magic number, so not a cache", 0);
         if (header.version != format::kVersion) {
             damaged("unknown version " + to_string(header.version), offsetof(Header, version));
         }
@@ -294,7 +306,7 @@ private:
         }
     }
 
-    Input input_;
+    Input& input_;
     Fabric fabric_;
     Skipped skipped_;
     std::vector<Claim> claims_;  // this and the next are by place in `fabric_.ports`
@@ -318,14 +330,39 @@ std::string Skipped::summary() const {
     return text;
 }
 
-Cache read_cache(const Fd& file) { return Reader(file).read(); }
+Cache read_cache(const Fd& file) {
+    Input input(file);
+    const std::string_view start = input.ahead();
+    if (start.empty()) damaged("truncated: it is empty", 0);
+    if (begins_as_cache(start)) return Reader(input).read();
+    if (is_utf16(start)) {
+        damaged("wrong magic number, so not a cache; if it is text in UTF-16, save it as UTF-8", 0);
+    }
+    if (const std::size_t zero = start.find('\0'); zero != start.npos) {
+        damaged("wrong magic number, so not a cache, and byte " + to_string(zero) +
+                    " is zero, so not text",
+                0);
+    }
+    if (input.size() > kMostTextBytes) {
+        damaged("it is not a cache, and is larger than " + to_string(kMostTextBytes >> 20) +
+                    " MiB, the limit for text",
+                kMostTextBytes);
+    }
+    return read_text(input.take_rest());
+}
+
+bool is_cache(const std::string& file) try {
+    const Fd opened = open_to_read(file);
+    const Input input(opened);
+    return begins_as_cache(input.ahead());
+} catch (const std::runtime_error&) {
+    return false;
+}
 
 Cache load_cache(const std::string& file) {
     const std::string title = "fabric cache " + quoted_text(file);
     try {
-        // Without O_NONBLOCK, a FIFO would hold us up before we could refuse it.
-        Cache cache = read_cache(
-            Fd(checked(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "open")));
+        Cache cache = read_cache(open_to_read(file));
         if (cache.skipped.any()) {
             log_problem("warning: %s is incomplete; skipped %s. Run the discovery again.",
                         title.c_str(), cache.skipped.summary().c_str());

@@ -174,10 +174,6 @@ TEST_CASE_FIXTURE(Image, "damage is refused with its cause and offset") {
         header().origin = 0xbad;
         check_refused("missing origin node", 16);
     }
-    SUBCASE("text") {
-        bytes = "#\n# Topology file: generated on Monday\n#\n";
-        check_refused("ibnetdiscover --cache FILE", 0);
-    }
 }
 
 TEST_CASE_FIXTURE(Image, "a cache cut short anywhere is refused") {

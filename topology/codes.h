@@ -73,6 +73,9 @@ struct LinkModes {
         return {widths & other.widths, speeds & other.speeds};
     }
 
+    // A text topology may not tell.
+    constexpr bool is_known() const { return widths != 0 && speeds != 0; }
+
     // The best of each.
     constexpr const Width& width() const { return best(kWidths, widths); }
     constexpr const Speed& speed() const { return best(kSpeeds, speeds); }

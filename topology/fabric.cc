@@ -26,9 +26,19 @@ LinkModes modes(const Fabric& fabric, const Port& port) {
 }  // namespace
 
 unsigned Port::mtu() const {
+    if (info.get(kMtuCap) == 0 && info.get(kNeighborMtu) == 0) return 0;
     const unsigned own = mtu_bytes(info.get(kMtuCap));
     const unsigned neighbor = info.get(kNeighborMtu);
     return number != 0 && is_mtu_code(neighbor) ? std::min(own, mtu_bytes(neighbor)) : own;
+}
+
+void Port::set_active_modes(LinkModes modes) {
+    if (!modes.is_known()) return;
+    const unsigned extended = modes.speed().bit >> kExtendedSpeedShift;
+    info.set(kWidthActive, modes.width().bit);
+    // At an extended speed, the older field says QDR.
+    info.set(kSpeedActive, extended != 0 ? kSpeeds[2].bit : modes.speed().bit);
+    info.set(kExtendedSpeedActive, extended);
 }
 
 LinkModes Fabric::active_modes(const Port& port) const {

@@ -54,7 +54,8 @@ struct Port {
     Attribute info;
 
     PortState state() const { return static_cast<PortState>(info.get(port_info::kState)); }
-    unsigned mtu() const;
+    unsigned mtu() const;  // 0 if it is unknown
+    void set_active_modes(LinkModes modes);
 
     bool operator==(const Port&) const = default;
 };

@@ -7,7 +7,7 @@
 namespace dapple::topology {
 
 // What a connection between two ports may use. The codes are a PathRecord's, and so are also
-// values of `ibv_mtu` and `ibv_rate`.
+// values of `ibv_mtu` and `ibv_rate`. What a text topology does not tell is 0.
 struct Path {
     static constexpr std::uint16_t kDefaultPartition = 0xffff;
 

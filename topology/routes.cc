@@ -59,7 +59,8 @@ std::vector<Routes::Side> Routes::add_switches(const Fabric& fabric) {
         const Index at_switch = node.is_switch() ? switches_.size() : kNone;
         if (node.is_switch()) switches_.emplace_back().links.reserve(node.ports_found);
         for (const Port& port : fabric.ports_of(node)) {
-            const Stretch own{fabric.active_modes(port).rate_mbps(),
+            const LinkModes modes = fabric.active_modes(port);
+            const Stretch own{modes.is_known() ? modes.rate_mbps() : 0,
                               static_cast<std::uint16_t>(port.mtu())};
             sides.push_back({own, is_active(port) ? port.remote : kNone, at_switch});
         }
@@ -105,7 +106,8 @@ std::optional<Routes::End> Routes::by_gid(Gid gid) const {
     const Index index = station_of_guid_.find({gid.guid});
     if (index == kNone) return std::nullopt;
     const Station& station = stations_[index];
-    if (gid.prefix != Gid::kLinkLocal && gid.prefix != station.prefix) return std::nullopt;
+    const bool may_differ = gid.prefix == Gid::kLinkLocal || station.prefix == 0;
+    if (!may_differ && gid.prefix != station.prefix) return std::nullopt;
     return End{index, station.lid};
 }
 
@@ -117,8 +119,8 @@ std::optional<Path> Routes::path(End source, End destination) {
                 .hops = route->hops,
                 .mtu_bytes = route->mtu,
                 .rate_mbps = route->rate_mbps,
-                .mtu_code = mtu_code(route->mtu),
-                .rate_code = rate_code(route->rate_mbps),
+                .mtu_code = route->mtu != 0 ? mtu_code(route->mtu) : std::uint8_t{0},
+                .rate_code = route->rate_mbps != 0 ? rate_code(route->rate_mbps) : std::uint8_t{0},
                 .packet_lifetime =
                     route->hops == 0 ? std::uint8_t{0} : stations_[source.station].packet_lifetime};
 }

@@ -35,7 +35,8 @@ public:
     std::optional<Path> path(End source, End destination);
 
 private:
-    // A stretch of a route, or the worst of several that are equally long.
+    // A stretch of a route, or the worst of several that are equally long. What is unknown is 0,
+    // and so stays unknown.
     struct Stretch {
         std::uint32_t rate_mbps = UINT32_MAX;
         std::uint16_t mtu = UINT16_MAX;
@@ -56,9 +57,9 @@ private:
     };
 
     struct Station {
-        std::uint64_t prefix;
-        Stretch own;     // the port alone
-        Stretch access;  // the port and its link, if it has one
+        std::uint64_t prefix;  // 0 if it is unknown
+        Stretch own;           // the port alone
+        Stretch access;        // the port and its link, if it has one
         Index port;
         Index to_switch = kNone;
         Index to_port = kNone;  // another station's, if two adapters share a cable

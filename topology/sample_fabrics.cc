@@ -21,17 +21,13 @@ void configure(Port& port, const SampleLink& link) {
     if (width == kWidths.end() || speed == kSpeeds.end()) {
         throw std::invalid_argument("no link has that width and speed");
     }
-    const unsigned extended = speed->bit >> kExtendedSpeedShift;
-    for (const Field field : {kWidthSupported, kWidthEnabled, kWidthActive}) {
-        port.info.set(field, width->bit);
-    }
-    // At an extended speed, the older fields say QDR.
-    for (const Field field : {kSpeedSupported, kSpeedEnabled, kSpeedActive}) {
-        port.info.set(field, extended != 0 ? kSpeeds[2].bit : speed->bit);
-    }
-    for (const Field field :
-         {kExtendedSpeedSupported, kExtendedSpeedEnabled, kExtendedSpeedActive}) {
-        port.info.set(field, extended);
+    port.set_active_modes({width->bit, speed->bit});
+    for (const auto& [active, supported, enabled] :
+         {std::array{kWidthActive, kWidthSupported, kWidthEnabled},
+          {kSpeedActive, kSpeedSupported, kSpeedEnabled},
+          {kExtendedSpeedActive, kExtendedSpeedSupported, kExtendedSpeedEnabled}}) {
+        port.info.set(supported, port.info.get(active));
+        port.info.set(enabled, port.info.get(active));
     }
     port.info.set(kMtuCap, mtu_code(link.mtu_bytes));
     port.info.set(kNeighborMtu, mtu_code(link.mtu_bytes));
@@ -50,6 +46,7 @@ Index FabricBuilder::add_node(NodeType type, std::string_view name, Guid guid, u
     node.info.set(node_info::kPortCount, ports);
     node.info.set(node_info::kSystemGuid, guid);
     node.info.set(node_info::kNodeGuid, guid);
+    node.info.set(node_info::kPortGuid, guid);
     std::ranges::copy(name.substr(0, node.description.bytes.size()),
                       node.description.bytes.begin());
     return fabric.nodes.size() - 1;

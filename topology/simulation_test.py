@@ -65,6 +65,10 @@ void ibnd_destroy_fabric(ibnd_fabric_t* fabric) {}
 """
 
 
+def records(listing: str) -> list[str]:
+    return sorted(re.sub(r"generated on .*", "", listing).strip().split("\n\n"))
+
+
 class End(NamedTuple):
     name: str
     guid: int
@@ -100,8 +104,8 @@ class FabricTest(unittest.TestCase):
         self.assertEqual(result.returncode, status, result.stdout + result.stderr)
         return result.stdout + (result.stderr if status else "")
 
-    def path(self, source: object, destination: object) -> Any:
-        words = ["--cache", "theirs", "--json", str(source), str(destination)]
+    def path(self, source: object, destination: object, file: str = "theirs") -> Any:
+        words = ["--cache", file, "--json", str(source), str(destination)]
         return json.loads(self.topo("path", *words))
 
     def pairs_below_the_sa(self) -> set[tuple[End, End]]:
@@ -119,6 +123,26 @@ class FabricTest(unittest.TestCase):
             if ours["rate_code"] != theirs["rate_code"]:
                 lower.add((source, destination))
         return lower
+
+    def check_texts(self) -> None:
+        """ibsim's own input, ibnetdiscover's forms, and what rdma-core makes of our conversion."""
+        folder = self.simulator.folder
+        forms = {"plain": [], "grouped": ["-g"], "ports": ["-p"], "full": ["--full"]}
+        for name, flags in forms.items():
+            (folder / name).write_text(self.simulator.run("ibnetdiscover", *flags).stdout)
+        self.topo("convert", "plain", "converted")
+        again = self.simulator.run("ibnetdiscover", "--load-cache", "converted", attached=False)
+        self.assertEqual(records(again.stdout), records((folder / "plain").read_text()))
+
+        census = self.topo("show", "theirs").splitlines()[0]
+        guids = sorted({end.guid for end in self.ends if end.name.startswith("host")})
+        pairs = [(f"{a:#018x}", f"{b:#018x}") for a, b in itertools.product(guids, repeat=2)]
+        expected = [self.path(*pair) | {"mtu": None, "mtu_code": None} for pair in pairs]
+        for name in *forms, "converted", "net":
+            self.assertEqual(self.topo("show", name).splitlines()[0], census, name)
+            unknown = {"slid": None, "dlid": None} if name == "net" else {}
+            for pair, path in zip(pairs, expected):
+                self.assertEqual(self.path(*pair, file=name), path | unknown, name)
 
     def start_probe(self, *patience: int) -> "subprocess.Popen[str]":
         return self.simulator.start("ibsim-run", PROBE, "ask", *map(str, patience), talk=True)
@@ -190,9 +214,8 @@ class FatTree(FabricTest):
         self.assertIn("incomplete: missing port records: 1", report)
         self.assertEqual(report.count("warning:"), 1)
 
-    def test_text_output_is_recognised(self) -> None:
-        (self.simulator.folder / "text").write_text(self.simulator.run("ibnetdiscover").stdout)
-        self.assertIn("ibnetdiscover --cache FILE", self.topo("show", "text", status=1))
+    def test_each_text_gives_the_caches_hops_and_rates(self) -> None:
+        self.check_texts()
 
     def test_the_local_port_is_listed(self) -> None:
         _, guid, lid = self.end("host0")
@@ -229,7 +252,7 @@ class MixedSpeeds(FabricTest):
     def test_rdma_core_and_dapple_read_each_others_caches(self) -> None:
         def as_rdma_core_reads(cache: str) -> list[str]:
             listing = self.simulator.run("ibnetdiscover", "--full", "--load-cache", cache).stdout
-            return sorted(re.sub(r"generated on .*", "", listing).strip().split("\n\n"))
+            return records(listing)
 
         self.topo("discover", "--cache", "ours", attached=True)
         self.simulator.run(PROBE, "copy", "theirs", "copy", attached=False).check_returncode()
@@ -244,6 +267,20 @@ class MixedSpeeds(FabricTest):
             self.assertRegex(shown, rf'{link.lanes}X {link.speed}, MTU \d+, to "{link.other}"')
         refusal = self.topo("discover", "--no-overwrite", "ours", status=1, attached=True)
         self.assertIn("File exists", refusal)
+
+    def test_each_text_gives_the_caches_hops_and_rates(self) -> None:
+        self.check_texts()
+
+    def test_text_says_what_is_unknown_and_is_not_written_over(self) -> None:
+        self.assertEqual(self.topo("path", "--cache", "net", "host0", "host3"),
+                         "LID unknown to LID unknown: hops 3, MTU unknown, 56 Gb/s\n")
+        self.assertIn("LID unknown, 12X HDR, MTU unknown", self.topo("show", "net"))
+        self.assertEqual(self.topo("dot", "net").count(" -- "), len(MIXED))
+        self.assertRegex(self.topo("check", "net", status=1), r'slow: .*"host1".* 1X SDR')
+        before = (self.simulator.folder / "net").read_text()
+        for source in "theirs", "net":
+            self.assertIn("is not a cache", self.topo("convert", source, "net", status=1))
+        self.assertEqual((self.simulator.folder / "net").read_text(), before)
 
     def test_the_check_finds_a_slow_link(self) -> None:
         report = self.topo("check", "theirs", status=1)

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <initializer_list>
 #include <optional>
 #include <utility>
 
+#include "base/plain_text.h"
 #include "base/quoting.h"
 
 namespace dapple::registry {
@@ -17,21 +17,7 @@ constexpr std::size_t kFields = 8;
 constexpr std::size_t kMaxListedProblems = 10;
 constexpr std::size_t kMaxBytesShown = 60;
 
-using Marks = std::initializer_list<std::string_view>;
-
-// The last two are invisible in an editor: the no-break space of text pasted from a web page, and
-// the byte-order mark, which joining two files leaves in the middle.
-const Marks kBlanks = {" ", "\t", "\v", "\f", "\xC2\xA0", "\xEF\xBB\xBF"};
 const Marks kFalseQuotes = {"'", "‘", "’", "“", "”", "„"};
-const Marks kUtf16Marks = {"\xFF\xFE", "\xFE\xFF"};
-
-// The length of the mark that `text` starts with, or 0.
-std::size_t leading(std::string_view text, Marks marks) {
-    for (const std::string_view mark : marks) {
-        if (text.starts_with(mark)) return mark.size();
-    }
-    return 0;
-}
 
 // Not std::tolower, which follows the host program's locale.
 std::string lower_case(std::string text) {
@@ -113,7 +99,7 @@ private:
         }
         std::vector<std::string> fields;
         while (fault_.empty()) {
-            while (const std::size_t blank = leading(rest_, kBlanks)) rest_.remove_prefix(blank);
+            while (const std::size_t blank = leading_blank(rest_)) rest_.remove_prefix(blank);
             if (rest_.empty() || rest_.front() == '#') break;
             fields.push_back(rest_.front() == '"' ? take_quoted() : take_word());
         }
@@ -130,7 +116,7 @@ private:
     std::string take_word() {
         if (leading(rest_, kFalseQuotes) != 0) fail("quote with straight double quotes (\")");
         std::string word;
-        while (!rest_.empty() && leading(rest_, kBlanks) == 0) word += take_letter();
+        while (!rest_.empty() && leading_blank(rest_) == 0) word += take_letter();
         return word;
     }
 
@@ -182,20 +168,6 @@ private:
     std::string_view rest_;
     std::string fault_;
 };
-
-// A line ends with LF, CRLF, CR, or the text.
-std::string_view take_line(std::string_view& text) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(leading(text, {"\r\n", "\r", "\n"}));
-    return line;
-}
-
-// Without a mark, UTF-16 shows in the zero half of its first letter.
-bool is_utf16(std::string_view text) {
-    return leading(text, kUtf16Marks) != 0 ||
-           (text.size() >= 2 && (text[0] == '\0') != (text[1] == '\0'));
-}
 
 DatConf refusal(std::string cause) { return {.problems = {{0, std::move(cause)}}}; }
 

@@ -1,6 +1,7 @@
 // How the socket and UD connection managers address a peer on InfiniBand.
 #include <endian.h>
 
+#include <fstream>
 #include <functional>
 
 #include "test/infiniband/ports.h"
@@ -115,6 +116,33 @@ TEST_CASE("fabric: a path from the cache gives a connection its rate and its MTU
         for (const Port* port : {&near, &far}) {
             CHECK(port->journal().rates == std::vector<int>{IBV_RATE_20_GBPS});
             CHECK(port->journal().mtus == std::vector{IBV_MTU_512});
+        }
+    });
+    CHECK(log.count("hits 1, misses 0, fallbacks 0") == 4);
+    CHECK(log.count("warning") == 0);
+}
+
+TEST_CASE("fabric: a text topology gives the rate, and the live ports the MTU and the LIDs") {
+    const Complaints log;
+    const std::string file = "/tmp/fabric.txt";
+    std::ofstream(file) << R"(
+Switch 2 "hub"
+[1] "near"[1] s=2
+[2] "far"[1] s=2
+caguid=0x0002c90300000006
+Hca 1 "near"
+[1] "hub"[1] s=2
+caguid=0x0002c90300000007
+Hca 1 "far"
+[1] "hub"[2] s=2
+)";
+    with_each_manager([&](const char* ia) {
+        const Settings site{{"DAPPLE_FABRIC_CACHE", file}, {"DAPL_DBG_TYPE", "0x1000"}};
+        Port near(ia, kNear, site), far(ia, kFar, site);
+        connect(near, far);
+        for (const Port* port : {&near, &far}) {
+            CHECK(port->journal().rates == std::vector<int>{IBV_RATE_20_GBPS});
+            CHECK(port->journal().mtus == std::vector{IBV_MTU_1024});
         }
     });
     CHECK(log.count("hits 1, misses 0, fallbacks 0") == 4);

@@ -6,6 +6,7 @@ cc_library(
         "actions.h",
         "check.cc",
         "command.cc",
+        "convert.cc",
         "discover.cc",
         "path.cc",
         "show.cc",

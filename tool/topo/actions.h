@@ -16,6 +16,9 @@ struct Options {
     unsigned retries = 3;
     bool no_overwrite = false;
 
+    // convert
+    std::string text;
+
     // check
     bool fully_cabled = false;
 
@@ -27,6 +30,7 @@ struct Options {
 
 // Each throws if it fails, as check() does once it has listed any faults.
 void discover(const Options& options, std::ostream& out);
+void convert(const Options& options, std::ostream& out);
 void show(const Options& options, std::ostream& out);
 void check(const Options& options, std::ostream& out);
 void dot(const Options& options, std::ostream& out);

@@ -15,6 +15,10 @@ std::uint32_t link_rate(const Fabric& fabric, const Port& port, const Port& peer
     return std::min(fabric.active_modes(port).rate_mbps(), fabric.active_modes(peer).rate_mbps());
 }
 
+bool has_rate(const Fabric& fabric, const Port& port, const Port& peer) {
+    return fabric.active_modes(port).is_known() && fabric.active_modes(peer).is_known();
+}
+
 // Links to hosts and links between switches often differ by design.
 bool joins_switches(const Fabric& fabric, const Port& port, const Port& peer) {
     return fabric.node_of(port).is_switch() && fabric.node_of(peer).is_switch();
@@ -25,7 +29,7 @@ std::uint32_t usual_rate(const Fabric& fabric, bool between_switches) {
     std::map<std::uint32_t, std::size_t, std::greater<>> counts;
     for (const Port& port : fabric.ports) {
         const Port* peer = fabric.peer_of(port);
-        if (peer != nullptr && port.state() == PortState::active &&
+        if (peer != nullptr && port.state() == PortState::active && has_rate(fabric, port, *peer) &&
             joins_switches(fabric, port, *peer) == between_switches) {
             ++counts[link_rate(fabric, port, *peer)];
         }
@@ -85,6 +89,7 @@ private:
                                << state_text(peer.state()) << '\n';
             return;
         }
+        if (!has_rate(fabric_, port, peer)) return;
         const std::uint32_t rate = link_rate(fabric_, port, peer);
         const std::uint32_t usual =
             joins_switches(fabric_, port, peer) ? usual_switch_rate_ : usual_host_rate_;

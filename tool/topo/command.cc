@@ -12,6 +12,7 @@ using cli::Command;
 constexpr const char* kExamples = R"(
   dapple topo discover fabric.cache         as root
   dapple topo check fabric.cache
+  dapple topo convert fabric.txt fabric.cache
   dapple topo path --cache fabric.cache node01 node17
   dapple topo dot fabric.cache | sfdp -Tsvg >fabric.svg)";
 
@@ -19,6 +20,7 @@ class Commands {
 public:
     void add_to(Command topo) {
         add_discover(topo);
+        add_convert(topo);
         add_cache(add_action(topo, "show", "List a cache's nodes, ports and links", show));
         add_cache(add_action(topo, "check", "List slow, down and incomplete links", check))
             .add_flag("--fully-cabled", options_.fully_cabled, "Every port should have a link");
@@ -37,13 +39,17 @@ private:
     }
 
     Command add_cache(Command command, const char* names = "file,--cache") {
-        command.add_option(names, options_.cache, "The fabric cache").required();
+        command
+            .add_option(names, options_.cache,
+                        "The fabric cache, or the text that ibnetdiscover prints")
+            .required();
         return command;
     }
 
     void add_discover(Command topo) {
         const Command command =
-            add_cache(add_action(topo, "discover", "Walk the fabric and write a cache", discover));
+            add_action(topo, "discover", "Walk the fabric and write a cache", discover);
+        command.add_option("file,--cache", options_.cache, "The cache to write").required();
         command.add_option("--device", options_.device, "The device to start from");
         command.add_option("--port", options_.port, "The port to start from");
         command.add_option("--timeout", options_.timeout_ms, "Milliseconds to wait for each reply")
@@ -52,6 +58,15 @@ private:
         command.add_option("--retries", options_.retries, "How often to ask again")
             .range(1U, 100U)
             .show_default();
+        command.add_flag("--no-overwrite", options_.no_overwrite, "Fail if the file exists");
+    }
+
+    void add_convert(Command topo) {
+        const Command command =
+            add_action(topo, "convert", "Write a cache from a text topology", convert);
+        command.add_option("text", options_.text, "What ibnetdiscover printed, or ibsim's input")
+            .required();
+        command.add_option("cache", options_.cache, "The cache to write").required();
         command.add_flag("--no-overwrite", options_.no_overwrite, "Fail if the file exists");
     }
 

@@ -40,7 +40,7 @@ Attribute attribute_at(const void* bytes) {
     return attribute;
 }
 
-Node convert(const ibnd_node_t& node) {
+Node translate(const ibnd_node_t& node) {
     return {.guid = node.guid,
             .type = static_cast<NodeType>(node.type),
             .port_count = static_cast<std::uint8_t>(node.numports),
@@ -52,7 +52,7 @@ Node convert(const ibnd_node_t& node) {
             .description = attribute_at(node.nodedesc)};
 }
 
-Port convert(const ibnd_port_t& port, Index node) {
+Port translate(const ibnd_port_t& port, Index node) {
     return {.guid = port.guid,
             .node = node,
             .lid = port.base_lid,
@@ -77,7 +77,7 @@ PortsByNode ports_of(ibnd_fabric_t& found) {
     return ports;
 }
 
-Fabric convert(ibnd_fabric_t& found) {
+Fabric translate(ibnd_fabric_t& found) {
     PortsByNode ports = ports_of(found);
     Fabric fabric{.max_hops = found.maxhops_discovered};
     std::unordered_map<const ibnd_port_t*, Index> index_of;
@@ -85,11 +85,11 @@ Fabric convert(ibnd_fabric_t& found) {
     for (const ibnd_node_t* each = found.nodes; each != nullptr; each = each->next) {
         const Index index = fabric.nodes.size();
         if (each == found.from_node) fabric.origin = index;
-        Node& node = fabric.nodes.emplace_back(convert(*each));
+        Node& node = fabric.nodes.emplace_back(translate(*each));
         node.first_port = fabric.ports.size();
         for (const auto& [number, port] : ports[each]) {
             index_of[port] = fabric.ports.size();
-            fabric.ports.push_back(convert(*port, index));
+            fabric.ports.push_back(translate(*port, index));
             remotes.push_back(port->remoteport);
             ++node.ports_found;
         }
@@ -132,7 +132,7 @@ void discover(const Options& options, std::ostream& out) {
                                  " failed. It needs the ib_umad module and access to "
                                  "/dev/infiniband/umad*, which usually means root.");
     }
-    const Fabric fabric = convert(*found);
+    const Fabric fabric = translate(*found);
     save_cache(fabric, options.cache, options.no_overwrite ? IfExists::fail : IfExists::replace);
     out << census_text(fabric) << '\n';
 }

@@ -87,14 +87,19 @@ void path(const Options& options, std::ostream& out) {
                                  quoted_text(options.destination) +
                                  ". 'dapple topo check' lists the faults.");
     }
+    const char* unknown = options.json ? "null" : "unknown";
+    const auto text = [&](unsigned value) { return number_text(value, unknown); };
+    const bool has_rate = found->rate_mbps != 0;
     if (options.json) {
-        out << R"({"slid": )" << found->slid << R"(, "dlid": )" << found->dlid << R"(, "hops": )"
-            << found->hops << R"(, "mtu": )" << found->mtu_bytes << R"(, "rate_gbps": )"
-            << gbps_text(found->rate_mbps) << R"(, "mtu_code": )" << +found->mtu_code
-            << R"(, "rate_code": )" << +found->rate_code << "}\n";
+        out << R"({"slid": )" << text(found->slid) << R"(, "dlid": )" << text(found->dlid)
+            << R"(, "hops": )" << found->hops << R"(, "mtu": )" << text(found->mtu_bytes)
+            << R"(, "rate_gbps": )" << (has_rate ? gbps_text(found->rate_mbps) : unknown)
+            << R"(, "mtu_code": )" << text(found->mtu_code) << R"(, "rate_code": )"
+            << text(found->rate_code) << "}\n";
     } else {
-        out << "LID " << found->slid << " to LID " << found->dlid << ": hops " << found->hops
-            << ", MTU " << found->mtu_bytes << ", " << gbps_text(found->rate_mbps) << " Gb/s\n";
+        out << "LID " << text(found->slid) << " to LID " << text(found->dlid) << ": hops "
+            << found->hops << ", MTU " << text(found->mtu_bytes) << ", "
+            << (has_rate ? gbps_text(found->rate_mbps) + " Gb/s" : "rate unknown") << '\n';
     }
 }
 

@@ -15,11 +15,11 @@ using namespace topology;
 void show_port(const Fabric& fabric, const Port& port, std::ostream& out) {
     out << "  port " << +port.number << ": " << state_text(port.state());
     if (fabric.is_end(port)) {
-        out << ", GUID " << guid_text(port.guid) << ", LID " << port.lid;
+        out << ", GUID " << guid_text(port.guid) << ", LID " << number_text(port.lid);
         if (port.lmc != 0) out << ", LMC " << +port.lmc;
     }
     if (port.state() > PortState::down) {
-        out << ", " << modes_text(fabric.active_modes(port)) << ", MTU " << port.mtu();
+        out << ", " << modes_text(fabric.active_modes(port)) << ", MTU " << number_text(port.mtu());
     }
     if (port.remote != kNone) out << ", to " << port_text(fabric, fabric.ports[port.remote]);
     out << '\n';

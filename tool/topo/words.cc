@@ -15,7 +15,12 @@ std::string gbps_text(std::uint32_t mbps) {
 }
 
 std::string modes_text(LinkModes modes) {
+    if (!modes.is_known()) return "rate unknown";
     return to_string(modes.width().lanes) + "X " + modes.speed().name;
+}
+
+std::string number_text(unsigned value, const char* unknown) {
+    return value != 0 ? to_string(value) : unknown;
 }
 
 const char* type_text(NodeType type) {

@@ -11,8 +11,11 @@ namespace dapple::topo {
 // "2.5", "100"
 std::string gbps_text(std::uint32_t mbps);
 
-// "4X EDR"
+// "4X EDR", "rate unknown"
 std::string modes_text(topology::LinkModes modes);
+
+// For a LID, an MTU or a code, of which 0 is unknown.
+std::string number_text(unsigned value, const char* unknown = "unknown");
 
 // "switch", "adapter"
 const char* type_text(topology::NodeType type);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cinttypes>
 #include <map>
@@ -25,8 +26,8 @@ topology::Gid in_host_order(const ibv_gid& gid) noexcept {
 
 const char* contradiction(const topology::Path& path, const ibv_port_attr& port,
                           std::optional<std::uint16_t> peer_lid) noexcept {
-    if (path.slid != port.lid) return "this port has another LID";
-    if (peer_lid && path.dlid != *peer_lid) return "the peer has another LID";
+    if (path.slid != 0 && path.slid != port.lid) return "this port has another LID";
+    if (peer_lid && path.dlid != 0 && path.dlid != *peer_lid) return "the peer has another LID";
     if (path.mtu_code > port.active_mtu) return "this port has a smaller MTU";
     return nullptr;
 }
@@ -65,7 +66,27 @@ std::optional<topology::Path> CachedPaths::find(const PathEnds& ends, const ibv_
     return path;
 }
 
-// This is for sockets, since rdma_cm has the kernel ask. With no cache at all, asking would be the
+// This port's MTU alone may be more than the peer's.
+std::optional<topology::Path> CachedPaths::find_whole(const PathEnds& ends,
+                                                      const ibv_port_attr& port,
+                                                      std::optional<std::uint8_t> mtu) {
+    auto path = find(ends, port, std::nullopt);
+    if (!path) return std::nullopt;
+    if (path->dlid == 0 || path->rate_code == 0 || (path->mtu_code == 0 && !mtu)) {
+        --hits_;
+        ++misses_;
+        return std::nullopt;
+    }
+    if (path->mtu_code == 0) {
+        path->mtu_code = port.active_mtu;
+        path->packet_lifetime = port.subnet_timeout;
+    }
+    path->slid = port.lid;
+    path->mtu_code = std::min(path->mtu_code, mtu.value_or(path->mtu_code));
+    return path;
+}
+
+// This is not for rdma_cm, which has the kernel ask. With no cache at all, asking would be the
 // storm that a cache avoids.
 std::unique_ptr<CachedPaths::SaQuery> CachedPaths::ask_sa(const PathEnds& ends,
                                                           const ibv_port_attr& port,

@@ -39,6 +39,11 @@ public:
                                        std::optional<std::uint16_t> peer_lid,
                                        bool has_asked_sa = false);
 
+    // For rdma_cm, which needs a whole record before it has heard from the peer. What a text
+    // topology lacks comes from this port and from `mtu`, the site's, or else the path is a miss.
+    std::optional<topology::Path> find_whole(const PathEnds& ends, const ibv_port_attr& port,
+                                             std::optional<std::uint8_t> mtu);
+
     // Starts to ask the SA for a path that the cache lacks. Null if there is no need. Once find()
     // knows as much as it will, `on_done` runs on the service thread, and may destroy the query.
     std::unique_ptr<SaQuery> ask_sa(const PathEnds& ends, const ibv_port_attr& port,

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <fstream>
 #include <future>
 #include <string>
 
@@ -95,6 +96,30 @@ struct Rig {
     Reactor reactor;
     CachedPaths paths{&finder, reactor, false};
 };
+
+TEST_CASE_FIXTURE(Rig, "rdma_cm gets a path from a text only if nothing has to be guessed") {
+    CHECK(paths.find_whole(ends_to(kCached), kPort, {}).value().mtu_code == IBV_MTU_1024);
+    CHECK(paths.find_whole(ends_to(kCached), kPort, IBV_MTU_512).value().mtu_code == IBV_MTU_512);
+
+    const std::string file = new_cache();
+    std::ofstream(file) << "CA 0 1 0xa1 4x EDR - SW 9 1 0x90 ( 'here' - 'hub' )\n"
+                           "CA 2 1 0xa2 4x EDR - SW 9 2 0x90 ( 'cached' - 'hub' )\n"
+                           "CA 0 1 0xa3 4x EDR - SW 9 3 0x90 ( 'no LID' - 'hub' )\n"
+                           "SW 9 1 0x90 4x EDR - CA 0 1 0xa1 ( 'hub' - 'here' )\n"
+                           "SW 9 2 0x90 4x EDR - CA 2 1 0xa2 ( 'hub' - 'cached' )\n"
+                           "SW 9 3 0x90 4x EDR - CA 0 1 0xa3 ( 'hub' - 'no LID' )\n";
+    topology::PathFinder text(file);
+    CachedPaths from_text(&text, reactor, false);
+    ibv_port_attr port = kPort;
+    port.active_mtu = IBV_MTU_2048;
+    port.subnet_timeout = 18;
+    CHECK_FALSE(from_text.find_whole(ends_to(kCached), port, {}));
+    CHECK_FALSE(from_text.find_whole(ends_to(kUncached), port, IBV_MTU_4096));
+    const auto path = from_text.find_whole(ends_to(kCached), port, IBV_MTU_4096).value();
+    CHECK(path.slid == kOwnLid);
+    CHECK(path.mtu_code == IBV_MTU_2048);
+    CHECK(path.packet_lifetime == 18);
+}
 
 TEST_CASE_FIXTURE(Rig, "a query holds neither the control lock nor the service thread") {
     CHECK(ask(kCached, [] {}) == nullptr);

@@ -121,7 +121,9 @@ Route Wiring::route_to_caller(const End& caller, bool has_asked_sa) const {
     if (const auto path =
             device_.paths().find(ends_of(route.own, caller), port, caller.lid, has_asked_sa)) {
         // A caller of version 8 would not hear of a smaller one.
-        if (caller.mtu != 0) route.own.mtu = std::min(route.own.mtu, path->mtu_code);
+        if (caller.mtu != 0 && path->mtu_code != 0) {
+            route.own.mtu = std::min(route.own.mtu, path->mtu_code);
+        }
         adopt(*path, route);
     }
     return route;
@@ -148,8 +150,11 @@ Wiring::SaQuery Wiring::ask_sa(const End& peer, std::function<void()> on_done) c
     }
 }
 
+// What the path does not tell is left to the two ports. A rate of 0 is their own.
 void Wiring::adopt(const topology::Path& path, Route& route) const {
-    if (route.own.mtu > path.mtu_code) return device_.paths().note_overruled();
+    if (path.mtu_code != 0 && route.own.mtu > path.mtu_code) {
+        return device_.paths().note_overruled();
+    }
     route.address.static_rate = path.rate_code;
     route.is_cached = true;
 }

@@ -2,8 +2,6 @@
 
 #include <infiniband/sa.h>
 
-#include <algorithm>
-
 #include "base/byte_order.h"
 #include "verbs_adapter/rdma_cm/messages.h"
 #include "verbs_adapter/rdma_core/librdmacm.h"
@@ -27,7 +25,7 @@ ibv_path_record record_of(const topology::Path& path, const rdma_ib_addr& ends,
         .reversible_numpath = IBV_PATH_RECORD_REVERSIBLE | 1,
         .pkey = ends.pkey,
         .qosclass_sl = BigEndian<std::uint16_t>(site.service_level).raw(),
-        .mtu = exactly(std::min(path.mtu_code, site.mtu.value_or(path.mtu_code))),
+        .mtu = exactly(path.mtu_code),
         .rate = exactly(path.rate_code),
         .packetlifetime = exactly(path.packet_lifetime),
     };
@@ -42,7 +40,7 @@ std::optional<PathEnds> set_cached_route(rdma_cm_id& id, Device& device) {
 
     const rdma_ib_addr& address = id.route.addr.addr.ibaddr;
     const PathEnds ends{address.sgid, address.dgid};
-    const auto path = device.paths().find(ends, port, std::nullopt);
+    const auto path = device.paths().find_whole(ends, port, device.site().mtu);
     if (!path) return std::nullopt;
 
     // The kernel takes a record only with exactly these flags.
