@@ -4,7 +4,7 @@ cc_library(
     name = "adapter_choice",
     srcs = ["adapter_choice.cc"],
     hdrs = ["adapter_choice.h"],
-    visibility = ["//tool/inspect:__pkg__"],
+    visibility = ["//tool/inspect:__subpackages__"],
     deps = [
         "//adapter",
         "//base",

@@ -81,7 +81,7 @@ void warn_of_unused_port() {
     const std::string obstacle = verbs::active_port_obstacle();
     // Relaxed: it guards nothing but the message.
     if (obstacle.empty() || warned.test_and_set(std::memory_order_relaxed)) return;
-    log_problem("warning: %s Until then, the IA \"dapple\" uses shared memory and TCP.",
+    log_problem("warning: %s For now the IA \"dapple\" uses shared memory and TCP.",
                 obstacle.c_str());
 }
 
@@ -150,6 +150,11 @@ std::string verbs_library_caution() { return verbs::library_caution(); }
 std::string port_caution(std::string_view built_in_name) {
     const auto port = parse_port_name(built_in_name);
     return port ? verbs::port_caution(*port) : "";
+}
+
+std::string unsuitable_device(std::string_view built_in_name) {
+    const auto port = parse_port_name(built_in_name);
+    return port ? verbs::device_obstacle(*port) : "";
 }
 
 std::vector<std::string> interface_mistakes() {

@@ -48,6 +48,9 @@ std::string locked_memory_caution();
 std::string verbs_library_caution();
 std::string port_caution(std::string_view built_in_name);
 
+// Why the device of that IA can never serve DAT. Empty if it can. Reads only sysfs.
+std::string unsuitable_device(std::string_view built_in_name);
+
 // What opens would say of the settings that name a network interface.
 std::vector<std::string> interface_mistakes();
 

@@ -36,6 +36,7 @@ cc_test(
         ":verbs_adapter",
         "//base",
         "//test/api:fixture",
+        "//verbs_adapter/device",
     ],
 )
 

@@ -86,6 +86,9 @@ adapter::Capabilities capabilities_of(const Device& device, const ConnectionMana
                 {"DAT_IB_GID", grouped_hex(std::as_bytes(std::span(gid.raw)))},
                 {"DAT_IB_PORT_STATUS", port.state == IBV_PORT_ACTIVE ? "ACTIVE" : "DOWN"},
                 {"DAT_IB_PORT_NUMBER", std::to_string(device.port().number)},
+                {"DAPPLE_DRIVER", device.driver().name},
+                {"DAPPLE_CONNECTION_MANAGER", manager.name()},
+                {"DAPPLE_REQUIRES_GRH", requires_grh(port) ? "TRUE" : "FALSE"},
             },
     };
 }

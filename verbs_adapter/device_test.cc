@@ -7,13 +7,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "test/api/fixture.h"
+#include "verbs_adapter/device/drivers.h"
 #include "verbs_adapter/verbs_adapter.h"
 
 namespace {
@@ -21,9 +24,20 @@ namespace {
 // The failures of other drivers, injected in front of the real one.
 bool inline_is_short = false;
 bool windows_are_missing = false;
+bool poses_as_hardware = false;
 // Hardware pins its queues, and the software drivers do not.
 std::uint32_t most_pinned_receives = UINT32_MAX;
 thread_local bool flush_is_lost_here = false;
+
+std::atomic<int> signalled_reads = 0;
+std::atomic<decltype(ibv_context_ops::post_send)> real_post_send = nullptr;
+
+int post_and_count(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+    if (wr->opcode == IBV_WR_RDMA_READ && (wr->send_flags & IBV_SEND_SIGNALED) != 0) {
+        ++signalled_reads;
+    }
+    return real_post_send(qp, wr, bad_wr);
+}
 
 template <typename Call>
 Call* real(const char* name) {
@@ -54,6 +68,14 @@ Call* real(const char* name) {
 [[gnu::visibility("default")]] ibv_pd* ibv_alloc_pd(ibv_context* context) {
     if (windows_are_missing) context->ops.alloc_mw = nullptr;
     return real<decltype(ibv_alloc_pd)>("ibv_alloc_pd")(context);
+}
+
+[[gnu::visibility("default")]] int ibv_query_device(ibv_context* context,
+                                                    ibv_device_attr* device_attr) {
+    const int error = real<decltype(ibv_query_device)>("ibv_query_device")(context, device_attr);
+    if (poses_as_hardware) device_attr->vendor_id = 0x02c9;
+    real_post_send = std::exchange(context->ops.post_send, post_and_count);
+    return error;
 }
 
 namespace dapple::test {
@@ -288,6 +310,49 @@ TEST_CASE_FIXTURE(Nodes, "drivers: one that never flushes holds up no other call
     ok(status);
     expect_flush(client.receives, 1);
     expect_event(client.connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
+std::string driver_name(const Node& node) {
+    DAT_PROVIDER_ATTR provider{};
+    ok(dat_ia_query(node.ia, nullptr, 0, nullptr, DAT_PROVIDER_FIELD_ALL, &provider));
+    return named_attribute(provider, "DAPPLE_DRIVER");
+}
+
+TEST_CASE("drivers: each is known by its PCI function, unless it is software over one") {
+    CHECK(driver_name(Node()) == (device().iwarp ? "siw" : "rxe"));
+    CHECK(verbs::driver_of(0, "mlx5_core").name == std::string("rxe"));
+    for (const auto& [bus, name] : {std::pair("mlx4_core", "mlx4"),
+                                    {"mlx5_core.sf", "mlx5"},
+                                    {"hfi1", "hfi1"},
+                                    {"ib_qib", "qib"},
+                                    {"cxgb4", "cxgb4"},
+                                    {"ice", "irdma"},
+                                    {"bnxt_en", "bnxt_re"},
+                                    {"other", "unknown"}}) {
+        CHECK(verbs::driver_of(1, bus).name == std::string(name));
+    }
+}
+
+// siw really needs them signalled, so only rxe can pose.
+TEST_CASE("drivers: suppressed reads are signalled only where a driver needs that") {
+    constexpr int kReads = 8;
+    for (const bool poses : {false, !device().iwarp}) {
+        poses_as_hardware = poses;
+        Pair pair;
+        poses_as_hardware = false;
+        signalled_reads = 0;
+        const Region source = pair.far.region_with(1, 100);
+        const Region sink = pair.near.region(kReads * source.size);
+        for (int i = 0; i < kReads; ++i) {
+            ok(pair.client.read(sink.part(i * source.size, source.size), source.remote(), i,
+                                DAT_COMPLETION_SUPPRESS_FLAG));
+        }
+        ok(dat_ep_disconnect(pair.client.handle, DAT_CLOSE_GRACEFUL_FLAG));
+        pair.client.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+        for (int i = 0; i < kReads; ++i) CHECK(sink.part(i * source.size, source.size).holds(1));
+        expect_no_event(pair.client.requests);
+        CHECK(signalled_reads == (poses ? 0 : kReads));
+    }
 }
 
 TEST_CASE("drivers: windows that only the kernel has are not advertised") {

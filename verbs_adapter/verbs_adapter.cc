@@ -57,7 +57,7 @@ public:
     std::unique_ptr<adapter::QueuePair> create_queue_pair(
         const adapter::QueuePairConfig& wanted) override {
         adapter::QueuePairConfig config = wanted;
-        if (!device_.tells_solicited()) config.notifies_only_if_solicited = false;
+        if (device_.driver().misses_solicited_messages) config.notifies_only_if_solicited = false;
         if (config.datagram) {
             return std::make_unique<DatagramQueuePair>(device_, domains_, *manager_, config);
         }

@@ -79,6 +79,7 @@ class ConnectionManager : NonMovable {
 public:
     virtual ~ConnectionManager() = default;
 
+    virtual const char* name() const noexcept = 0;
     virtual SocketAddress address() const noexcept = 0;  // the IA's
     virtual PrivateDataLimits private_data_limits() const noexcept = 0;
     virtual bool qualifiers_wrap() const noexcept { return false; }  // see Capabilities

@@ -26,6 +26,14 @@ Owned<ibv_context> open_device(const std::string& name) {
                 "cannot open RDMA device " + quoted_text(name) + ": " + problem);
 }
 
+ibv_device_attr limits_of(ibv_context* context) {
+    ibv_device_attr limits{};
+    if (const int error = loaded::ibv_query_device(context, &limits)) {
+        throw std::system_error(error, std::generic_category(), "ibv_query_device");
+    }
+    return limits;
+}
+
 void tell(void* context, ibv_event_type event) noexcept {
     if (context != nullptr) static_cast<AsyncTarget*>(context)->on_async_event(event);
 }
@@ -43,10 +51,9 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
       observer_(observer),
       context_(open_device(port_.device)),
       channel_(owned(loaded::ibv_create_comp_channel(context()), "ibv_create_comp_channel",
-                     DAT_RESOURCE_DEVICE)) {
-    if (const int error = loaded::ibv_query_device(context(), &limits_)) {
-        throw std::system_error(error, std::generic_category(), "ibv_query_device");
-    }
+                     DAT_RESOURCE_DEVICE)),
+      limits_(limits_of(context())),
+      driver_(driver_of(limits_.vendor_id, sysfs::bus_driver({port_.device, port_.number}))) {
     disclaim_missing_windows();
     async_watch_.emplace(reactor, without_blocking(context_->async_fd),
                          [this] { deliver_async_events(); });
@@ -54,7 +61,7 @@ Device::Device(Port port, Reactor& reactor, adapter::AdapterObserver& observer)
                            [this] { deliver_notification(); });
 }
 
-// The flags are the kernel driver's, and its library may have no windows, as with Broadcom's.
+// The flags are the kernel driver's, and its library may have no windows.
 void Device::disclaim_missing_windows() {
     if ((limits_.device_cap_flags & IBV_DEVICE_MEM_WINDOW) == 0) return;
     const auto domain =
@@ -132,7 +139,8 @@ Owned<ibv_qp> Device::create_queue_pair(ibv_pd& domain, ibv_qp_init_attr& attrib
         if (Owned<ibv_qp> queue_pair{loaded::ibv_create_qp(&domain, &attributes)}) {
             inline_bytes_ = bytes;
             // A driver may grant more than it was asked for.
-            if (site_.inline_bytes) attributes.cap.max_inline_data = bytes;
+            std::uint32_t& granted = attributes.cap.max_inline_data;
+            if (site_.inline_bytes) granted = std::min(granted, bytes);
             return queue_pair;
         }
         if (bytes == 0 || errno != EINVAL)

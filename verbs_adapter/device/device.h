@@ -6,6 +6,7 @@
 
 #include "adapter/adapter.h"
 #include "verbs_adapter/device/cached_paths.h"
+#include "verbs_adapter/device/drivers.h"
 #include "verbs_adapter/device/handles.h"
 #include "verbs_adapter/device/ports.h"
 #include "verbs_adapter/device/site_settings.h"
@@ -59,6 +60,7 @@ public:
 
     const Port& port() const noexcept { return port_; }
     const ibv_device_attr& limits() const noexcept { return limits_; }
+    const Driver& driver() const noexcept { return driver_; }
     bool is_iwarp() const noexcept {
         return context_->device->transport_type == IBV_TRANSPORT_IWARP;
     }
@@ -85,18 +87,9 @@ public:
         return requires_grh(port) || site_.global_routing;
     }
 
-    // siw accepts a request to notify of solicited messages alone, and then notifies of none.
-    bool tells_solicited() const noexcept { return limits_.vendor_id != kSiwVendor; }
-    // It also fails a read that has a fence. rxe, when it resends a fenced request, waits for ever
-    // for the reads at and behind it.
-    bool mixes_fences_and_reads() const noexcept {
-        return limits_.vendor_id != kSiwVendor && limits_.vendor_id != kRxeVendor;
-    }
-
-    // siw checks a write's key and then copies, and a deregistration does not wait for the copy.
     // This needs the control lock.
     bool may_write_after_deregistration() const noexcept {
-        return limits_.vendor_id == kSiwVendor && open_connections_ != 0;
+        return driver_.writes_after_deregistration && open_connections_ != 0;
     }
 
     ibv_context* context() const noexcept { return context_.get(); }
@@ -110,11 +103,6 @@ public:
     void deliver_async_events() noexcept;
 
 private:
-    static constexpr std::uint32_t kSiwVendor = 0x626D74;
-    static constexpr std::uint32_t kRxeVendor = 0xFFFFFF;
-    // Inlining more would widen every entry of every send queue.
-    static constexpr std::uint32_t kWantedInlineBytes = 128;
-
     void disclaim_missing_windows();
     void deliver_notification() noexcept;
 
@@ -125,8 +113,9 @@ private:
     adapter::AdapterObserver& observer_;
     Owned<ibv_context> context_;
     Owned<ibv_comp_channel> channel_;
-    ibv_device_attr limits_{};
-    std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(kWantedInlineBytes);
+    ibv_device_attr limits_;
+    const Driver& driver_;
+    std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(driver_.inline_bytes);
     std::size_t open_connections_ = 0;
     // Dropped when the device goes away, since the descriptors then stay readable.
     std::optional<Watch> async_watch_;

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/quoting.h"
 #include "topology/inventory.h"
+#include "verbs_adapter/device/drivers.h"
 #include "verbs_adapter/device/handles.h"
 #include "verbs_adapter/diagnosis/interfaces.h"
 #include "verbs_adapter/diagnosis/locked_memory.h"
@@ -94,6 +95,7 @@ void refuse_if(const std::string& obstacle, const PortName& name) {
 // All that usable_port() asks of the host. One that uses sockets has no address yet.
 Port reachable_port(const PortName& name) {
     const bool wants_sockets = name.manager != ManagerKind::rdma_cm;
+    refuse_if(device_obstacle(name), name);
     refuse_if(sysfs::exists(name) ? process_obstacle(!wants_sockets) : "it has gone.", name);
     refuse_if(port_obstacle(name), name);
     const auto transport = transport_of(name.device);
@@ -142,6 +144,14 @@ SocketAddress Port::resolve(const SocketAddress& peer) const noexcept {
 bool exists(const PortName& name) { return sysfs::exists(name); }
 
 bool is_software(const PortName& name) { return sysfs::is_software(name); }
+
+std::string device_obstacle(const PortName& name) {
+    const bool suits = driver_on_bus(sysfs::bus_driver(name)).has_reliable_connections &&
+                       !sysfs::is_of_another_kind(name);
+    return suits ? ""
+                 : "the device has no reliable connections, which DAT needs. Use dapple-tcp on its "
+                   "network.";
+}
 
 bool is_usable(const PortName& name) { return port_if_usable(name).has_value(); }
 

@@ -22,6 +22,9 @@ bool exists(const PortName& name);
 // Whether its device is the kernel's software over a network interface, as rxe and siw are.
 bool is_software(const PortName& name);
 
+// Why its device can never serve DAT, as with EFA and usNIC. Empty if it can. Reads only sysfs.
+std::string device_obstacle(const PortName& name);
+
 // Whether opening it should work. Prints nothing.
 bool is_usable(const PortName& name);
 

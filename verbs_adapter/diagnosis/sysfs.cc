@@ -1,5 +1,6 @@
 #include "verbs_adapter/diagnosis/sysfs.h"
 
+#include <infiniband/verbs.h>
 #include <unistd.h>
 
 #include <array>
@@ -54,6 +55,18 @@ bool is_software(const PortName& name) {
     std::array<char, PATH_MAX> path{};
     if (::realpath(folder_of(name).c_str(), path.data()) == nullptr) throw_if_shortage("realpath");
     return std::string_view(path.data()).starts_with("/sys/devices/virtual/");
+}
+
+std::string bus_driver(const PortName& name) {
+    std::array<char, PATH_MAX> path{};
+    const std::string link = folder_of(name) + "../../device/driver";
+    if (::readlink(link.c_str(), path.data(), path.size() - 1) < 0) throw_if_shortage("readlink");
+    const std::string_view target(path.data());
+    return std::string(target.substr(target.rfind('/') + 1));
+}
+
+bool is_of_another_kind(const PortName& name) {
+    return leading<int>(folder_of(name) + "../../node_type") > IBV_NODE_RNIC;
 }
 
 // On Ethernet a GID belongs to an interface. IPoIB's are listed with the device, from port 0.

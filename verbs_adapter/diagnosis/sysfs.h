@@ -33,4 +33,10 @@ Gid gid(const PortName& name, unsigned index);
 // False also where the kernel is too old to have that version.
 bool is_roce_v2(const PortName& name, unsigned gid_index);
 
+// The kernel's driver of the device's PCI function, such as "mlx5_core". Empty if there is none.
+std::string bus_driver(const PortName& name);
+
+// Whether the device says that it is neither an InfiniBand or RoCE adapter nor an iWARP one.
+bool is_of_another_kind(const PortName& name);
+
 }  // namespace dapple::verbs::sysfs

@@ -62,6 +62,7 @@ class Carrier : NonMovable {
 public:
     virtual ~Carrier() = default;
 
+    virtual const char* name() const noexcept = 0;
     virtual SocketAddress address() const noexcept = 0;
     // The peer as the program is to hear of it.
     virtual SocketAddress resolve(const adapter::Destination& peer) const noexcept = 0;

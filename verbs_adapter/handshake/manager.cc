@@ -239,6 +239,7 @@ public:
     Manager(std::unique_ptr<const Wiring> wiring, std::unique_ptr<Carrier> carrier) noexcept
         : wiring_(std::move(wiring)), carrier_(std::move(carrier)) {}
 
+    const char* name() const noexcept override { return carrier_->name(); }
     SocketAddress address() const noexcept override { return carrier_->address(); }
     bool qualifiers_wrap() const noexcept override { return true; }
 

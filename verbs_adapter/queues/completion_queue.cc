@@ -132,13 +132,15 @@ std::size_t CompletionQueue::hardware_size(std::size_t entries) const noexcept {
     return std::min<std::size_t>(std::max(entries, hint), device_.limits().max_cqe);
 }
 
-// rxe unmaps a queue before it maps the new one. If that fails, the next poll would crash, unless
-// the queue is given back the size that has just been freed. So no poll may come in between.
+// Where a failure loses the queue, the next poll would crash, unless the queue is given back the
+// size that has just been freed. So no poll may come in between.
 void CompletionQueue::try_to_resize(ibv_cq& cq, std::size_t entries) noexcept {
     const queues::ReentrantLock lock(domain());
     const int before = cq.cqe;
-    if (loaded::ibv_resize_cq(&cq, static_cast<int>(entries)) != 0)
+    if (loaded::ibv_resize_cq(&cq, static_cast<int>(entries)) != 0 &&
+        device_.driver().loses_cq_in_failed_resize) {
         loaded::ibv_resize_cq(&cq, before);
+    }
 }
 
 // No completion depends on this, so a device that cannot resize is no failure.

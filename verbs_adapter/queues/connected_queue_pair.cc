@@ -8,9 +8,9 @@ namespace dapple::verbs {
 namespace {
 
 // On iWARP the active side must send the first frame, and DAT has no such rule. So that side opens
-// with a probe, which is enough for a device that holds the passive side's frames back. siw does
-// not, and drops a connection whose first frame comes close behind the reply. As a probe leaves no
-// trace, the passive side keeps its requests until a message has come or this time has passed.
+// with a probe, which is enough for a device that holds the passive side's frames back. With one
+// that does not, a frame close behind the reply can end the connection. As a probe leaves no trace,
+// the passive side then keeps its requests until a message has come or this time has passed.
 constexpr std::chrono::milliseconds kFirstFrameWait{50};
 
 // An iWARP queue pair halts a moment before the connection manager says that the peer has closed.
@@ -80,12 +80,12 @@ void ConnectedQueuePair::on_established(std::uint16_t local_port,
     const bool is_passive = std::exchange(state_, State::connected) == State::accepting;
     config_.observer->on_established(local_port, data);
     receives_.commit();
-    if (device_.is_iwarp() && is_passive) {
+    if (device_.driver().sends_before_first_frame && is_passive) {
         awaits_first_frame_ = true;
         first_frame_timer_.start(kFirstFrameWait);
     } else {
         requests_.start();
-        if (device_.is_iwarp()) requests_.probe();
+        if (device_.is_iwarp() && !is_passive) requests_.probe();
     }
     receives_.open();
     if (awaits_first_frame_ || health_.failed() || health_.halted()) health_.report_progress();

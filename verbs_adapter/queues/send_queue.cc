@@ -11,9 +11,6 @@ namespace {
 
 using adapter::Operation;
 
-// mlx5 counts its limit of 32,768 in blocks of 64 bytes, and a request can take up to 16 of them.
-constexpr std::uint32_t kMostEntries = 2048;
-
 // No key is checked for a write of no bytes, but some iWARP devices refuse a key of 0.
 constexpr std::uint32_t kProbeKey = 1;
 
@@ -23,13 +20,14 @@ constexpr std::uint32_t kProbeKey = 1;
 SendQueue::SendQueue(const Device& device, CompletionQueue& completions,
                      const adapter::QueuePairConfig& config, Health& health)
     : depth_(config.requests.depth),
-      hardware_depth_(
-          std::min({depth_, device.most_hardware_depth(), kMostEntries - Device::kSpareEntries})),
+      hardware_depth_(std::min(
+          {depth_, device.most_hardware_depth(), kMostSendEntries - Device::kSpareEntries})),
       most_unsignalled_(config.datagram ? 0 : std::min(depth_ / 2, kMostUnsignalled)),
       wqes_(completions, {depth_ + spare_entries(), config.requests.segments}),
       owner_(config.owner),
       gather_list_(config.requests.segments),
-      holds_reads_(!device.mixes_fences_and_reads()),
+      holds_reads_(device.driver().mishandles_reads_near_fences),
+      signals_reads_(holds_reads_ || device.driver().finishes_reads_out_of_order),
       health_(health),
       hardware_room_(completions, Notifies::always) {
     wqes_.credits().limit = depth_;

@@ -151,7 +151,8 @@ private:
     GatherList gather_list_;
 
     std::list<HeldRequest> held_;
-    const bool holds_reads_;  // until the fences before them are passed
+    const bool holds_reads_;    // until the fences before them are passed
+    const bool signals_reads_;  // and fenced requests, even suppressed ones
     std::uint32_t device_inline_bytes_ = 0;
     std::uint32_t reads_ = 0;         // and atomics, that the device has
     std::uint32_t fenced_reads_ = 0;  // the oldest of those, which a fence waits for
@@ -202,8 +203,9 @@ bool SendQueue::try_post(const adapter::Request& request, const Accepted& accept
         post_work(wqe, request, WrContext::Kind::plain_request, flags | IBV_SEND_SIGNALED);
         return;
     }
-    // siw lets later requests finish ahead of a read, and a held read waits to hear of a fence.
-    if (!wqes_.is_suppressed(request) || !is_simple || unsignalled_ >= most_unsignalled_) {
+    // A held read waits to hear of a fence, and a read that is overtaken must be heard of itself.
+    if (!wqes_.is_suppressed(request) || (!is_simple && signals_reads_) ||
+        unsignalled_ >= most_unsignalled_) {
         post_work(wqe, request, WrContext::Kind::other, flags | IBV_SEND_SIGNALED);
         return;
     }

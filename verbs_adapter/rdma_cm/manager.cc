@@ -14,6 +14,7 @@ class Manager final : public ConnectionManager {
 public:
     explicit Manager(Device& device) : channel_(device) { warn_of_ignored_settings(device.site()); }
 
+    const char* name() const noexcept override { return "rdma_cm"; }
     SocketAddress address() const noexcept override {
         return channel_.device().port().addresses.front();
     }

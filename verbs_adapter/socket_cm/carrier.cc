@@ -10,6 +10,7 @@ class Carrier final : public handshake::Carrier {
 public:
     explicit Carrier(const Device& device) noexcept : device_(device) {}
 
+    const char* name() const noexcept override { return "sockets"; }
     SocketAddress address() const noexcept override { return device_.port().addresses.front(); }
 
     SocketAddress resolve(const adapter::Destination& peer) const noexcept override {

@@ -49,6 +49,7 @@ public:
         }
     }
 
+    const char* name() const noexcept override { return "ud"; }
     SocketAddress address() const noexcept override { return address_of(mailbox_.station()); }
 
     SocketAddress resolve(const adapter::Destination& peer) const noexcept override {
