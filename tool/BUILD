@@ -23,6 +23,7 @@ cc_binary(
     srcs = ["corrupt.c"],
     linkopts = ["-ldl"],
     linkshared = True,
+    visibility = ["//test/infiniband:__pkg__"],
     deps = ["//include:dat2"],
 )
 

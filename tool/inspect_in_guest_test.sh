@@ -85,7 +85,19 @@ dapple 0 bench register --ia "$ia" --size 1M --iterations 1
 says "file=libibverbs.so.1"
 as=()
 
+# tried MANAGER EXERCISE...
+tried() {
+    local exercise
+    for exercise in "${@:2}"; do says "ok +$ia, $1, $exercise: checked"; done
+}
+
 if [[ $ia == *siw* ]]; then
+    dapple 0 doctor --fabric
+    says "ok +$ia: ${rest}driver siw"
+    tried rdma_cm connect reject send write read SRQ
+    says "skipped +$ia, rdma_cm, fetch-add: the device has no atomics"
+    says "skipped +$ia, sockets, connect: it needs a port with InfiniBand or RoCE"
+
     ip address flush dev rdma0
     remedy="cannot use port 1 ${rest}no IP address${rest}ip address add ADDRESS dev rdma0"
     dapple 1 doctor
@@ -99,6 +111,17 @@ says "ok +$ia: $transferred on \"rxe0\" at 10.77.0.1"
 says "ok +old: $transferred on \"rxe0\""
 says "ok +process_vm_writev: allowed"
 DAPPLE_ADAPTER=dapple-rxe-1 fault "$ia" "${rest}the nearest is \"$ia\""
+
+# A device such as EFA is passed over.
+echo '7: unspecified' >"$prefix/node_type"
+mount --bind "$prefix/node_type" /sys/class/infiniband/rxe0/node_type
+remedy="the device has no reliable connections"
+dapple 0 bench register --ia dapple --size 1M --iterations 1
+says "dapple: warning: cannot use port 1 $rest$remedy$rest\"dapple\" uses shared memory and TCP"
+fault "$ia" "cannot use port 1 $rest$remedy"
+dapple 0 doctor
+says "warning +$ia: $rest$remedy"
+umount /sys/class/infiniband/rxe0/node_type
 
 # A device is taken for hardware if its folder is not among the kernel's virtual ones.
 ip link add spare type dummy

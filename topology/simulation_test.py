@@ -217,6 +217,23 @@ class FatTree(FabricTest):
     def test_each_text_gives_the_caches_hops_and_rates(self) -> None:
         self.check_texts()
 
+    def test_the_doctor_compares_cached_paths_with_the_sas(self) -> None:
+        def report(cache: str) -> str:
+            setting = f"DAPPLE_FABRIC_CACHE={cache}"
+            # It fails, since the simulator has no verbs.
+            return self.simulator.run("env", setting, DAPPLE, "doctor", "--fabric").stdout
+
+        self.assertRegex(report("theirs"), "ok .* paths: agreeing with the SA: 8, lower: 0, wrong: 0")
+        text = self.simulator.run("ibnetdiscover").stdout
+        lid = self.end("host5").lid
+        for name, stale, expected in (
+                ("moved", text.replace(f"# lid {lid} lmc", "# lid 99 lmc"),
+                 f'FAILED .* to "host5" .* the LID is 99 in the cache, and {lid} by the SA'),
+                ("faster", text.replace("4xEDR", "4xHDR"), "FAILED .* lower: 0, wrong: 8"),
+                ("slower", text.replace("4xEDR", "4xFDR"), "ok .* lower: 8, wrong: 0")):
+            (self.simulator.folder / name).write_text(stale)
+            self.assertRegex(report(name), expected)
+
     def test_the_local_port_is_listed(self) -> None:
         _, guid, lid = self.end("host0")
         expected = f'"ibsim0" {guid - 1:#018x} port 1: active, GUID {guid:#018x}, LID {lid}\n'

@@ -39,6 +39,7 @@ INFINIBAND_TESTS = [
     "//test/api:api_test",
     "//test/dat1:dat1_test",
     "//test/mpi:mpi_test",
+    "//test/infiniband:doctor_test",
     "//test/infiniband:infiniband_test",
 ]
 # So that a dead peer shows within the tests' 2 s. rxe takes 7 retries to mean for ever.

@@ -36,3 +36,14 @@ cc_test(
         "//topology:sample_fabrics",
     ],
 )
+
+# Likewise.
+sh_test(
+    name = "doctor_test",
+    srcs = ["doctor_test.py"],
+    data = [
+        "//tool:corrupt.so",
+        "//tool:dapple",
+    ],
+    tags = ["manual"],
+)

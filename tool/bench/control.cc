@@ -46,6 +46,11 @@ Fd open_socket(const std::string& action, const std::string& host, std::uint16_t
     throw_errno(what.c_str());
 }
 
+bool comes(const Fd& socket, short event, std::chrono::milliseconds patience) {
+    pollfd watch{socket.get(), event};
+    return ::poll(&watch, 1, patience.count()) > 0;
+}
+
 Control over_tcp(Fd socket) {
     enable(socket, IPPROTO_TCP, TCP_NODELAY);
     return Control(std::move(socket));
@@ -92,9 +97,14 @@ bool Control::has_more() const {
     return ::recv(socket_.get(), &next, 1, MSG_PEEK) == 1;
 }
 
+bool Control::has_input(std::chrono::milliseconds patience) const {
+    return comes(socket_, POLLIN, patience);
+}
+
+bool Control::has_left() const { return comes(socket_, POLLRDHUP, {}); }
+
 void Control::check_peer() const {
-    pollfd watch{socket_.get(), POLLRDHUP};
-    if (::poll(&watch, 1, 0) > 0) throw PeerLeft();
+    if (has_left()) throw PeerLeft();
 }
 
 Listener::Listener(const std::string& address, std::uint16_t port)
@@ -105,6 +115,10 @@ std::uint16_t Listener::port() const {
     socklen_t size = sizeof address;
     checked(::getsockname(socket_.get(), address.get(), &size), "getsockname");
     return address.port();
+}
+
+bool Listener::has_caller(std::chrono::milliseconds patience) const {
+    return comes(socket_, POLLIN, patience);
 }
 
 Control Listener::accept() const {

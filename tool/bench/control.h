@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -44,7 +45,10 @@ public:
 
     // Waits for the next message. False if the other side has left instead.
     bool has_more() const;
-    // Throws if the other side has left. Does not wait.
+    // Whether a message comes, or the other side leaves, within that time.
+    bool has_input(std::chrono::milliseconds patience) const;
+    // Neither of these two waits. The second throws if the other side has left.
+    bool has_left() const;
     void check_peer() const;
     // The other side sees this one leave.
     void hang_up() const noexcept;
@@ -63,6 +67,7 @@ public:
     Listener(const std::string& address, std::uint16_t port);
 
     std::uint16_t port() const;
+    bool has_caller(std::chrono::milliseconds patience) const;
     Control accept() const;
 
 private:

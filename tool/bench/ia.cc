@@ -47,6 +47,17 @@ Ia::Ia(const std::string& name) {
     check(dat_pz_create(ia, &zone_), "dat_pz_create");
 }
 
+std::string Ia::named_attribute(std::string_view name) const {
+    DAT_PROVIDER_ATTR provider{};
+    check(dat_ia_query(handle(), nullptr, 0, nullptr, DAT_PROVIDER_FIELD_ALL, &provider),
+          "dat_ia_query");
+    for (const DAT_NAMED_ATTR& each :
+         std::span(provider.provider_specific_attr, provider.num_provider_specific_attr)) {
+        if (name == each.name) return each.value;
+    }
+    return {};
+}
+
 DAT_EVD_HANDLE Ia::make_evd(DAT_COUNT length, DAT_EVD_FLAGS flags) const {
     DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
     check(dat_evd_create(handle(), length, DAT_HANDLE_NULL, flags, &evd), "dat_evd_create");

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/non_movable.h"
 
@@ -41,7 +42,10 @@ public:
     explicit Ia(const std::string& name);
 
     DAT_IA_HANDLE handle() const noexcept { return handle_.get(); }
+    DAT_PZ_HANDLE zone() const noexcept { return zone_; }
     const DAT_IA_ATTR& attributes() const noexcept { return attributes_; }
+    // One of the provider's. Empty if it has none of that name.
+    std::string named_attribute(std::string_view name) const;
 
     DAT_EVD_HANDLE make_evd(DAT_COUNT length, DAT_EVD_FLAGS flags) const;
     // `attributes` may be null.

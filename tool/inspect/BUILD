@@ -5,7 +5,6 @@ cc_library(
     name = "inspect",
     srcs = [
         "doctor.cc",
-        "findings.h",
         "host_checks.cc",
         "host_checks.h",
         "info.cc",
@@ -16,6 +15,7 @@ cc_library(
     copts = ["-O0"],
     visibility = ["//tool:__pkg__"],
     deps = [
+        ":findings",
         ":mistakes",
         "//base",
         "//dapl:adapter_choice",
@@ -23,10 +23,18 @@ cc_library(
         "//dapl/registry:dat2",
         "//tool/bench",
         "//tool/cli",
+        "//tool/inspect/fabric",
         "//tool/support",
         "//topology",
         "//topology:fabric",
     ],
+)
+
+cc_library(
+    name = "findings",
+    hdrs = ["findings.h"],
+    visibility = ["//tool/inspect:__subpackages__"],
+    deps = ["//tool/support"],
 )
 
 cc_library(

@@ -7,6 +7,7 @@
 #include "dapl/adapter_choice.h"
 #include "tool/bench/benchmarks.h"
 #include "tool/inspect/commands.h"
+#include "tool/inspect/fabric/fabric_doctor.h"
 #include "tool/inspect/host_checks.h"
 #include "tool/inspect/survey.h"
 
@@ -16,6 +17,9 @@ namespace {
 constexpr const char* kDoctorExamples = R"(
   dapple doctor
   srun dapple doctor        with the limits and the devices that a batch job gets
+  dapple doctor --fabric    each connection manager and each operation, on this host's ports
+  dapple doctor --fabric --listen 0.0.0.0    on one host, and then on another:
+  dapple doctor --fabric --server HOST
 
 The exit status is 1 if a check has FAILED, and 0 if there are only warnings.)";
 
@@ -76,7 +80,8 @@ void check_built_in_ias(const Survey& survey, Findings& findings) {
     for (const IaReport& ia : survey.ias()) {
         if (!ia.library.empty()) continue;
         if (!ia.opens()) {
-            const bool is_spare = is_port(ia) && some_port_opens;
+            const bool is_spare =
+                is_port(ia) && (some_port_opens || !unsuitable_device(ia.name).empty());
             (findings.*(is_spare ? &Findings::warn : &Findings::fail))(ia.name, ia.reason);
         } else if (is_port(ia)) {
             const Trial caution = try_in_child([&] { return port_caution(ia.name); });
@@ -120,16 +125,25 @@ void check_transfers(const Survey& survey, Findings& findings) {
     }
 }
 
-void doctor() {
+struct DoctorOptions : FabricOptions {
+    bool fabric = false;
+};
+
+void doctor(const DoctorOptions& options) {
     Findings findings;
+    if (options.fabric) findings.ok("system", system_summary());
     check_settings(findings);
     check_libraries(findings);
     check_locked_memory(findings);
-    check_direct_copy(findings);
-    const Survey survey;
-    check_confs(survey, findings);
-    check_built_in_ias(survey, findings);
-    check_transfers(survey, findings);
+    if (options.fabric) {
+        check_fabric(options, findings);
+    } else {
+        check_direct_copy(findings);
+        const Survey survey;
+        check_confs(survey, findings);
+        check_built_in_ias(survey, findings);
+        check_transfers(survey, findings);
+    }
 
     const std::string warnings = counted(findings.warnings(), "warning");
     if (findings.failures() != 0) {
@@ -145,7 +159,22 @@ void add_doctor_command(cli::Command top) {
     const cli::Command command = top.add_command(
         "doctor", "Look for the usual faults, give their remedies, and try a transfer on each IA");
     command.set_examples(kDoctorExamples);
-    command.set_action(doctor);
+    DoctorOptions& options = command.make<DoctorOptions>();
+    const cli::Option fabric = command.add_flag(
+        "--fabric", options.fabric, "Try each connection manager and operation on the RDMA ports");
+    command.add_option("--ia", options.ia, "The one port to try, such as dapple-mlx5_0-1")
+        .needs(fabric);
+    const cli::Option server =
+        command.add_option("--server", options.server, "The second host to try them with")
+            .needs(fabric);
+    command.add_option("--listen", options.listen, "Be that second host, at this local address")
+        .needs(fabric)
+        .excludes(server);
+    command
+        .add_option("--port", options.port, "The TCP port at which the two hosts agree on the work")
+        .needs(fabric)
+        .show_default();
+    command.set_action([&options] { doctor(options); });
 }
 
 }  // namespace dapple::inspect

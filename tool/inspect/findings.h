@@ -14,6 +14,11 @@ public:
         print("ok     ", subject, text);
     }
 
+    // It does not apply here.
+    void skip(const std::string& subject, const std::string& text) {
+        print("skipped", subject, text);
+    }
+
     // Dapple works, though perhaps not as was meant. The text has the cause, then the remedy.
     void warn(const std::string& subject, const std::string& text) {
         ++warnings_;
