@@ -28,7 +28,7 @@ struct Span {
         CHECK(expect_completion(sender.requests, 2).status != DAT_DTO_SUCCESS);
         CHECK(sink.part(0, kKiB).holds(1));
         CHECK(sink.from(kMiB).is_clear());
-        expect_message(*far, bystanders[0], *far, bystanders[1]);
+        expect_long_message(*far, bystanders[0], *far, bystanders[1]);
     }
 
     const Network here;
@@ -86,7 +86,7 @@ TEST_CASE("a partition that heals only delays a message") {
     REQUIRE(eventually([&] { return span.wire.dropped != 0; }));
     pause_for(kSecond / 2);
     expect_no_event(span.receiver.receives);
-    expect_message(*span.far, span.bystanders[0], *span.far, span.bystanders[1]);
+    expect_long_message(*span.far, span.bystanders[0], *span.far, span.bystanders[1]);
 
     span.wire.bytes_until_cut = BadWire::kNever;
     expect_success(span.receiver.receives, 1);

@@ -102,7 +102,7 @@ void join(const Network& from, const Endpoint& active, const Network& to, const 
     ok(dat_psp_free(listener.psp));
 }
 
-void expect_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver) {
+void expect_long_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver) {
     const Region sink = to.region(100 * kKiB);
     ok(receiver.receive(sink, 1));
     ok(sender.send(from.region_with(7, sink.size), 2));

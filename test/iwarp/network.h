@@ -64,6 +64,6 @@ bool may_make_networks(const char* name);
 DAT_IA_ADDRESS_PTR address_of(const Node& node);
 void join(const Network& from, const Endpoint& active, const Network& to, const Node& node,
           const Endpoint& passive);
-void expect_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver);
+void expect_long_message(Node& from, const Endpoint& sender, Node& to, const Endpoint& receiver);
 
 }  // namespace dapple::test

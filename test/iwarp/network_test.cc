@@ -84,7 +84,7 @@ TEST_CASE("patience: callers that stall hold up no other") {
     ok(active.connect(long_waits->listener));
     ok(dat_cr_accept(long_waits->listener.next_request(), passive.handle, 0, nullptr));
     active.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
-    expect_message(other, active, long_waits->node, passive);
+    expect_long_message(other, active, long_waits->node, passive);
     CHECK_FALSE(long_waits->silent.watch->finished());
 }
 
@@ -163,8 +163,8 @@ NETWORK_CASE("IPv6 carries traffic between hosts when it is chosen") {
     const Endpoint passive = far->endpoint();
     join(hosts.here, active, hosts.there, *far, passive);
     CHECK(text_of(passive.query().remote_ia_address_ptr) == "fd79::1");
-    expect_message(*near, active, *far, passive);
-    expect_message(*far, passive, *near, active);
+    expect_long_message(*near, active, *far, passive);
+    expect_long_message(*far, passive, *near, active);
 }
 
 NETWORK_CASE("an address with no route is unreachable") {
@@ -308,7 +308,7 @@ NETWORK_CASE("dapple: a local peer that is only on TCP is reached over TCP, each
         const Endpoint active = from->endpoint();
         const Endpoint passive = to->endpoint();
         join(network, active, network, *to, passive);
-        expect_message(*from, active, *to, passive);
+        expect_long_message(*from, active, *to, passive);
     }
     CHECK(tcp_ends(network) == 4);
 }
