@@ -127,7 +127,9 @@ class FabricTest(unittest.TestCase):
     def check_texts(self) -> None:
         """ibsim's own input, ibnetdiscover's forms, and what rdma-core makes of our conversion."""
         folder = self.simulator.folder
-        forms = {"plain": [], "grouped": ["-g"], "ports": ["-p"], "full": ["--full"]}
+        forms: dict[str, list[str]] = {
+            "plain": [], "grouped": ["-g"], "ports": ["-p"], "full": ["--full"]
+        }
         for name, flags in forms.items():
             (folder / name).write_text(self.simulator.run("ibnetdiscover", *flags).stdout)
         self.topo("convert", "plain", "converted")

@@ -5,10 +5,11 @@
 
 #include "topology/guid_index.h"
 #include "topology/text_lines.h"
-#include "topology/text_reader.h"
 
 namespace dapple::topology::text {
 namespace {
+
+constexpr std::size_t kMostTextPorts = 1 << 20;
 
 std::uint8_t number_of(const Sketch::Draft* draft) { return draft->port.number; }
 

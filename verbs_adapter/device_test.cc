@@ -36,7 +36,7 @@ int post_and_count(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     if (wr->opcode == IBV_WR_RDMA_READ && (wr->send_flags & IBV_SEND_SIGNALED) != 0) {
         ++signalled_reads;
     }
-    return real_post_send(qp, wr, bad_wr);
+    return real_post_send.load()(qp, wr, bad_wr);
 }
 
 template <typename Call>

@@ -41,7 +41,9 @@ struct Two {
 
     void lose(Kind kind, unsigned times = UINT32_MAX) {
         fabric.drops = [kind, times](const Packet& packet) mutable {
-            return packet.message.kind == kind && times != 0 && times-- != 0;
+            if (packet.message.kind != kind || times == 0) return false;
+            --times;
+            return true;
         };
     }
     // A copy of the first packet of that kind, which a test may change, reaches `host` now.

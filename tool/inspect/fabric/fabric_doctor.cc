@@ -102,7 +102,7 @@ Trial lead(const FabricOptions& options, const LocalPort& port, const Task& task
     });
 }
 
-std::string with_output(std::string text, const Trial& trial) {
+std::string with_output(const std::string& text, const Trial& trial) {
     std::vector<std::string> said;
     for (const std::string& line : trial.lines) {
         if (std::ranges::count(said, line) == 0) said.push_back(line);
