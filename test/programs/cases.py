@@ -64,7 +64,9 @@ WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "re
 WITH_OFA_SCM["dtestcm"] = FEW_CONNECTIONS
 WITH_SCM_SERVER = WITH_OFA_SCM | {"dtestcm": FEW_CONNECTIONS_IN_STEP}
 DATAGRAMS = {"dtestx-ud": EXTENDED["dtestx-ud"]}
-WITH_OFA_UCM = DTEST | {"dtestcm": BASIC["dtestcm"], "dtestx": EXTENDED["dtestx"]} | DATAGRAMS
+WITH_OFA_UCM = DTEST | {"dtestcm": FEW_CONNECTIONS, "dtestx": EXTENDED["dtestx"]} | DATAGRAMS
+# It repeats a disconnect only once, so a thousand at a time must not overrun our queue.
+WITH_UCM_CLIENT = WITH_OFA_UCM | {"dtestcm": BASIC["dtestcm"]}
 # dapltest dials an IP address.
 ON_UCM = WITH_OFA_UCM | {"dapltest-read": BASIC["dapltest-read"]}
 ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
@@ -114,7 +116,7 @@ CASES = [
     ),
     *group("rxe-ucm", ON_UCM, stacks.OTHER_UCM_LINE, stacks.OLD_UCM_LINE, GUEST_ADDRESS),
     *group("rxe-ucm-server", WITH_OFA_UCM, stacks.OFA_UCM, stacks.OLD_UCM_LINE, GUEST_ADDRESS),
-    *group("rxe-ucm-client", WITH_OFA_UCM, stacks.OLD_UCM_LINE, stacks.OFA_UCM, GUEST_ADDRESS),
+    *group("rxe-ucm-client", WITH_UCM_CLIENT, stacks.OLD_UCM_LINE, stacks.OFA_UCM, GUEST_ADDRESS),
     *group("rxe-ucm-grh", DATAGRAMS, stacks.GLOBAL_UCM_LINE, stacks.GLOBAL_UCM_LINE, GUEST_ADDRESS),
     *group("rxe-scm-lid", DTEST, stacks.OFA_SCM_BY_LID, stacks.SCM_LINE_BY_LID, GUEST_ADDRESS),
     *group("rxe-old-ofa-line", DTEST, stacks.OLD_OFA_LINE, stacks.OLD_OFA_LINE, GUEST_ADDRESS),
