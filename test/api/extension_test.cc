@@ -1,5 +1,6 @@
 // The operations of dat_ib_extensions.h.
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -290,6 +291,29 @@ TEST_CASE_FIXTURE(Datagrams, "datagrams: one that finds no receive or no endpoin
     }
     exchange_addresses(client, server);
     expect_delivery(near, client, to_server, far, server);
+}
+
+TEST_CASE_FIXTURE(Datagrams, "datagrams: one arrives though its address or its sender is freed") {
+    if (unsupported()) return;
+    for (const bool frees_sender : {false, true}) {
+        exchange_addresses(client, server);
+        const Region sink = far.region(kDatagramHeader + 8);
+        ok(server.receive(sink, 2));
+        DAT_LMR_TRIPLET segment = near.region_with(5, 8).local();
+
+        // Where it is allowed, this keeps an emulated device's kernel thread from running first.
+        const sched_param urgent{1}, usual{0};
+        if (device().emulated) sched_setscheduler(0, SCHED_FIFO, &urgent);
+        const DAT_RETURN posted = dat_ib_post_send_ud(client.handle, 1, &segment, &to_server,
+                                                      cookie(1), DAT_COMPLETION_SUPPRESS_FLAG);
+        const DAT_RETURN freed = frees_sender ? dat_ep_free(client.handle)
+                                              : dat_ib_ud_ah_free(client.handle, &to_server);
+        if (device().emulated) sched_setscheduler(0, SCHED_OTHER, &usual);
+        ok(posted);
+        ok(freed);
+        expect_extended(server.receives, 2, DAT_IB_UD_RECV, DAT_IB_DTO_RECV_UD, sink.size);
+        CHECK(sink.from(kDatagramHeader).holds(5));
+    }
 }
 
 TEST_CASE_FIXTURE(Datagrams, "datagrams: a refusal is an event, and the endpoint goes on") {

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 
 #include <optional>
+#include <set>
 
 #include "adapter/adapter.h"
 #include "verbs_adapter/device/cached_paths.h"
@@ -30,6 +31,16 @@ public:
 
 protected:
     ~NotificationTarget() = default;
+};
+
+// A datagram queue pair whose driver sends late.
+class LateSender {
+public:
+    // Waits briefly for what has been posted to leave.
+    virtual void finish_sends() noexcept = 0;
+
+protected:
+    ~LateSender() = default;
 };
 
 // As an SR-IOV function does, since it shares its LID with others.
@@ -92,6 +103,9 @@ public:
         return driver_.writes_after_deregistration && open_connections_ != 0;
     }
 
+    // This needs the control lock.
+    std::set<LateSender*>& late_senders() noexcept { return late_senders_; }
+
     ibv_context* context() const noexcept { return context_.get(); }
     ibv_comp_channel* channel() const noexcept { return channel_.get(); }
     Reactor& reactor() const noexcept { return reactor_; }
@@ -117,6 +131,7 @@ private:
     const Driver& driver_;
     std::uint32_t inline_bytes_ = site_.inline_bytes.value_or(driver_.inline_bytes);
     std::size_t open_connections_ = 0;
+    std::set<LateSender*> late_senders_;
     // Dropped when the device goes away, since the descriptors then stay readable.
     std::optional<Watch> async_watch_;
     std::optional<Watch> channel_watch_;

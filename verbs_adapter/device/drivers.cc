@@ -53,6 +53,8 @@ constexpr Driver kRxe{
     .mishandles_reads_near_fences = true,
     // It unmaps a queue before it maps the new one (providers/rxe/rxe.c, rxe_resize_cq).
     .loses_cq_in_failed_resize = true,
+    // A kernel thread sends, and only then looks the address up (sw/rxe/rxe_av.c, rxe_get_av).
+    .sends_datagrams_late = true,
 };
 
 // It crashes the kernel on a segment of no bytes, and refuses a receive with no segments. Both were

@@ -21,6 +21,7 @@ struct Driver {
     bool sends_before_first_frame = false;  // on the passive side of an iWARP connection
     bool writes_after_deregistration = false;
     bool loses_cq_in_failed_resize = false;
+    bool sends_datagrams_late = false;  // when their address handle or queue pair may be gone
 };
 
 // No send queue has more entries in a device. It is mlx5's limit, and elsewhere bounds the memory

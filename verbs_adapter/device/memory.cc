@@ -119,10 +119,17 @@ adapter::RemoteKey Window::key() const noexcept {
     return adapter::RemoteKey{current_ && *current_ ? (*current_)->rkey : 0};
 }
 
-AddressHandle::AddressHandle(std::shared_ptr<ibv_pd> domain, ibv_ah_attr path, std::uint32_t key)
-    : domain_(std::move(domain)),
+AddressHandle::AddressHandle(Device& device, std::shared_ptr<ibv_pd> domain, ibv_ah_attr path,
+                             std::uint32_t key)
+    : device_(device),
+      domain_(std::move(domain)),
       hardware_(
           owned(loaded::ibv_create_ah(domain_.get(), &path), "ibv_create_ah", DAT_RESOURCE_TEP)),
       key_(key) {}
+
+// Any of the IA's datagram queue pairs may have used it.
+AddressHandle::~AddressHandle() {
+    for (LateSender* sender : device_.late_senders()) sender->finish_sends();
+}
 
 }  // namespace dapple::verbs

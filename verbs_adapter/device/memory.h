@@ -74,12 +74,15 @@ private:
 
 class AddressHandle final : public adapter::AddressHandle {
 public:
-    AddressHandle(std::shared_ptr<ibv_pd> domain, ibv_ah_attr path, std::uint32_t key);
+    AddressHandle(Device& device, std::shared_ptr<ibv_pd> domain, ibv_ah_attr path,
+                  std::uint32_t key);
+    ~AddressHandle() override;
 
     ibv_ah* hardware() const noexcept { return hardware_.get(); }
     std::uint32_t key() const noexcept { return key_; }  // the peer's Q_Key
 
 private:
+    Device& device_;
     std::shared_ptr<ibv_pd> domain_;
     Owned<ibv_ah> hardware_;
     std::uint32_t key_;

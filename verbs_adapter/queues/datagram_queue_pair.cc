@@ -1,6 +1,9 @@
 #include "verbs_adapter/queues/datagram_queue_pair.h"
 
+#include <chrono>
 #include <utility>
+
+#include "base/backoff.h"
 
 namespace dapple::verbs {
 
@@ -11,6 +14,7 @@ DatagramQueuePair::DatagramQueuePair(Device& device, queues::DomainPool& domains
     create_hardware();
     number_ = hardware_->qp_num;
     manager.activate(*hardware_);
+    if (device.driver().sends_datagrams_late) device.late_senders().insert(this);
     const queues::ReentrantLock lock(domain());
     receives_.start(*hardware_);
     receives_.open();
@@ -19,7 +23,15 @@ DatagramQueuePair::DatagramQueuePair(Device& device, queues::DomainPool& domains
 
 DatagramQueuePair::~DatagramQueuePair() {
     exchanges_.clear();  // first, so that none can end during the flush
+    if (device_.late_senders().erase(this) != 0) finish_sends();
     shut_down();
+}
+
+// A program cannot tell when a suppressed send has left, and on hardware it need not.
+void DatagramQueuePair::finish_sends() noexcept {
+    constexpr std::chrono::milliseconds kLongestWait{100};  // another thread may keep posting
+    const Deadline deadline = Clock::now() + kLongestWait;
+    for (Backoff backoff; load().requests != 0 && Clock::now() < deadline;) backoff.pause();
 }
 
 void DatagramQueuePair::connect(const adapter::Destination& peer, adapter::PrivateData data,
@@ -49,7 +61,7 @@ void DatagramQueuePair::on_found(Connection& exchange, const DatagramRoute& rout
     std::unique_ptr<AddressHandle> handle;
     try {
         const auto& domain = static_cast<const Domain&>(*config_.domain);
-        handle = std::make_unique<AddressHandle>(domain.hardware(), route.path, route.key);
+        handle = std::make_unique<AddressHandle>(device_, domain.hardware(), route.path, route.key);
     } catch (const std::exception&) {
         config_.observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         return;

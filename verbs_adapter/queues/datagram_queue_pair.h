@@ -7,7 +7,7 @@
 
 namespace dapple::verbs {
 
-class DatagramQueuePair final : public QueuePair, DatagramTerminal {
+class DatagramQueuePair final : public QueuePair, DatagramTerminal, LateSender {
 public:
     DatagramQueuePair(Device& device, queues::DomainPool& domains, ConnectionManager& manager,
                       const adapter::QueuePairConfig& config);
@@ -25,6 +25,7 @@ private:
     void on_refused(Connection& exchange, DAT_EVENT_NUMBER event,
                     adapter::PrivateData data) noexcept override;
 
+    void finish_sends() noexcept override;
     void review() noexcept override;
     void keep(std::unique_ptr<Connection> exchange);
     void shut_down() noexcept;
