@@ -9,6 +9,9 @@
  *   DAT_TEST_LID    its LID; 7 if unset
  *   DAT_TEST_GRH    1 if it requires a global route header, as an SR-IOV function does
  *   DAT_TEST_LOSS   the percentage of its datagrams that are lost. As many of the rest are doubled
+ *
+ * rxe sends a datagram from a kernel thread, and drops it if its address handle or its region is
+ * gone by then. For a library that does not allow for that, DAT_TEST_LINGER_MS delays those frees.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -18,6 +21,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #pragma GCC visibility push(default)
 
@@ -155,4 +159,19 @@ struct ibv_ah* ibv_create_ah(struct ibv_pd* pd, struct ibv_ah_attr* attr) {
     struct ibv_ah_attr changed = *attr;
     if (!translate(pd->context, &changed)) return errno = EINVAL, NULL;
     return REAL(ibv_create_ah)(pd, &changed);
+}
+
+static void linger(void) {
+    const int milliseconds = setting("DAT_TEST_LINGER_MS", 0);
+    if (milliseconds != 0) usleep(milliseconds * 1000);
+}
+
+int ibv_destroy_ah(struct ibv_ah* ah) {
+    linger();
+    return REAL(ibv_destroy_ah)(ah);
+}
+
+int ibv_dereg_mr(struct ibv_mr* mr) {
+    linger();
+    return REAL(ibv_dereg_mr)(mr);
 }

@@ -155,8 +155,6 @@ class Run:
         disconnect can overtake, with Debian's DAPL on both sides too. Debian's client is left as
         it is, since it sometimes crashes at idle priority.
         """
-        if "dtestx-ud" in self._case.name and not stack.our_registry:
-            return True  # it frees its address handle under datagrams that rxe has yet to send
         is_debians_client = role == "client" and not stack.our_registry
         return self._case.place == "rxe" and "dapltest" in self._case.name and not is_debians_client
 

@@ -59,6 +59,8 @@ class Stack:
         if self.lid:
             env["LD_PRELOAD"] = str(build.results / "test/infiniband/rig.so")
             env |= {"DAT_TEST_LID": str(self.lid), "DAT_TEST_GRH": str(int(self.requires_grh))}
+            # dtestx -u frees everything right behind its last sends.
+            env["DAT_TEST_LINGER_MS"] = "0" if self.our_registry else "30"
         if self.our_registry:
             (folder / REGISTRY).symlink_to(build.registry)
         if self.our_registry or self.provider == PROVIDER:
