@@ -7,6 +7,7 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "base/process_name.h"
 #include "base/settings.h"
 
 namespace dapple {
@@ -22,6 +23,7 @@ constexpr std::uint32_t kInfoBits = 0x20 | 0x8000 | 0x1000000;
 
 // Relaxed throughout: nothing else is read on the strength of it.
 std::atomic<LogLevel> level_in_force = LogLevel::error;
+std::atomic<bool> shows_cautions = true;
 
 using Line = std::array<char, 1024>;
 
@@ -31,8 +33,11 @@ using Line = std::array<char, 1024>;
     return line;
 }
 
-LogLevel ofa_level() {
-    const std::uint32_t bits = settings::number(settings::kDebugType);
+void print_problem(const Line& line) noexcept {
+    std::fprintf(stderr, "dapple: [%s] %s\n", host_and_rank().data(), line.data());
+}
+
+LogLevel ofa_level(std::uint32_t bits) noexcept {
     if ((bits & ~(kErrorBits | kWarningBits | kInfoBits)) != 0) return LogLevel::debug;
     if ((bits & kInfoBits) != 0) return LogLevel::info;
     return (bits & kWarningBits) != 0 ? LogLevel::warning : LogLevel::error;
@@ -43,14 +48,25 @@ LogLevel ofa_level() {
 void log_problem(const char* format, ...) noexcept {
     va_list arguments;
     va_start(arguments, format);
-    std::fprintf(stderr, "dapple: %s\n", formatted(format, arguments).data());
+    print_problem(formatted(format, arguments));
     va_end(arguments);
 }
 
-void read_log_level() {
+void log_caution(const char* format, ...) noexcept {
+    if (!shows_cautions.load(std::memory_order_relaxed)) return;
+    va_list arguments;
+    va_start(arguments, format);
+    print_problem(formatted(format, arguments));
+    va_end(arguments);
+}
+
+void read_log_settings() {
+    read_launcher_variables();
     const auto own = settings::word_if_any(settings::kLogLevel);
-    level_in_force.store(own ? static_cast<LogLevel>(*own) : ofa_level(),
-                         std::memory_order_relaxed);
+    const auto mask = settings::number_if_any(settings::kDebugType);
+    const LogLevel level = own ? static_cast<LogLevel>(*own) : ofa_level(mask.value_or(0));
+    level_in_force.store(level, std::memory_order_relaxed);
+    shows_cautions.store(level != LogLevel::error || (!own && !mask), std::memory_order_relaxed);
 }
 
 bool is_logged(LogLevel level) noexcept {
@@ -61,8 +77,8 @@ void log_at(LogLevel level, const char* format, ...) noexcept {
     if (!is_logged(level)) return;
     va_list arguments;
     va_start(arguments, format);
-    std::fprintf(stderr, "dapple[%d]: %s: %s\n", ::getpid(),
-                 settings::kLogLevelNames[static_cast<std::size_t>(level)],
+    std::fprintf(stderr, "dapple[%d]: %s: [%s] %s\n", ::getpid(),
+                 settings::kLogLevelNames[static_cast<std::size_t>(level)], host_and_rank().data(),
                  formatted(format, arguments).data());
     va_end(arguments);
 }

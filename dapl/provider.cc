@@ -33,7 +33,7 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
     require_argument(async_evd != nullptr, 3);
     require_argument(ia_handle != nullptr, 4);
     const ForkGuard no_fork;
-    read_log_level();  // for when the registry is not Dapple's
+    read_log_settings();  // for when the registry is not Dapple's
     const Ia& ia =
         open_ia_on(*provider, provider->tables, provider->choice, async_evd_length, *async_evd);
     *async_evd = ia.async_evd_handle();

@@ -30,7 +30,7 @@ says() {
 # fault IA PATTERN: a program that uses the IA is told this.
 fault() {
     dapple 1 bench register --ia "$1" --size 1M --iterations 1
-    says "^dapple: $2"
+    says "^dapple: .$HOSTNAME. $2"
 }
 
 # lists NAMES: a program is offered just these, and `dapple info` still shows the software IAs.
@@ -60,7 +60,7 @@ for name in "$ia" old; do
     [[ $(grep -c libibverbs <<<"$output") == 1 ]]
 done
 dapple 0 bench register --ia dapple --size 1M --iterations 1
-says "dapple: warning: $remedy$rest\"dapple\" uses shared memory and TCP"
+says "dapple: .$HOSTNAME. warning: $remedy$rest\"dapple\" uses shared memory and TCP"
 dapple 1 doctor
 says "FAILED +$ia: $remedy"
 says "ok +dapple-shm: $transferred"
@@ -117,7 +117,7 @@ echo '7: unspecified' >"$prefix/node_type"
 mount --bind "$prefix/node_type" /sys/class/infiniband/rxe0/node_type
 remedy="the device has no reliable connections"
 dapple 0 bench register --ia dapple --size 1M --iterations 1
-says "dapple: warning: cannot use port 1 $rest$remedy$rest\"dapple\" uses shared memory and TCP"
+says "dapple: .$HOSTNAME. warning: cannot use port 1 $rest$remedy$rest\"dapple\" uses shared memory and TCP"
 fault "$ia" "cannot use port 1 $rest$remedy"
 dapple 0 doctor
 says "warning +$ia: $rest$remedy"
@@ -151,7 +151,7 @@ fault "$ia" "ibv_reg_mr $rest$remedy"
 as=(prlimit --memlock=0 "${nobody[@]}")
 fault "$ia" "cannot use port 1 ${rest}may lock only 0 KiB"
 dapple 0 bench register --ia dapple --size 1M --iterations 1
-says "dapple: warning: cannot use port 1 ${rest}0 KiB$rest\"dapple\" uses shared memory and TCP"
+says "dapple: .$HOSTNAME. warning: cannot use port 1 ${rest}0 KiB$rest\"dapple\" uses shared memory and TCP"
 
 as=("${nobody[@]}")
 for node in /dev/infiniband/{uverbs0,rdma_cm}; do

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "tool/bench/command.h"
 #include "tool/cli/command_line.h"
 #include "tool/inspect/commands.h"
@@ -7,6 +8,7 @@
 
 int main(int argc, char** argv) {
     using namespace dapple;
+    read_log_settings();
     const cli::CommandLine line("dapple", installation::version(),
                                 "Runs, inspects and measures DAT (uDAPL) programs and adapters");
     line.top().set_examples(R"(

@@ -364,7 +364,7 @@ Cache load_cache(const std::string& file) {
     try {
         Cache cache = read_cache(open_to_read(file));
         if (cache.skipped.any()) {
-            log_problem("warning: %s is incomplete; skipped %s. Run the discovery again.",
+            log_caution("warning: %s is incomplete; skipped %s. Run the discovery again.",
                         title.c_str(), cache.skipped.summary().c_str());
         }
         return cache;

@@ -16,7 +16,7 @@ std::optional<Routes> routes_in(const std::string& cache_file) {
     try {
         return Routes(load_cache(cache_file).fabric);
     } catch (const std::exception& error) {
-        log_problem("warning: %s. Going on without it; 'dapple topo discover' writes a new one.",
+        log_caution("warning: %s. Going on without it; 'dapple topo discover' writes a new one.",
                     error.what());
         return {};
     }
@@ -107,7 +107,7 @@ private:
         } catch (const std::exception& error) {
             line.rest_until = Clock::now() + patience_.rest;
             if (!std::exchange(line.warned, true)) {
-                log_problem(
+                log_caution(
                     "warning: no path from the subnet administrator through port %s: %s. "
                     "'saquery -p' tests it, and a fresh fabric cache avoids it.",
                     guid_text(source.guid).c_str(), error.what());

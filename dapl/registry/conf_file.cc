@@ -111,7 +111,7 @@ ConfFile load_conf_file(const ConfPath& where) {
 
 std::vector<ConfEntry> read_conf_file(const ConfPath& where) {
     ConfFile file = load_conf_file(where);
-    for (const std::string& problem : file.problems) report_once(problem);
+    for (const std::string& problem : file.problems) caution_once(problem);
     return std::move(file.entries);
 }
 

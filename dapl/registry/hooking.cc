@@ -30,7 +30,7 @@ const DAPPLE_CALLS& start() try {
     const std::string list = settings::text(settings::kHooks);
     if (list.empty()) return bottom.calls;
 
-    read_log_level();
+    read_log_settings();
     const DAPPLE_CALLS& calls = hooks::stack(list, bottom);
     if (&calls != &bottom.calls) lowest_direct_handle = std::numeric_limits<std::uintptr_t>::max();
     return calls;

@@ -89,7 +89,7 @@ DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT async_evd_qlen, DAT_EVD_HANDLE* 
     Dat1Caller* const dat1 = dat1_caller;
     const CalledBy provider(nullptr);  // which may open IAs of its own
     const DAT_RETURN result = at_boundary([&] {
-        read_log_level();
+        read_log_settings();
         const std::string_view wanted = ia_name(name, 1);
         DAT_EVD_HANDLE& evd_out = required(async_evd, 3);
         DAT_IA_HANDLE& ia_out = required(ia, 4);

@@ -8,13 +8,24 @@
 
 namespace dapple::registry {
 
-void report_once(const std::string& problem) {
+namespace {
+
+// The registry may have something to say before any IA opens.
+template <auto kLog>
+void log_once(const std::string& problem) {
     static constinit ProcessWide<std::set<std::string>> reported;
-    if (reported.lock()->insert(problem).second) log_problem("%s", problem.c_str());
+    if (!reported.lock()->insert(problem).second) return;
+    read_log_settings();
+    kLog("%s", problem.c_str());
 }
 
+}  // namespace
+
+void report_once(const std::string& problem) { log_once<log_problem>(problem); }
+void caution_once(const std::string& problem) { log_once<log_caution>(problem); }
+
 void report_mistaken_settings() {
-    for (const std::string& mistake : settings::mistakes()) report_once(mistake);
+    for (const std::string& mistake : settings::mistakes()) caution_once(mistake);
 }
 
 }  // namespace dapple::registry

@@ -155,7 +155,7 @@ TEST_CASE("OFA fault: ten declared functions are missing from the library") {
 
 TEST_CASE("OFA fault: UD fails on RoCE") {
     // So the tests of datagrams run there, and do not settle for a refusal.
-    CHECK(device().datagrams == !device().reaches_by_tcp);
+    CHECK(device().datagrams == !device().iwarp);
 }
 
 TEST_CASE("OFA fault: dat_ib_extensions.h does not stand alone") {

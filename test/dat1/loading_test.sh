@@ -67,7 +67,7 @@ expect "$one" env LD_LIBRARY_PATH=elsewhere LD_PRELOAD="$debian" ./loader local 
 
 echo "Apart from its libdat2"
 cp --remove-destination "moved here/libdat.so.1" elsewhere
-complaint="dapple: libdat.so.1 needs Dapple's libdat2.so.2 in the same folder:"
+complaint="dapple: \[$HOSTNAME\] libdat.so.1 needs Dapple's libdat2.so.2 in the same folder:"
 refusal="0.0 DAT_PROVIDER_NOT_FOUND  (failed)"
 expect "$complaint \"*/elsewhere/libdat2.so.2\" is not Dapple's$nl$refusal" \
     env LD_LIBRARY_PATH=elsewhere ./loader local "moved here/libone.so"

@@ -127,7 +127,7 @@ class ProgramTest(Site):
             self.assertNotIn("skipped", run(DAT2, name).stderr)
         for command in ([DAT1], [DAT1, "one", "one"]):
             self.assertRegex(run(*command).stderr,
-                             rf'\Adapple: "{COMPAT}", line 2, is skipped: .*\n\Z')
+                             rf'\Adapple: \[\S+\] "{COMPAT}", line 2, is skipped: .*\n\Z')
 
     def test_an_unreadable_file_does_not_stop_the_next(self) -> None:
         os.makedirs(COMPAT)
@@ -145,7 +145,7 @@ class ProgramTest(Site):
             self.assertEqual(self.opens(program, "two"), [SHM])
             self.assertEqual(run(program).stderr.count("skipped"), 1)
         os.link(OFED, RDMA)
-        self.assertRegex(run(DAT1).stderr, rf'\Adapple: "{RDMA}", line 2.*\n\Z')
+        self.assertRegex(run(DAT1).stderr, rf'\Adapple: \[\S+\] "{RDMA}", line 2.*\n\Z')
 
     def test_the_hint_for_an_unknown_name(self) -> None:
         write(COMPAT, line("cluster", "u1.2"))

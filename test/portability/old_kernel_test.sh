@@ -33,4 +33,4 @@ in_private 'mount -t tmpfs tmpfs /dev/shm' \
 output=$(in_private 'mount -t tmpfs -o ro tmpfs /dev/shm' \
     "$old_kernel" examples/ping_pong dapple-shm 2>&1) && exit 1
 [[ $(grep ^dapple: <<<"$output" | sort -u) == \
-    "dapple: this kernel has no memfd_create, so /dev/shm must be mounted and writable: Read-only file system" ]]
+    "dapple: ["*"] this kernel has no memfd_create, so /dev/shm must be mounted and writable: Read-only file system" ]]

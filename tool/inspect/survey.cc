@@ -18,8 +18,6 @@
 namespace dapple::inspect {
 namespace {
 
-constexpr std::string_view kLibrarysPrefix = "dapple: ";
-
 void check(DAT_RETURN status) {
     if (status == DAT_SUCCESS) return;
     const char* type = "an unknown DAT error";
@@ -211,7 +209,7 @@ Trial Survey::try_plainly(const IaReport& ia, const std::function<std::string()>
 std::string Survey::explanation_in(const Trial& trial) const {
     std::vector<std::string> said;
     for (std::string_view line : trial.lines) {
-        if (line.starts_with(kLibrarysPrefix)) line.remove_prefix(kLibrarysPrefix.size());
+        line = without_log_prefix(line);
         // The library cuts a long line short.
         const auto starts_so = [&](const std::string& text) { return text.starts_with(line); };
         if (line.empty() || std::ranges::any_of(usual_complaints_, starts_so)) continue;

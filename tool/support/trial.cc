@@ -121,4 +121,10 @@ Trial try_in_child(const std::function<std::string()>& work) {
     return trial;
 }
 
+std::string_view without_log_prefix(std::string_view line) {
+    constexpr std::string_view kEnd = "] ";
+    const std::size_t end = line.starts_with("dapple: [") ? line.find(kEnd) : line.npos;
+    return end != line.npos ? line.substr(end + kEnd.size()) : line;
+}
+
 }  // namespace dapple

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace dapple {
@@ -17,5 +18,8 @@ struct Trial {
 
 // Call it before this process has made any DAT call.
 Trial try_in_child(const std::function<std::string()>& work);
+
+// One of those lines, less the library's name and the host's if it begins with them.
+std::string_view without_log_prefix(std::string_view line);
 
 }  // namespace dapple

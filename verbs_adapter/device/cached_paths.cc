@@ -138,7 +138,7 @@ void CachedPaths::discard(const PathEnds& ends, const char* why) {
     finder_->mark_wrong(in_host_order(ends.source).guid, peer);
     static std::atomic_flag warned;
     if (warned.test_and_set()) return;
-    log_problem(
+    log_caution(
         "warning: the fabric cache is wrong about the path to port %s: %s. Going on without that "
         "path; 'dapple topo discover' writes a new cache.",
         topology::guid_text(peer).c_str(), why);
@@ -148,7 +148,7 @@ void CachedPaths::note_overruled() {
     ++fallbacks_;
     static std::atomic_flag warned;
     if (warned.test_and_set()) return;
-    log_problem(
+    log_caution(
         "warning: a peer chose a larger MTU than the fabric cache allows. Give it %s too, or set "
         "DAPL_IB_MTU.",
         settings::kFabricCache.name);
