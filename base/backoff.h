@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cpu.h"
 
 namespace dapple {
@@ -29,5 +30,12 @@ private:
 
     unsigned turns_ = 0;
 };
+
+// Waits in that way until `is_done` says so, or for that long.
+template <typename IsDone>
+void wait_until(Clock::duration longest, const IsDone& is_done) {
+    const Deadline deadline = Clock::now() + longest;
+    for (Backoff backoff; !is_done() && Clock::now() < deadline;) backoff.pause();
+}
 
 }  // namespace dapple

@@ -16,12 +16,20 @@ namespace dapple::hooks {
 // Text is appended, so processes can share a file. A name that ends in .json gets an object whose
 // last member is an array of the records, and is valid after each. It belongs to one process: any
 // other takes a name with its process ID in it.
+//
+// Between hosts, neither an append nor a lock can be relied on, but creating a file can. So on a
+// shared file system a text file belongs to the host that created it, and any other takes a name
+// with its own in it.
 class Output {
 public:
-    // `json_head` is all that comes before the array. Throws if the file cannot be opened.
+    // `json_head` is the members before the array, and its name. Throws if the file cannot be
+    // opened.
     Output(const settings::Setting& setting, std::string_view json_head);
 
     bool is_json() const noexcept { return pattern_.ends_with(kJsonSuffix); }
+
+    // Whether there is a sign that other hosts write files like this one.
+    bool has_other_hosts() const noexcept { return has_other_hosts_; }
 
     // Whole lines, or one JSON value. A failure is reported once, and ends the output.
     void write(std::string_view record);
@@ -33,7 +41,9 @@ private:
     static constexpr std::string_view kJsonSuffix = ".json";
 
     void open();
+    void open_text(const std::string& path);
     void open_json(const std::string& path);
+    void report_other_name(const std::string& path) const;
     bool claim_json(const std::string& path);
     void add_to_array(std::string_view record);
 
@@ -43,6 +53,8 @@ private:
     Fd file_;
     off_t array_end_ = 0;
     bool array_is_empty_ = true;
+    bool is_shared_ = false;
+    bool has_other_hosts_ = false;
     bool failed_ = false;
 };
 

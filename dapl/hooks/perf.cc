@@ -15,7 +15,7 @@ namespace {
 class Perf final : public Observer {
 public:
     explicit Perf(const Bottom& bottom)
-        : Observer(bottom), output_(settings::kPerfFile, R"({"version":1,"reports":)") {}
+        : Observer(bottom), output_(settings::kPerfFile, R"("version":1,"reports":)") {}
 
     // The parent reports on what it did.
     void forked() noexcept override {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/process_name.h"
 #include "base/quoting.h"
 #include "dapl/hooks/text.h"
 
@@ -98,7 +99,8 @@ std::string json_of(const Histogram& histogram) {
 }  // namespace
 
 std::string PerfReport::table() const {
-    std::string text = "dapple[" + to_string(::getpid()) + "] perf: ";
+    std::string text =
+        "dapple[" + to_string(::getpid()) + "] [" + host_and_rank().data() + "] perf: ";
     if (ia_name) {
         text += "IA " + quoted_text(*ia_name) +
                 (closed ? ", closed after " : ", still open after ") +
@@ -159,7 +161,10 @@ std::string PerfReport::json() const {
                            {"highest_fill", to_string(evd.highest_fill)},
                            {"exact", truth(evd.fill_is_exact)}}));
     }
+    const auto rank = job_rank();
     return object({{"pid", to_string(::getpid())},
+                   {"host", json_string(host_name().data())},
+                   {"rank", rank ? to_string(*rank) : "null"},
                    {"ia", ia_name ? json_string(*ia_name) : "null"},
                    {"closed", truth(closed)},
                    {"elapsed_ns", to_string(nanoseconds(Clock::now() - opened))},

@@ -151,7 +151,7 @@ class Trace(Case):
             "dat_ia_close(ia=ia1, flags=DAT_CLOSE_ABRUPT_FLAG) = DAT_SUCCESS",
         )
         for line in result.err.splitlines():
-            self.assertRegex(line, rf"^dapple\[{result.pid}/{result.pid}\] \d+\.\d{{6}} dat_")
+            self.assertRegex(line, rf"^dapple\[{result.pid}/{result.pid}\] \[[\w.-]+\] \d+\.\d{{6}} dat_")
 
     def test_mistakes(self) -> None:
         result = self.exercise("misuse", hooks="trace")
@@ -391,7 +391,7 @@ class Fault(Case):
 
     def test_each_fault_is_logged(self) -> None:
         result = self.exercise("zones", hooks="fault", fault="fail:pz_create:at=5", log_level="warning")
-        self.assertRegex(result.err, r"^.*: fault rule 1, on its chance 5, fails dat_pz_create\n$")
+        self.assertRegex(result.err, r"^.*\] fault rule 1, on its chance 5, fails dat_pz_create\n$")
 
     def test_a_bad_specification_fails_the_open(self) -> None:
         for fault, message in {
@@ -432,19 +432,20 @@ class Log(Case):
     def test_messages(self) -> None:
         steps = "connect disconnect await_end close"
         log = self.exercise(steps, ia=HOSTILE_NAME, adapter="dapple-shm", log_level="debug").err
-        self.assertEqual(len(re.findall(r"info: EP \w+, peer 127.0.0.1 .*: connected", log)), 2)
+        self.assertEqual(len(re.findall(r"info: \[\S+\] EP \w+, peer 127.0.0.1 .*: connected", log)), 2)
+        host = f"[{os.uname().nodename}]"
         self.assert_lines(
             log,
-            f'info: opened IA {ESCAPED_NAME} as 0x*: "dapple-shm" at 127.0.0.1',
-            "debug: listening on qualifier ",
-            "debug: EP 0x*, peer 127.0.0.1 qualifier *: connecting",
-            "debug: a request from 127.0.0.1 for qualifier ",
-            "info: EP 0x*: disconnected",
-            "info: closed IA 0x",
+            f'info: {host} opened IA {ESCAPED_NAME} as 0x*: "dapple-shm" at 127.0.0.1',
+            f"debug: {host} listening on qualifier ",
+            f"debug: {host} EP 0x*, peer 127.0.0.1 qualifier *: connecting",
+            f"debug: {host} a request from 127.0.0.1 for qualifier ",
+            f"info: {host} EP 0x*: disconnected",
+            f"info: {host} closed IA 0x",
         )
         self.assert_lines(
             self.exercise("", status=1, ia=HOSTILE_NAME, log_level="warning").err,
-            f"warning: cannot open IA {ESCAPED_NAME}: DAT_PROVIDER_NOT_FOUND",
+            f"warning: {host} cannot open IA {ESCAPED_NAME}: DAT_PROVIDER_NOT_FOUND",
         )
 
 
