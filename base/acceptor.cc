@@ -6,6 +6,15 @@
 #include "base/log.h"
 
 namespace dapple {
+namespace {
+
+void report_shortage(int error) noexcept {
+    if (error == EMFILE) return report_descriptor_shortage("cannot accept a connection");
+    log_problem("cannot accept a connection: this host is out of %s",
+                error == ENFILE ? "open files; raise fs.file-max" : "memory");
+}
+
+}  // namespace
 
 Acceptor::Acceptor(Reactor& reactor, Fd listener, std::function<void(Fd)> handler)
     : listener_(std::move(listener)),
@@ -19,9 +28,7 @@ void Acceptor::accept_one() {
     if (socket) {
         handler_(std::move(socket));
     } else if (is_shortage(errno)) {
-        if (!std::exchange(reported_shortage_, true)) {
-            log_problem("cannot accept a connection; raise the limit on open files (ulimit -n)");
-        }
+        if (!std::exchange(reported_shortage_, true)) report_shortage(errno);
         // The listener stays readable, so watching it now would spin.
         watch_.set_interest(0);
         pause_.start(std::chrono::milliseconds(50));

@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/descriptor_limit.h"
 #include "base/uninherited.h"
 
 namespace dapple {
@@ -36,20 +37,36 @@ public:
     Fd() = default;
     explicit Fd(int fd) noexcept : fd_(fd) {}
     Fd(Fd&& other) noexcept
-        : fd_(std::exchange(other.fd_, -1)), uninherited_(std::move(other.uninherited_)) {}
+        : fd_(std::exchange(other.fd_, -1)),
+          is_lasting_(std::exchange(other.is_lasting_, false)),
+          uninherited_(std::move(other.uninherited_)) {}
     Fd& operator=(Fd other) noexcept {
         std::swap(fd_, other.fd_);
+        std::swap(is_lasting_, other.is_lasting_);
         std::swap(uninherited_, other.uninherited_);
         return *this;
     }
     ~Fd() {
         uninherited_ = {};
         if (fd_ >= 0) ::close(fd_);
+        if (is_lasting_) lasting_descriptors.fetch_sub(1, std::memory_order_relaxed);
     }
 
-    // One that a forked child does not keep.
+    // One that stays open, and whose number the program never sees. It may get another: see
+    // descriptor_limit.h.
+    static Fd lasting(int fd) noexcept { return lasting(Fd(fd)); }
+    static Fd lasting(Fd owner) noexcept {
+        if (!owner || owner.is_lasting_) return owner;
+        if (const int copy = copy_out_of_the_way(owner.fd_); copy >= 0) owner = Fd(copy);
+        owner.is_lasting_ = true;
+        lasting_descriptors.fetch_add(1, std::memory_order_relaxed);
+        return owner;
+    }
+
+    // The same, and a forked child does not keep it.
     static Fd uninherited(int fd) noexcept { return uninherited(Fd(fd)); }
     static Fd uninherited(Fd owner) noexcept {
+        owner = lasting(std::move(owner));
         owner.uninherited_ = Uninherited(owner.fd_);
         return owner;
     }
@@ -59,6 +76,7 @@ public:
 
 private:
     int fd_ = -1;
+    bool is_lasting_ = false;
     Uninherited uninherited_;
 };
 

@@ -28,8 +28,7 @@ thread_local unsigned guard_depth = 0;
 void prepare_fork() noexcept {
     if (guard_depth++ != 0) return;
     ++forking_threads;
-    const Deadline deadline = Clock::now() + kLongestWaitForGuards;
-    for (Backoff backoff; guarded_threads != 0 && Clock::now() < deadline;) backoff.pause();
+    wait_until(kLongestWaitForGuards, [] { return guarded_threads == 0; });
 }
 
 void resume_parent() noexcept {

@@ -75,9 +75,11 @@ int rest_until_ready(int epoll, std::span<epoll_event> ready, int timeout) noexc
 
 }  // namespace
 
+Fd new_epoll_set() { return Fd::lasting(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")); }
+
 Alarm::Alarm()
-    : fd_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
-                  "timerfd_create")) {}
+    : fd_(Fd::lasting(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
+                              "timerfd_create"))) {}
 
 void Alarm::set(Deadline deadline) const noexcept {
     const itimerspec once{.it_value = to_timespec(deadline.time_since_epoch())};
@@ -160,8 +162,8 @@ void DeferredWork::raise() noexcept {
 }
 
 Reactor::Reactor()
-    : epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
-      wakeup_(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd")),
+    : epoll_(new_epoll_set()),
+      wakeup_(Fd::lasting(checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"))),
       alarm_watch_(*this, alarm_.fd(), [this] { run_due_timers(); }),
       wakeup_watch_(
           *this, wakeup_.get(), [this] { run_deferred(); }, Watch::Locking::unlocked) {}

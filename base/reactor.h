@@ -22,6 +22,8 @@ namespace dapple {
 class Reactor;
 class Timer;
 
+Fd new_epoll_set();
+
 // A descriptor that becomes readable at a chosen time. Any thread may set it.
 class Alarm {
 public:

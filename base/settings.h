@@ -43,7 +43,13 @@ inline constexpr Setting kShmMapRegions{
     kFlag};
 inline constexpr Setting kTcpInterface{
     "DAPPLE_TCP_INTERFACE", "",
-    "The name or an address of the interface for TCP, in place of the default route's."};
+    "The interfaces for TCP: names, patterns, addresses and subnets, with commas between. All that "
+    "follow a ^ are left out. Unset, listeners take every interface, and the IA gives out the "
+    "default route's address."};
+inline constexpr Setting kTcpPorts{
+    "DAPPLE_TCP_PORTS", "",
+    "The only TCP ports to listen on and to call, such as 50000-50999. It must be the same on "
+    "every host."};
 inline constexpr Setting kTcpCrc{"DAPPLE_TCP_CRC", "0", "1 asks for a CRC on each frame over TCP.",
                                  kFlag};
 inline constexpr Setting kTcpFrameBytes{
@@ -69,6 +75,11 @@ inline constexpr Setting kUdProbeInterval{
     "Milliseconds between checks that the peer of a connection made over UD is still there. 0 "
     "makes none.",
     Range{0, INT32_MAX}};
+inline constexpr Setting kRaiseFileLimit{
+    "DAPPLE_RAISE_FILE_LIMIT", "1",
+    "0 keeps Dapple from raising the soft limit on open files, and from moving its descriptors "
+    "above 1023.",
+    kFlag};
 inline constexpr Setting kLogLevel{"DAPPLE_LOG_LEVEL",
                                    "",
                                    "What to print on stderr. Unset, DAPL_DBG_TYPE decides.",
@@ -95,7 +106,8 @@ inline constexpr Setting kConfFile{"DAT_OVERRIDE", "",
                                    "The only dat.conf to read, in place of all those under /etc."};
 inline constexpr Setting kDebugType{
     "DAPL_DBG_TYPE", "",
-    "A mask that picks a log level. 0x1000 prints the fabric cache's counters.",
+    "A mask that picks a log level. 0 silences warnings, and 0x1000 prints the fabric cache's "
+    "counters.",
     Range{0, UINT32_MAX}};
 inline constexpr Setting kMtu{
     "DAPL_IB_MTU", "", "The largest MTU, with sockets, UD or a cached path. Unset, the port's.",
@@ -114,8 +126,9 @@ inline constexpr Setting kHopLimit{"DAPL_HOP_LIMIT", "255",
                                    "The hop limit in a global route header.", Range{1, 255}};
 inline constexpr Setting kTrafficClass{
     "DAPL_TCLASS", "0", "The traffic class in a global route header.", Range{0, 255}};
-inline constexpr Setting kSocketInterface{
-    "DAPL_SCM_NETDEV", "", "The interface on which the socket connection manager listens."};
+inline constexpr Setting kSocketInterface{"DAPL_SCM_NETDEV", "",
+                                          "The only interface on which the socket connection "
+                                          "manager listens, and whose address it gives out."};
 inline constexpr Setting kAckTimer{
     "DAPL_ACK_TIMER", "",
     "The wait for an acknowledgement is 4.096 us times 2 to this power. Unset, 20 with sockets or "
@@ -177,8 +190,8 @@ inline constexpr Setting kUdCompletionEntries{
 // clang-format off
 inline constexpr std::array kAll = {
     &kAdapter, &kSpinMicroseconds, &kShmDirectCopy, &kShmMapRegions,
-    &kTcpInterface, &kTcpCrc, &kTcpFrameBytes, &kTcpTimeout,
-    &kFabricCache, &kGidIndex, &kUdSockets, &kUdProbeInterval, &kLogLevel,
+    &kTcpInterface, &kTcpPorts, &kTcpCrc, &kTcpFrameBytes, &kTcpTimeout,
+    &kFabricCache, &kGidIndex, &kUdSockets, &kUdProbeInterval, &kRaiseFileLimit, &kLogLevel,
     &kHooks, &kTraceFile, &kPerfFile, &kFault, &kFaultSeed,
     &kConfFile, &kDebugType,
     &kMtu, &kServiceLevel, &kPartition, &kGlobalRouting, &kHopLimit, &kTrafficClass,

@@ -36,7 +36,7 @@ std::optional<SocketAddress> SocketAddress::from(const sockaddr* address) noexce
     if (address->sa_family != AF_INET && address->sa_family != AF_INET6) return std::nullopt;
     SocketAddress result;
     std::memcpy(&result.storage_, address, sizeof(sockaddr));
-    if (!result.is_by_lid() || can_read_in_full(address)) {
+    if (result.flow_info() == 0 || can_read_in_full(address)) {
         std::memcpy(&result.storage_, address, result.size());
     }
     return result;
@@ -47,6 +47,24 @@ SocketAddress SocketAddress::loopback() noexcept {
     SocketAddress result;
     std::memcpy(&result.storage_, &address, sizeof address);
     return result;
+}
+
+SocketAddress SocketAddress::wildcard(sa_family_t family) noexcept {
+    SocketAddress result;
+    result.storage_.sin6_family = family;
+    return result;
+}
+
+SocketAddress SocketAddress::with_flow_info(std::uint32_t info) const noexcept {
+    SocketAddress result = *this;
+    result.storage_.sin6_flowinfo = htonl(info);
+    return result;
+}
+
+std::span<std::uint8_t> SocketAddress::host_bytes() noexcept {
+    if (family() != AF_INET) return storage_.sin6_addr.s6_addr;
+    return {reinterpret_cast<std::uint8_t*>(&storage_) + offsetof(sockaddr_in, sin_addr),
+            sizeof(in_addr)};
 }
 
 SocketAddress SocketAddress::with_port(std::uint16_t port) const noexcept {
@@ -83,10 +101,17 @@ bool SocketAddress::is_wildcard() const noexcept {
                                : IN6_IS_ADDR_UNSPECIFIED(&storage_.sin6_addr);
 }
 
+bool SocketAddress::is_loopback() const noexcept {
+    return family() == AF_INET ? ipv4() >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+                               : IN6_IS_ADDR_LOOPBACK(&storage_.sin6_addr);
+}
+
+bool SocketAddress::is_link_local() const noexcept {
+    return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&storage_.sin6_addr);
+}
+
 bool SocketAddress::is_local() const {
-    const bool is_loopback = family() == AF_INET ? ipv4() >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
-                                                 : IN6_IS_ADDR_LOOPBACK(&storage_.sin6_addr);
-    if (is_loopback || is_wildcard()) return true;
+    if (is_loopback() || is_wildcard()) return true;
 
     ifaddrs* first = nullptr;
     checked(::getifaddrs(&first), "getifaddrs");
