@@ -5,6 +5,7 @@ cc_library(
         "//adapter:__subpackages__",
         "//dapl:__subpackages__",
         "//soft_adapter:__subpackages__",
+        "//tool:__subpackages__",
         "//verbs_adapter:__subpackages__",
     ],
     deps = [

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "adapter/diagnosis.h"
 #include "adapter/memory.h"
 #include "adapter/work.h"
 #include "base/clock.h"
@@ -135,13 +136,16 @@ public:
     virtual void on_established(std::uint16_t local_port, PrivateData data) noexcept = 0;
 
     // Comes exactly once after connect() or accept(), when all outstanding work has its completion
-    // queued. `event` is a DAT_CONNECTION_EVENT_*; `data` comes with PEER_REJECTED.
-    virtual void on_closed(DAT_EVENT_NUMBER event, PrivateData data) noexcept = 0;
+    // queued. `event` is a DAT_CONNECTION_EVENT_*; `data` comes with PEER_REJECTED. If
+    // disconnect() has ended an attempt, `why` says what that was waiting for.
+    virtual void on_closed(DAT_EVENT_NUMBER event, PrivateData data,
+                           const Diagnosis& why) noexcept = 0;
 
     // A datagram queue pair gets one of these two for each connect() or accept(), and neither of
     // the above. `data` is what the other side gave.
     virtual void on_peer_found(DatagramPeer peer, PrivateData data) noexcept = 0;
-    virtual void on_peer_refused(DAT_EVENT_NUMBER event, PrivateData data) noexcept = 0;
+    virtual void on_peer_refused(DAT_EVENT_NUMBER event, PrivateData data, const Destination& peer,
+                                 const Diagnosis& why) noexcept = 0;
 
     // The device reported a fault of this queue pair, outside any one operation.
     virtual void on_fault() noexcept = 0;

@@ -7,6 +7,7 @@ cc_library(
     visibility = ["//tool/inspect:__subpackages__"],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//base",
         "//soft_adapter/iwarp",
         "//soft_adapter/shm",

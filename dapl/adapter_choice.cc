@@ -5,11 +5,11 @@
 #include <charconv>
 #include <optional>
 
+#include "adapter/network/port_plan.h"
 #include "base/log.h"
 #include "base/quoting.h"
 #include "base/settings.h"
 #include "base/spelling.h"
-#include "soft_adapter/iwarp/sockets/interface.h"
 #include "soft_adapter/iwarp/tcp_transport.h"
 #include "soft_adapter/shm/shm_transport.h"
 #include "verbs_adapter/verbs_adapter.h"
@@ -81,7 +81,7 @@ void warn_of_unused_port() {
     const std::string obstacle = verbs::active_port_obstacle();
     // Relaxed: it guards nothing but the message.
     if (obstacle.empty() || warned.test_and_set(std::memory_order_relaxed)) return;
-    log_problem("warning: %s For now the IA \"dapple\" uses shared memory and TCP.",
+    log_caution("warning: %s For now the IA \"dapple\" uses shared memory and TCP.",
                 obstacle.c_str());
 }
 
@@ -157,7 +157,7 @@ std::string unsuitable_device(std::string_view built_in_name) {
     return port ? verbs::device_obstacle(*port) : "";
 }
 
-std::vector<std::string> interface_mistakes() {
+std::vector<std::string> network_mistakes() {
     std::vector<std::string> mistakes;
     const auto check = [&](const settings::Setting& setting, auto use) {
         try {
@@ -166,7 +166,9 @@ std::vector<std::string> interface_mistakes() {
             mistakes.emplace_back(error.what());
         }
     };
-    check(settings::kTcpInterface, soft::iwarp::choose_address);
+    check(settings::kTcpInterface,
+          [](const std::string& list) { network::choose_presence(list, {}); });
+    check(settings::kTcpPorts, [](const std::string&) { network::PortPlan::from_setting(); });
     check(settings::kSocketInterface, [](const std::string&) { verbs::check_socket_interface(); });
     return mistakes;
 }
@@ -179,18 +181,18 @@ bool is_working(const AdapterChoice& choice) {
 
 OpenAdapter open_adapter(const AdapterChoice& choice, Reactor& reactor,
                          adapter::AdapterObserver& observer) {
-    if (const auto port = port_of(choice)) {
+    if (auto port = port_of(choice)) {
+        port->families = choice.families;
         return {verbs::open(*port, reactor, observer), DataPath::verbs};
     }
     if (!is_software(choice)) throw_absent(choice);
     if (choice.name == kSharedMemory) return {soft::shm::open(reactor), DataPath::soft};
 
     if (choice.name == kBest) warn_of_unused_port();
-    if (choice.name == kTcp) soft::iwarp::require_an_address();
-    auto opened = soft::iwarp::create_adapter(reactor, choice.name.c_str());
-    if (choice.name == kBest) soft::shm::add_transport(opened->engine());
-    soft::iwarp::add_transport(opened->engine());
-    return {std::move(opened), DataPath::soft};
+    if (choice.name == kTcp) network::require_an_address();
+    return {soft::iwarp::open(reactor, choice.name.c_str(), choice.families,
+                              choice.name == kBest ? soft::shm::add_transport : nullptr),
+            DataPath::soft};
 }
 
 }  // namespace dapple

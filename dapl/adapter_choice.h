@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "adapter/adapter.h"
+#include "adapter/network/presence.h"
 
 // The one place that knows every adapter.
 namespace dapple {
@@ -21,6 +22,9 @@ struct AdapterChoice {
 
     Kind kind;
     std::string name;
+    network::Families families = network::Families::ipv4_or_ipv6;
+
+    bool operator==(const AdapterChoice&) const = default;
 };
 
 // The built-in IAs for a program that opens every IA and spreads its traffic over them, best
@@ -51,8 +55,8 @@ std::string port_caution(std::string_view built_in_name);
 // Why the device of that IA can never serve DAT. Empty if it can. Reads only sysfs.
 std::string unsuitable_device(std::string_view built_in_name);
 
-// What opens would say of the settings that name a network interface.
-std::vector<std::string> interface_mistakes();
+// What opens would say of the settings that name network interfaces and ports.
+std::vector<std::string> network_mistakes();
 
 // Whether opening it should work. Prints nothing.
 bool is_working(const AdapterChoice& choice);

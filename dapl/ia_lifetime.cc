@@ -1,5 +1,6 @@
 #include "dapl/ia_lifetime.h"
 
+#include "base/repeats.h"
 #include "dapl/core/calls.h"
 #include "dapl/events/async_events.h"
 #include "dapl/events/cno.h"
@@ -43,6 +44,7 @@ void tear_down(Ia& ia) noexcept {
         while (!ia.objects(kind).empty()) ia.destroy(*ia.objects(kind).begin()->second);
     }
     ia.close_transport();
+    log_final_counts();
 }
 
 // It must run without the control lock.

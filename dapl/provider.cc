@@ -3,8 +3,10 @@
 #include <cstring>
 #include <list>
 
+#include "base/descriptor_limit.h"
 #include "base/log.h"
 #include "base/process_wide.h"
+#include "base/repeats.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/data_path/install.h"
@@ -34,6 +36,8 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
     require_argument(ia_handle != nullptr, 4);
     const ForkGuard no_fork;
     read_log_settings();  // for when the registry is not Dapple's
+    read_descriptor_settings();
+    log_final_counts();  // so that an open that fails always says why
     const Ia& ia =
         open_ia_on(*provider, provider->tables, provider->choice, async_evd_length, *async_evd);
     *async_evd = ia.async_evd_handle();
@@ -70,8 +74,8 @@ const Provider& Provider::get(const DAT_PROVIDER_INFO& info, const AdapterChoice
     const auto locked = providers.lock();
     std::list<Provider>& all = *locked;
     const auto known = std::find_if(all.begin(), all.end(), [&](const Provider& provider) {
-        return same_ia(provider.info, info) && provider.choice.kind == choice.kind &&
-               provider.choice.name == choice.name && provider.public_handle == public_handle;
+        return same_ia(provider.info, info) && provider.choice == choice &&
+               provider.public_handle == public_handle;
     });
     if (known != all.end()) {
         all.splice(all.begin(), all, known);

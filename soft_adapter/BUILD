@@ -4,9 +4,15 @@ cc_library(
     name = "soft_adapter",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "soft_adapter.cc",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["soft_adapter.h"],
+    ),
     copts = INLINE_FREELY,
     visibility = [
         "//dapl:__pkg__",
@@ -15,10 +21,25 @@ cc_library(
     ],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//adapter/queues",
         "//base",
         "//soft_adapter/mapped",
         "//soft_adapter/progress",
+    ],
+)
+
+# The engine and its datagrams, behind the interface that the DAT layer uses.
+cc_library(
+    name = "adapter",
+    srcs = ["soft_adapter.cc"],
+    hdrs = ["soft_adapter.h"],
+    visibility = ["//soft_adapter:__subpackages__"],
+    deps = [
+        ":soft_adapter",
+        "//adapter",
+        "//adapter/network",
+        "//soft_adapter/datagrams",
     ],
 )
 

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
+#include "adapter/queues/failures.h"
 #include "base/backoff.h"
 #include "soft_adapter/memory.h"
-#include "soft_adapter/redial.h"
 
 namespace dapple::soft {
 namespace {
@@ -174,39 +174,34 @@ ConnectedQueuePair::Invalidation ConnectedQueuePair::invalidate(RemoteKey key) n
 
 void ConnectedQueuePair::connect(const adapter::Destination& destination, adapter::PrivateData data,
                                  Deadline /*deadline*/) {
-    const SocketAddress peer = destination.socket();
-    Transport* transport = engine().transport_to(peer);
-    if (transport == nullptr) {
-        on_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
-        return;
-    }
-    attempt_ = {peer, {data.begin(), data.end()}, transport};
-    auto link = transport->connect(*this, peer, data);
+    attempt_ = std::make_unique<Attempt>(engine(), destination, data);
+    Transport* transport = attempt_->transport();
+    if (transport == nullptr) return on_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
+    auto link = transport->connect(*this, destination.socket(), data);
     const ReentrantLock lock(domain());
     link_ = std::move(link);
     state_ = State::connecting;
 }
 
 void ConnectedQueuePair::on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
-    const ReentrantLock lock(domain());
-    try {
-        if (Transport* next = event == DAT_CONNECTION_EVENT_NON_PEER_REJECTED
-                                  ? engine().transport_to(attempt_.peer, attempt_.transport)
-                                  : nullptr) {
-            auto link = next->connect(*this, attempt_.peer, attempt_.data);
-            link_->shut(false);
-            attempt_.abandoned = std::exchange(link_, std::move(link));
-            attempt_.transport = next;
-            return;
-        }
-    } catch (const std::exception& error) {
-        report_setup_failure(error);
+    const auto try_next = [this] {
+        auto link =
+            attempt_->transport()->connect(*this, attempt_->peer().socket(), attempt_->data());
+        const ReentrantLock lock(domain());
+        link_->shut(false);
+        abandoned_ = std::exchange(link_, std::move(link));
+    };
+    if (attempt_ && link_ && attempt_->moves_on(event, link_->diagnosis(), try_next)) {
+        return;
     }
+    const ReentrantLock lock(domain());
     shut(event);
+    if (attempt_) diagnosis_ = attempt_->diagnosis();
     report_close(data);
 }
 
 void ConnectedQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
+    attempt_.reset();  // one may have failed to start
     const ReentrantLock lock(domain());
     link_ = static_cast<Incoming&>(request).accept(*this, data);
     if (link_) {
@@ -219,6 +214,7 @@ void ConnectedQueuePair::accept(adapter::ConnectionRequest& request, adapter::Pr
 void ConnectedQueuePair::on_connected(std::uint16_t local_port,
                                       adapter::PrivateData data) noexcept {
     state_ = State::open;
+    attempt_.reset();
     config().observer->on_established(local_port, data);
     group().begin_turn();
     link_->transmit();
@@ -257,8 +253,24 @@ void ConnectedQueuePair::shut(DAT_EVENT_NUMBER event) noexcept {
     direct_link_ = nullptr;
     receive_count_ = nullptr;
     receive_completions().set_latest_source(nullptr);
-    if (link_) link_->shut(event != DAT_CONNECTION_EVENT_DISCONNECTED);
+    if (link_) {
+        diagnosis_ = diagnose();
+        link_->shut(event != DAT_CONNECTION_EVENT_DISCONNECTED);
+    }
     try_to_flush();
+}
+
+adapter::Diagnosis ConnectedQueuePair::diagnose() noexcept {
+    using adapter::Cause;
+    adapter::Diagnosis found = link_->diagnosis();
+    const Cause of_work =
+        queues::cause_of_failure(requests().first_failure(), receives().first_failure());
+    if (of_work != Cause::unknown) found.cause = of_work;
+    for (std::uint32_t index = 0; found.cause == Cause::peer_left && index < requests().size();
+         ++index) {
+        if (!SendQueue::is_suppressed(requests()[index])) found.cause = Cause::peer_died;
+    }
+    return found;
 }
 
 // A flush gives the program its memory back, so it waits for any copy that the peer is making.
@@ -294,7 +306,7 @@ void ConnectedQueuePair::on_retry() noexcept {
 void ConnectedQueuePair::report_close(adapter::PrivateData data) noexcept {
     const ReentrantLock lock(domain());
     if (state_ != State::closed || !unreported_end_) return;
-    config().observer->on_closed(*std::exchange(unreported_end_, std::nullopt), data);
+    config().observer->on_closed(*std::exchange(unreported_end_, std::nullopt), data, diagnosis_);
 }
 
 }  // namespace dapple::soft

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 #include <optional>
-#include <vector>
 
+#include "soft_adapter/attempt.h"
 #include "soft_adapter/progress/group_timer.h"
 #include "soft_adapter/queue_pair.h"
 #include "soft_adapter/revocation.h"
@@ -134,6 +134,7 @@ private:
     void watch_requests() noexcept;
 
     void shut(DAT_EVENT_NUMBER event) noexcept;
+    adapter::Diagnosis diagnose() noexcept;
     bool try_to_flush() noexcept;
     void await_flush() noexcept;
     void report_close(adapter::PrivateData data) noexcept;
@@ -149,14 +150,9 @@ private:
     GroupTimer retry_;  // of an invalidation, or of letting go
     DeferredWork close_report_;
 
-    // A peer on this host may listen on TCP alone, so an attempt can move on to another transport.
-    struct Attempt {
-        SocketAddress peer;
-        std::vector<std::byte> data;
-        Transport* transport;
-        std::unique_ptr<Link> abandoned;  // it is still running when it is replaced
-    };
-    Attempt attempt_{};
+    adapter::Diagnosis diagnosis_{};    // once it is shut
+    std::unique_ptr<Attempt> attempt_;  // while it is connecting
+    std::unique_ptr<Link> abandoned_;   // it is still running when it is replaced
 };
 
 }  // namespace dapple::soft

@@ -15,6 +15,10 @@ namespace dapple::soft {
 
 inline constexpr std::uint32_t kMaxSegments = 32;
 inline constexpr std::uint32_t kMaxQueuePairs = 1 << 16;
+inline constexpr std::uint32_t kDatagramBytes = 4096;
+
+// A listener on shared memory has this name in the abstract namespace, with "USER/PORT" after it.
+inline constexpr const char* kListenerNames = "dapple-shm/";
 
 // What the objects of one software adapter share: its transports, its keys and its scheduler.
 class Engine : NonMovable {
@@ -35,6 +39,11 @@ public:
     KeyTable& keys() noexcept { return keys_; }
     Scope new_scope() noexcept { return Scope{++last_scope_}; }  // under the control lock
 
+    // Looking for the cause of a refusal takes long, and only the first few are printed.
+    bool may_investigate() noexcept {
+        return investigations_left_ != 0 && --investigations_left_ != 0;
+    }
+
     // Null unless regions are mapped.
     mapped::SharedPages* shared_pages() const noexcept { return shared_pages_.get(); }
 
@@ -51,6 +60,7 @@ private:
     SocketAddress address_;
     KeyTable keys_;
     std::uint32_t last_scope_ = 0;
+    std::uint32_t investigations_left_ = 16;
     Scheduler scheduler_;
     std::shared_ptr<mapped::SharedPages> shared_pages_;
     Transports transports_;

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <exception>
 #include <optional>
-#include <system_error>
 #include <utility>
 
 #include "adapter/queues.h"
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/descriptor_limit.h"
+#include "base/repeats.h"
 
 // What the transports' handshakes have in common.
 namespace dapple::soft {
@@ -32,14 +34,17 @@ private:
     Clock::duration pause_ = std::chrono::microseconds(250);
 };
 
-// For a failure on the service thread, where there is no call to return an error from.
+// For a failure on the service thread, where there is neither a call nor an event to tell of it.
 inline void report_setup_failure(const std::exception& error) noexcept {
-    const auto* failure = dynamic_cast<const std::system_error*>(&error);
-    const bool is_peers_fault = failure != nullptr && failure->code().value() == EPROTO;
-    log_problem("cannot set up a connection: %s; %s", error.what(),
-                is_peers_fault ? "run both ends on the same build of Dapple"
-                               : "check the limits on open files (ulimit -n) and on memory "
-                                 "(ulimit -v, vm.max_map_count)");
+    adapter::Diagnosis why{};
+    why.blame_this_process(error);
+    if (why.detail == EMFILE) return report_descriptor_shortage("cannot set up a connection");
+    std::array<char, 512> line{};
+    std::snprintf(line.data(), line.size(), "cannot set up a connection: %s; %s", error.what(),
+                  why.detail == EPROTO
+                      ? "run both ends on the same build of Dapple"
+                      : "check the limits on memory (ulimit -v, vm.max_map_count)");
+    log_counted({"connections could not be set up", error.what()}, line.data());
 }
 
 }  // namespace dapple::soft

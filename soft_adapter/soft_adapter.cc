@@ -1,8 +1,9 @@
 #include "soft_adapter/soft_adapter.h"
 
-#include "base/random.h"
+#include "adapter/network/short_address.h"
 #include "soft_adapter/completion_queue.h"
 #include "soft_adapter/connected_queue_pair.h"
+#include "soft_adapter/datagrams/datagram_queue_pair.h"
 #include "soft_adapter/memory.h"
 #include "soft_adapter/shared_receive_queue.h"
 
@@ -47,11 +48,14 @@ adapter::Capabilities Adapter::common_capabilities() {
             .max_shared_queues = kMaxQueuePairs,
             .max_shared_depth = kPlenty,
             .max_message_bytes = 1U << 31,
-            .mtu = 4096,
+            .mtu = kDatagramBytes,
             .atomics = true,
             .immediate_data = true,
+            .datagrams = true,
             .queue_pair_windows = true};
 }
+
+SocketAddress Adapter::address() const noexcept { return network::with_summary(engine_.address()); }
 
 std::unique_ptr<adapter::ProtectionDomain> Adapter::create_domain() {
     return std::make_unique<Domain>(engine_);
@@ -72,27 +76,16 @@ std::unique_ptr<adapter::SharedReceiveQueue> Adapter::create_shared_queue(
 std::unique_ptr<adapter::QueuePair> Adapter::create_queue_pair(
     const adapter::QueuePairConfig& config) {
     if (!config.datagram) return std::make_unique<ConnectedQueuePair>(engine_, config);
-    auto queue_pair = engine_.transports().front()->create_datagram_queue_pair(config);
-    if (!queue_pair) throw Error(DAT_MODEL_NOT_SUPPORTED);
-    return queue_pair;
+    if (!datagrams_) datagrams_.emplace(engine_);
+    return std::make_unique<DatagramQueuePair>(*datagrams_, config);
 }
 
 std::unique_ptr<adapter::Listener> Adapter::listen(std::uint16_t port,
                                                    adapter::ListenerObserver& observer) {
-    if (port != 0) return std::make_unique<Listeners>(engine_.transports(), port, observer);
-
-    constexpr std::uint16_t kFirstDynamicPort = 49152;
-    constexpr unsigned kDynamicPorts = 16384;
-    const auto start = random_value<unsigned>();
-    for (unsigned tried = 0; tried < kDynamicPorts; ++tried) {
-        try {
-            const std::uint16_t candidate = kFirstDynamicPort + (start + tried) % kDynamicPorts;
-            return std::make_unique<Listeners>(engine_.transports(), candidate, observer);
-        } catch (const Error& error) {
-            if (DAT_GET_TYPE(error.status()) != DAT_CONN_QUAL_IN_USE) throw;
-        }
-    }
-    throw Error(DAT_CONN_QUAL_UNAVAILABLE);
+    const auto listen_on = [&](std::uint16_t chosen) {
+        return std::make_unique<Listeners>(engine_.transports(), chosen, observer);
+    };
+    return port != 0 ? listen_on(port) : ports_.listen_on_any(listen_on);
 }
 
 }  // namespace dapple::soft

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "adapter/adapter.h"
+#include "adapter/network/port_plan.h"
+#include "soft_adapter/datagrams/router.h"
 #include "soft_adapter/engine.h"
 
 namespace dapple::soft {
@@ -13,13 +16,14 @@ public:
     // The capabilities that do not depend on the transport.
     static adapter::Capabilities common_capabilities();
 
-    Adapter(Reactor& reactor, adapter::Capabilities capabilities, const SocketAddress& address)
-        : capabilities_(std::move(capabilities)), engine_(reactor, address) {}
+    Adapter(Reactor& reactor, adapter::Capabilities capabilities, const SocketAddress& address,
+            const network::PortPlan& ports = {})
+        : capabilities_(std::move(capabilities)), ports_(ports), engine_(reactor, address) {}
 
     Engine& engine() noexcept { return engine_; }
 
     const adapter::Capabilities& capabilities() const noexcept override { return capabilities_; }
-    SocketAddress address() const noexcept override { return engine_.address(); }
+    SocketAddress address() const noexcept override;
     std::unique_ptr<adapter::ProtectionDomain> create_domain() override;
     std::unique_ptr<adapter::CompletionQueue> create_completion_queue(
         std::size_t entries, adapter::CompletionObserver& observer) override;
@@ -34,7 +38,9 @@ public:
 
 private:
     adapter::Capabilities capabilities_;
+    network::PortPlan ports_;
     Engine engine_;
+    std::optional<DatagramRouter> datagrams_;  // from the first datagram queue pair
 };
 
 }  // namespace dapple::soft

@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 
 #include "adapter/adapter.h"
 #include "base/clock.h"
+#include "soft_adapter/key_table.h"
 #include "soft_adapter/mapped/exporter.h"
 #include "soft_adapter/progress/scheduler.h"
 
@@ -12,6 +14,7 @@
 namespace dapple::soft {
 
 class ConnectedQueuePair;
+class DatagramRouter;
 
 // How long a copy that a peer is making is waited for, before we admit that we cannot tell.
 inline constexpr std::chrono::seconds kPatienceWithCopies{1};
@@ -47,6 +50,9 @@ public:
     // The program has asked whether any requests are unfinished. This must not close the link.
     virtual void on_queried() noexcept {}
 
+    // Ahead of shut(): what has gone wrong, or what its handshake is waiting for.
+    virtual adapter::Diagnosis diagnosis() const noexcept = 0;
+
     // Tells the peer, and starts to let go of the program's memory. Only the next call follows,
     // until it returns true, and then the destructor.
     virtual void shut(bool broken) noexcept = 0;
@@ -58,6 +64,27 @@ public:
     // If the peer has given up, returns null. If it throws, the request can still be answered.
     virtual std::unique_ptr<Link> accept(ConnectedQueuePair& queue_pair,
                                          adapter::PrivateData data) = 0;
+    // The same for a datagram queue pair.
+    virtual std::optional<adapter::DatagramPeer> accept_datagrams(DatagramRouter& router,
+                                                                  Origin own,
+                                                                  adapter::PrivateData data) = 0;
+};
+
+// The calling side of an exchange of datagram addresses.
+class Inquiry : NonMovable {
+public:
+    virtual ~Inquiry() = default;
+    virtual adapter::Diagnosis diagnosis() const noexcept = 0;  // as a Link's
+};
+
+class InquiryObserver {
+public:
+    // Either may destroy the inquiry, and `data` outlives that.
+    virtual void on_found(adapter::DatagramPeer peer, adapter::PrivateData data) noexcept = 0;
+    virtual void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept = 0;
+
+protected:
+    ~InquiryObserver() = default;
 };
 
 // Its calls come under the control lock, except where noted.
@@ -65,17 +92,16 @@ class Transport : NonMovable {
 public:
     virtual ~Transport() = default;
 
+    virtual adapter::TransportKind kind() const noexcept = 0;
     virtual bool reaches(const SocketAddress& peer) const = 0;
-    // The outcome comes later, never from inside this call.
+    // The outcome of these two comes later, never from inside the call.
     virtual std::unique_ptr<Link> connect(ConnectedQueuePair& queue_pair, const SocketAddress& peer,
                                           adapter::PrivateData data) = 0;
+    virtual std::unique_ptr<Inquiry> inquire(DatagramRouter& router, const SocketAddress& peer,
+                                             Origin own, adapter::PrivateData data,
+                                             InquiryObserver& observer) = 0;
     virtual std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
                                                       adapter::ListenerObserver& observer) = 0;
-    // Null unless the transport has datagrams.
-    virtual std::unique_ptr<adapter::QueuePair> create_datagram_queue_pair(
-        const adapter::QueuePairConfig& /*config*/) {
-        return nullptr;
-    }
 
     virtual ReadySource& ready_source() noexcept = 0;
 

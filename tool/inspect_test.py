@@ -155,15 +155,15 @@ class InfoTest(Inspection):
         ias = self.ias(DAPPLE_ADAPTER="dapple-shm", DAPPLE_HOOKS="trace",
                        DAPPLE_TRACE_FILE=str(trace))
         self.assertFalse(trace.exists())
-        for name, has_datagrams in (("dapple-shm", True), ("dapple-tcp", False)):
+        for name in ("dapple-shm", "dapple-tcp"):
             ia = ias[name]
             self.assertEqual((ia["opens"], ia["device"], ia["address"]), (True, name, "127.0.0.1"))
-            self.assertEqual(ia["capabilities"]["datagrams"], has_datagrams)
+            self.assertIs(ia["capabilities"]["datagrams"], True)
             self.assertEqual(ia["attributes"]["DAT_IB_PROVIDER_NAME"], "DAPPLE")
             self.assertGreater(ia["limits"]["max_evd_qlen"], 50000)
         self.assertRegex(self.output(dapple("info")),
                          r"\ndapple-tcp\n  device +dapple-tcp\n  address +127.0.0.1\n"
-                         r"  capabilities +rdma_read, .*\n  limits +max_message_size \d+")
+                         r"  capabilities +rdma_read, .*\n +counters\n  limits +max_message_size \d+")
 
     def test_each_line_that_cannot_open_has_the_librarys_reason(self) -> None:
         crash = compile_c(self.folder / "crash.so",
@@ -179,7 +179,7 @@ class InfoTest(Inspection):
         ias = self.ias(DAT_OVERRIDE=conf, DAPPLE_MISSPELT="1")
         for name, reason in reasons.items():
             self.assertEqual((ias[name]["opens"], ias[name]["error"],
-                              f"dapple: {ias[name]['reason']}\n"),
+                              f"dapple: [{os.uname().nodename}] {ias[name]['reason']}\n"),
                              (False, "DAT_PROVIDER_NOT_FOUND", reason))
         self.assertEqual(ias["crash"]["reason"], "the process died: Illegal instruction")
         self.assertEqual([ias[name]["device"] for name in ("good", "old")], ["dapple-shm"] * 2)
@@ -187,7 +187,7 @@ class InfoTest(Inspection):
         self.assertNotIn("kernel", ias)
         done = dapple("info", DAT_OVERRIDE=conf)
         self.assertIn('\nmaths cannot open: "libm.so.6" is not a DAT provider', done.stdout)
-        self.assertRegex(done.stderr, r'\Adapple: ".*dat.conf", line 4, is skipped: .*\n\Z')
+        self.assertRegex(done.stderr, r'\Adapple: \[\S+\] ".*dat.conf", line 4, is skipped: .*\n\Z')
 
     def test_names_stay_text(self) -> None:
         conf = self.conf(line("é\x1b[2J\udcff") + line("\x07", "\x1b.so"))

@@ -79,8 +79,14 @@ public:
     [[gnu::cold, gnu::noinline]] void fail_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
         const std::uint64_t cookie = this->front().cookie;
         retire_oldest();
+        if (first_failure_ == DAT_DTO_SUCCESS && status != DAT_DTO_ERR_FLUSHED) {
+            first_failure_ = status;
+        }
         completions_->push({owner_, cookie, 0, 0, status, failed_operation_}, true);
     }
+
+    // Other than a flush. DAT_DTO_SUCCESS if there has been none.
+    DAT_DTO_COMPLETION_STATUS first_failure() const noexcept { return first_failure_; }
 
     void flush() noexcept {
         while (!this->empty()) fail_oldest(DAT_DTO_ERR_FLUSHED);
@@ -127,6 +133,7 @@ private:
     std::uint32_t high_watermark_ = adapter::kNoWatermark;
     bool notifies_of_unsolicited_;
     adapter::Operation failed_operation_;
+    DAT_DTO_COMPLETION_STATUS first_failure_ = DAT_DTO_SUCCESS;
 };
 
 }  // namespace dapple::queues

@@ -84,7 +84,7 @@ public:
 
     // Ends one that the transport pushed for its own ends, which has no credit and no completion.
     void skip_oldest(DAT_DTO_COMPLETION_STATUS status) noexcept {
-        has_failed_ |= status != DAT_DTO_SUCCESS;
+        if (status != DAT_DTO_SUCCESS) note_failure(status);
         this->pop();
         stalled_ = false;
     }
@@ -94,6 +94,8 @@ public:
     }
 
     bool has_failed() const noexcept { return has_failed_; }
+    // Other than a flush. DAT_DTO_SUCCESS if there has been none.
+    DAT_DTO_COMPLETION_STATUS first_failure() const noexcept { return first_failure_; }
 
     // For a full queue. `poll` brings in what has finished, and `is_success_due` says whether the
     // oldest request can finish with nothing for either program to do. `pause` runs between polls,
@@ -141,13 +143,19 @@ private:
 
     [[gnu::cold, gnu::noinline]] void fail(const Wqe& wqe,
                                            DAT_DTO_COMPLETION_STATUS status) noexcept {
-        has_failed_ = true;
+        note_failure(status);
         completions_.push({wqe.owner, wqe.cookie, 0, 0, status, wqe.operation}, true);
+    }
+
+    void note_failure(DAT_DTO_COMPLETION_STATUS status) noexcept {
+        if (!has_failed_ && status != DAT_DTO_ERR_FLUSHED) first_failure_ = status;
+        has_failed_ = true;
     }
 
     CompletionQueue::Reservation completions_;
     bool has_failed_ = false;
     bool stalled_ = false;  // a wait for a credit has failed, and nothing has finished since
+    DAT_DTO_COMPLETION_STATUS first_failure_ = DAT_DTO_SUCCESS;
 };
 
 }  // namespace dapple::queues

@@ -11,6 +11,7 @@ cc_library(
     ],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//base",
         "//dapl/core",
         "//dapl/events",

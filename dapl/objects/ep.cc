@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/connection_log.h"
+#include "dapl/core/failure_report.h"
 #include "dapl/core/ia.h"
 #include "dapl/objects/datagram_route.h"
 
@@ -170,7 +171,7 @@ void Ep::connect(const SocketAddress& peer, DAT_CONN_QUAL qualifier, DAT_TIMEOUT
     if (!is_free_to_connect()) refuse_in_this_state();
     const adapter::Destination target{peer, port_of(qualifier, ia().capabilities())};
     begin_connection(DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, [&] {
-        peer_ = ia().takes_by_lid(peer) ? peer : target.socket();
+        peer_ = ia().takes_by_lid(peer) || peer.is_surely_by_lid() ? peer : target.socket();
         peer_qualifier_ = qualifier;
         log_step({handle(), peer_, peer_qualifier_}, "connecting");
         queue_pair_->connect(target, data, deadline_after(timeout));
@@ -322,7 +323,12 @@ void Ep::on_established(std::uint16_t local_port, adapter::PrivateData data) noe
     watch_receives();
 }
 
-void Ep::on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+void Ep::on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                   const adapter::Diagnosis& why) noexcept {
+    // A break at a watermark is the program's own wish, and so goes by the adapter's event.
+    report_failure(
+        ending_ == DAT_CONNECTION_EVENT_TIMED_OUT ? DAT_CONNECTION_EVENT_TIMED_OUT : event,
+        {peer_, peer_qualifier_, port_of(peer_qualifier_, ia().capabilities())}, why);
     deadline_.cancel();
     enter(DAT_EP_STATE_DISCONNECTED);
     announce(std::exchange(ending_, std::nullopt).value_or(event), data);
@@ -348,7 +354,9 @@ void Ep::on_peer_found(adapter::DatagramPeer peer, adapter::PrivateData data) no
     announce_route(DAT_IB_UD_CONNECTION_EVENT_ESTABLISHED, outcome, std::move(peer), data);
 }
 
-void Ep::on_peer_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+void Ep::on_peer_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                         const adapter::Destination& peer, const adapter::Diagnosis& why) noexcept {
+    report_failure(event, {peer.address, peer.port, peer.port}, why);
     if (event == DAT_CONNECTION_EVENT_PEER_REJECTED) {
         announce_route(DAT_IB_UD_CONNECTION_REJECT_EVENT, DAT_IB_UD_CONNECT_REJECT, {}, data);
     } else {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "adapter/queues.h"
+#include "base/descriptor_limit.h"
 #include "base/reactor.h"
 #include "dapl/core/counters.h"
 #include "dapl/core/object.h"
@@ -104,9 +105,12 @@ private:
                         adapter::DatagramPeer peer, adapter::PrivateData data) noexcept;
 
     void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept override;
-    void on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
+    void on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                   const adapter::Diagnosis& why) noexcept override;
     void on_peer_found(adapter::DatagramPeer peer, adapter::PrivateData data) noexcept override;
-    void on_peer_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
+    void on_peer_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                         const adapter::Destination& peer,
+                         const adapter::Diagnosis& why) noexcept override;
     void on_fault() noexcept override;
     std::uint32_t on_high_watermark(std::uint32_t receives) noexcept override;
 
@@ -126,6 +130,7 @@ private:
     bool started_ = false;  // the queue pair has begun to connect
     std::uint32_t calls_ = 0;
     PrivateDataCopy peer_data_;
+    [[no_unique_address]] DescriptorDemand descriptor_demand_;
 
     // Each trips once, on the data path. Relaxed: they guard nothing else.
     std::atomic<std::uint32_t> soft_watermark_ = adapter::kNoWatermark;

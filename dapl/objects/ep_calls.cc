@@ -1,3 +1,4 @@
+#include "adapter/network/short_address.h"
 #include "base/settings.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
@@ -91,7 +92,7 @@ SocketAddress require_peer(const sockaddr* address) {
     require_argument(address != nullptr, 2);
     const auto peer = SocketAddress::from(address);
     if (!peer) throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
-    return *peer;
+    return network::made_whole(*peer);
 }
 
 // The time-out is the argument at `position`, and the private data follows it.

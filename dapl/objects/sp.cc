@@ -2,6 +2,7 @@
 
 #include <cinttypes>
 
+#include "adapter/network/short_address.h"
 #include "base/log.h"
 #include "dapl/core/calls.h"
 #include "dapl/core/connection_log.h"
@@ -136,7 +137,7 @@ void csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM* comm, DAT_IA_ADDRESS_PTR addr
         throw Error(DAT_COMM_NOT_SUPPORTED);
     }
     const auto local = SocketAddress::from(address);
-    if (!local || !(ia->is_own_by_lid(*local) || local->is_local())) {
+    if (!local || !(ia->is_own_by_lid(*local) || network::made_whole(*local).is_local())) {
         throw Error(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
     }
 

@@ -120,8 +120,10 @@ std::optional<DAT_RETURN_SUBTYPE> mismatch(const Offer& offer, const Terms& term
     return std::nullopt;
 }
 
-Route own_route(std::string_view name, const AdapterChoice& choice, bool thread_safe) {
-    const Provider& provider = Provider::get(make_info(name, kOwnVersion, thread_safe), choice);
+Route own_route(std::string_view name, AdapterChoice choice, const Terms& terms) {
+    if (terms.library == kDat1Version) choice.families = network::Families::ipv4;
+    const Provider& provider =
+        Provider::get(make_info(name, kOwnVersion, terms.thread_safe), choice);
     // A lease that owns nothing, since the provider is never destroyed.
     return {provider.info, Lease(Lease(), &provider.table), &provider};
 }
@@ -139,7 +141,7 @@ std::optional<Route> pick(std::vector<Offer> offers, const Terms& terms,
         if (const auto part = mismatch(offer, terms)) {
             nearest = std::max(nearest, *part);
         } else if (offer.own) {
-            return own_route(offer.name(), *offer.own, terms.thread_safe);
+            return own_route(offer.name(), *offer.own, terms);
         } else if (Lease table = offer.library.empty() ? lease_provider(offer.info)
                                                        : load_provider(offer.info, offer.library,
                                                                        offer.instance_data)) {

@@ -8,9 +8,12 @@ cc_library(
     visibility = ["//dapl:__pkg__"],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//adapter/queues",
         "//base",
         "//soft_adapter",
+        "//soft_adapter:adapter",
+        "//soft_adapter/datagrams",
         "//soft_adapter/iwarp/sockets",
         "//soft_adapter/iwarp/wire",
         "//soft_adapter/progress",

@@ -1,157 +1,67 @@
 #include "soft_adapter/iwarp/dialer.h"
 
-#include <sys/epoll.h>
-#include <sys/socket.h>
-
-#include "base/log.h"
-#include "soft_adapter/iwarp/handshake.h"
-#include "soft_adapter/iwarp/sockets/socket.h"
-
 namespace dapple::soft::iwarp {
 namespace {
 
-// A server of another kind may hang up on every call.
-constexpr unsigned kMostDrops = 16;
+// The alias is called as soon as the port itself refuses. But a firewall may drop the call, or some
+// other service take it and say nothing.
+constexpr std::chrono::seconds kHeadStart{2};
 
 }  // namespace
 
-Dialer::Dialer(Context& context, const SocketAddress& peer, std::uint32_t reads_out,
-               adapter::PrivateData data, DialerObserver& observer)
-    : context_(context),
-      peer_(peer),
-      observer_(observer),
-      reads_asked_(reads_out),
-      request_{.kind = MpaMessage::Kind::request,
-               .revision = 2,
-               .crc = context.options.wants_crc,
-               .enhanced = true,
-               .reads_in = kUnnegotiated,
-               .reads_out = reads_wanted(reads_out),
-               .ready = {.write = true, .read = true}},
-      timer_(context.engine.reactor(), [this] { on_timer(); }) {
-    request_.append_data(data);
-    attempt();
+Dialer::Dialer(Context& context, const SocketAddress& peer, const Purpose& purpose,
+               DialerObserver& observer)
+    : context_(context), observer_(observer) {
+    const std::uint16_t port = context.options.ports.port_for(peer.port());
+    if (const auto alias = network::alias_of(port)) {
+        alias_address_ = peer.with_port(*alias);
+        head_start_.emplace(context.engine.reactor(), [this] { call_alias(); }).start(kHeadStart);
+    }
+    own_port_.call.emplace(context, peer.with_port(port), purpose, own_port_);
 }
 
-void Dialer::attempt() {
-    // A host's own name often stands for an address that its listeners are not on, such as
-    // 127.0.1.1, so every other attempt at this host goes to loopback.
-    const SocketAddress target =
-        tries_loopback_ ? SocketAddress::loopback().with_port(peer_.port()) : peer_;
-    socket_ = new_socket(target.family());
-    tune(socket_, context_.options.peer_timeout);
-    if (::connect(socket_.get(), target.get(), target.size()) != 0 && errno != EINPROGRESS) {
-        on_failure(errno);
-        return;
-    }
-    // With no listener yet, the kernel may pick the very port that we call, and join us to
-    // ourselves.
-    if (const SocketAddress own = local_address(socket_);
-        own.port() == target.port() && own.same_host(target)) {
-        socket_ = {};
-        on_failure(ECONNREFUSED);
-        return;
-    }
-    watch_.emplace(context_.engine.reactor(), socket_.get(), [this] { on_socket(); });
-    // A near peer has answered already. In a burst of connects the service thread would come to
-    // this socket so late that a crowded listener had dropped it.
-    if (send_whole(socket_, request_.encode().bytes())) {
-        reader_.emplace(MpaMessage::Kind::reply);
-    } else if (errno == EAGAIN) {
-        watch_->set_interest(EPOLLOUT);
-    } else {
-        on_failure(errno);
+void Dialer::call_alias() noexcept {
+    const auto address = std::exchange(alias_address_, std::nullopt);
+    if (!address || !own_port_.call) return;
+    try {
+        alias_.call.emplace(context_, *address, own_port_.call->purpose(), alias_);
+    } catch (const std::exception& error) {
+        report_setup_failure(error);
+        if (own_port_.verdict) on_verdict(own_port_, {});
     }
 }
 
-// The outcome always comes from the timer, so that it is never reported from inside connect().
-void Dialer::on_failure(int error) noexcept {
-    watch_.reset();
-    reader_.reset();
-    const auto pause = error == ECONNREFUSED ? redial_.next_pause() : std::nullopt;
-    if (!pause) {
-        const bool answered = error == ECONNREFUSED || error == ECONNRESET;
-        verdict_ =
-            answered ? DAT_CONNECTION_EVENT_NON_PEER_REJECTED : DAT_CONNECTION_EVENT_UNREACHABLE;
-    }
-    timer_.start(pause.value_or(Clock::duration{}));
+void Dialer::on_verdict(const Line& line, adapter::PrivateData data) noexcept {
+    const auto is_open = [](const Line& each) { return each.call && !each.verdict; };
+    if (line.call && line.call->was_answered()) return observer_.on_refused(*line.verdict, data);
+    if (alias_address_ && head_start_) return head_start_->start({});
+    if (is_open(own_port_) || is_open(alias_)) return;
+    observer_.on_refused(most_telling().verdict.value_or(DAT_CONNECTION_EVENT_UNREACHABLE), {});
 }
 
-void Dialer::on_timer() noexcept try {
-    if (verdict_) {
-        observer_.on_refused(*verdict_, {});
-        return;
-    }
-    tries_loopback_ = !tries_loopback_ && peer_.is_local();
-    attempt();
-} catch (const std::exception& error) {
-    report_setup_failure(error);
-    observer_.on_refused(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
+const Dialer::Line& Dialer::most_telling() const noexcept {
+    const bool alias_tells_more = alias_.call && own_port_.call &&
+                                  !own_port_.call->was_answered() &&
+                                  alias_.call->diagnosis().cause != adapter::Cause::not_listening;
+    return alias_tells_more ? alias_ : own_port_;
 }
 
-void Dialer::on_socket() noexcept try {
-    reader_ ? on_readable() : on_writable();
-} catch (const std::exception& error) {
-    report_setup_failure(error);
-    observer_.on_refused(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
+adapter::Diagnosis Dialer::diagnosis() const noexcept {
+    const std::optional<Call>& call = most_telling().call;
+    return call ? call->diagnosis() : adapter::Diagnosis{adapter::TransportKind::tcp};
 }
 
-void Dialer::on_writable() {
-    int error = take_error(socket_);
-    if (error == 0 && has_hung_up(socket_)) {
-        // A crowded listener gave up waiting for us, and deserves another try.
-        error = ECONNREFUSED;
-        if (++drops_ <= kMostDrops) redial_.renew_patience();
-    }
-    if (error == 0 && !send_whole(socket_, request_.encode().bytes())) error = ECONNRESET;
-    if (error != 0) {
-        on_failure(error);
-        return;
-    }
-    reader_.emplace(MpaMessage::Kind::reply);
-    if (watch_) watch_->set_interest(EPOLLIN);
+void Dialer::Line::on_connected(Fd socket, const Terms& terms, adapter::PrivateData data) {
+    dialer_.observer_.on_connected(std::move(socket), terms, data);
 }
 
-void Dialer::on_readable() {
-    const Heard heard = reader_ ? read_message(socket_, *reader_) : Heard::part;
-    if (heard == Heard::part || !reader_) return;
-    if (heard == Heard::whole) {
-        watch_.reset();
-        on_reply(MpaMessage(reader_->message()));  // a copy, which outlives this dialer
-    } else if (heard == Heard::silence && request_.revision == 2) {
-        watch_.reset();
-        reader_.reset();
-        // That is how a peer that knows only revision 1 answers revision 2. But the first time it
-        // may be a crowded listener, which dropped us as our request was on its way.
-        if (std::exchange(was_hung_up_on_, true)) {
-            request_.revision = 1;
-            request_.enhanced = false;
-            request_.ready = {};
-        }
-        attempt();
-    } else {
-        on_failure(ECONNRESET);
-    }
+void Dialer::Line::on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
+    verdict = event;
+    dialer_.on_verdict(*this, data);
 }
 
-void Dialer::on_reply(const MpaMessage& reply) {
-    const adapter::PrivateData data = reply.private_data();
-    if (reply.rejected && data.size() >= kRejectMarkBytes && data[0] == kRejectMark[0]) {
-        observer_.on_refused(DAT_CONNECTION_EVENT_PEER_REJECTED, data.subspan(kRejectMarkBytes));
-        return;
-    }
-    if (reply.rejected || reply.markers || reply.revision > request_.revision) {
-        if (reply.markers) log_problem("a peer needs MPA markers; turn them off on its adapter");
-        observer_.on_refused(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
-        return;
-    }
-    const Terms terms{.initiator = true,
-                      .crc = request_.crc || reply.crc,
-                      .reads_out = reply.enhanced ? std::min(request_.reads_out, reply.reads_in)
-                                                  : request_.reads_out,
-                      .takes_empty_reads = takes_empty_reads(reply, reads_asked_),
-                      .ready = choose_one(reply.ready)};
-    observer_.on_connected(std::move(socket_), terms, data);
+void Dialer::Line::on_setback() noexcept {
+    if (dialer_.alias_address_ && dialer_.head_start_) dialer_.head_start_->start({});
 }
 
 }  // namespace dapple::soft::iwarp

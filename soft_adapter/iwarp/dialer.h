@@ -2,52 +2,46 @@
 
 #include <optional>
 
-#include "soft_adapter/iwarp/context.h"
-#include "soft_adapter/iwarp/wire/mpa.h"
-#include "soft_adapter/redial.h"
+#include "soft_adapter/iwarp/call.h"
 
-// The side of a handshake that connects.
 namespace dapple::soft::iwarp {
 
-class DialerObserver {
-public:
-    // Either may destroy the dialer. If the first throws, the second follows.
-    virtual void on_connected(Fd socket, const Terms& terms, adapter::PrivateData data) = 0;
-    virtual void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept = 0;
-
-protected:
-    ~DialerObserver() = default;
-};
-
-// One attempt to connect.
+// Connects to the port that stands for `peer`'s. If that is privileged it calls its alias too,
+// where a listener that may not have it goes.
 class Dialer : NonMovable {
 public:
-    Dialer(Context& context, const SocketAddress& peer, std::uint32_t reads_out,
-           adapter::PrivateData data, DialerObserver& observer);
+    Dialer(Context& context, const SocketAddress& peer, const Purpose& purpose,
+           DialerObserver& observer);
+
+    // Why it has failed, or what it is waiting for.
+    adapter::Diagnosis diagnosis() const noexcept;
 
 private:
-    void attempt();
-    void on_timer() noexcept;
-    void on_socket() noexcept;
-    void on_writable();
-    void on_readable();
-    void on_reply(const MpaMessage& reply);
-    void on_failure(int error) noexcept;
+    class Line final : public CallObserver {
+    public:
+        explicit Line(Dialer& dialer) noexcept : dialer_(dialer) {}
+
+        std::optional<Call> call;
+        std::optional<DAT_EVENT_NUMBER> verdict;
+
+    private:
+        void on_connected(Fd socket, const Terms& terms, adapter::PrivateData data) override;
+        void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
+        void on_setback() noexcept override;
+
+        Dialer& dialer_;
+    };
+
+    void call_alias() noexcept;
+    void on_verdict(const Line& line, adapter::PrivateData data) noexcept;
+    const Line& most_telling() const noexcept;
 
     Context& context_;
-    SocketAddress peer_;
     DialerObserver& observer_;
-    std::uint32_t reads_asked_;
-    MpaMessage request_;
-    Redial redial_;
-    std::optional<DAT_EVENT_NUMBER> verdict_;
-    bool tries_loopback_ = false;
-    bool was_hung_up_on_ = false;
-    unsigned drops_ = 0;
-    Fd socket_;
-    std::optional<MpaReader> reader_;  // once the request is sent
-    std::optional<Watch> watch_;
-    Timer timer_;
+    std::optional<SocketAddress> alias_address_;  // until it is called
+    Line own_port_{*this};
+    Line alias_{*this};
+    std::optional<Timer> head_start_;
 };
 
 }  // namespace dapple::soft::iwarp

@@ -1,5 +1,6 @@
 #include "soft_adapter/iwarp/listener.h"
 
+#include "soft_adapter/iwarp/datagram_route.h"
 #include "soft_adapter/iwarp/handshake.h"
 #include "soft_adapter/iwarp/sockets/socket.h"
 #include "soft_adapter/iwarp/stream_link.h"
@@ -9,7 +10,7 @@ namespace dapple::soft::iwarp {
 Request::Request(Context& context, Fd socket, const MpaMessage& request) noexcept
     : context_(context),
       socket_(std::move(socket)),
-      peer_(remote_address(socket_)),
+      peer_(network::remote_address(socket_)),
       request_(request) {}
 
 Request::~Request() {
@@ -26,7 +27,8 @@ MpaMessage Request::reply() const noexcept {
             .enhanced = request_.enhanced,
             .reads_in = request_.reads_out == kUnnegotiated ? kUnnegotiated
                                                             : reads_wanted(request_.reads_out),
-            .ready = choose_one(request_.ready)};
+            .ready = choose_one(request_.ready),
+            .datagram_queue = request_.datagram_queue};
 }
 
 void Request::reject(adapter::PrivateData data) noexcept {
@@ -55,15 +57,27 @@ std::unique_ptr<Link> Request::accept(ConnectedQueuePair& queue_pair, adapter::P
     return link;
 }
 
+std::optional<adapter::DatagramPeer> Request::accept_datagrams(DatagramRouter& router, Origin own,
+                                                               adapter::PrivateData data) {
+    MpaMessage acceptance = reply();
+    acceptance.datagram_queue = static_cast<std::uint32_t>(own.queue_pair);
+    acceptance.append_data(data);
+    if (!socket_ || has_hung_up(socket_) || !send_whole(socket_, acceptance.encode().bytes())) {
+        return std::nullopt;
+    }
+    return open_route(router, context_, std::move(socket_),
+                      {.initiator = false,
+                       .crc = acceptance.crc,
+                       .datagram_queue = request_.datagram_queue.value_or(0)});
+}
+
 Listener::Listener(Context& context, std::uint16_t port, adapter::ListenerObserver& observer)
     : context_(context), port_(port), observer_(observer) {
-    const auto listen = [&](const SocketAddress& address) {
-        acceptors_.emplace_back(context.engine.reactor(), listen_on(address.with_port(port)),
+    const Options& options = context.options;
+    for (Fd& listening : network::listen_on_tcp(options.presence, options.ports, port)) {
+        acceptors_.emplace_back(context.engine.reactor(), std::move(listening),
                                 [this](Fd socket) { on_call(std::move(socket)); });
-    };
-    const SocketAddress own = context.engine.address();
-    listen(own);
-    if (!own.same_host(SocketAddress::loopback())) listen(SocketAddress::loopback());
+    }
 }
 
 void Listener::on_call(Fd socket) {

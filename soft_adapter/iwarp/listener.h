@@ -18,10 +18,12 @@ public:
 
     SocketAddress peer() const noexcept override { return peer_; }
     adapter::PrivateData private_data() const noexcept override { return request_.private_data(); }
-    bool is_datagram() const noexcept override { return false; }
+    bool is_datagram() const noexcept override { return request_.datagram_queue.has_value(); }
     void reject(adapter::PrivateData data) noexcept override;
     std::unique_ptr<Link> accept(ConnectedQueuePair& queue_pair,
                                  adapter::PrivateData data) override;
+    std::optional<adapter::DatagramPeer> accept_datagrams(DatagramRouter& router, Origin own,
+                                                          adapter::PrivateData data) override;
 
 private:
     MpaMessage reply() const noexcept;
@@ -32,7 +34,7 @@ private:
     MpaMessage request_;
 };
 
-// Listens on the IA's address and on loopback.
+// Listens wherever the IA is present.
 class Listener final : public adapter::Listener {
 public:
     Listener(Context& context, std::uint16_t port, adapter::ListenerObserver& observer);

@@ -318,7 +318,8 @@ void Receiver::finish_send(const Header& header) noexcept {
     Be16 reason;
     get(control_.data(), reason);
     terminated_ = true;
-    requester_.on_terminate(static_cast<Fault>(reason.host()));
+    peers_reason_ = static_cast<Fault>(reason.host());
+    requester_.on_terminate(peers_reason_);
 }
 
 }  // namespace dapple::soft::iwarp

@@ -29,6 +29,7 @@ public:
     // The last frame was turned away only for want of a receive, or until its key is revoked.
     bool is_starved() const noexcept { return starved_; }
     bool was_terminated() const noexcept { return terminated_; }
+    Fault peers_reason() const noexcept { return peers_reason_; }  // if so
     std::optional<Fault> fault() const noexcept { return fault_; }
 
 private:
@@ -74,6 +75,7 @@ private:
     bool has_heard_ = false;
     bool starved_ = false;
     bool terminated_ = false;
+    Fault peers_reason_{};
     std::optional<Fault> fault_;
 };
 

@@ -183,6 +183,7 @@ bool Stream::read(bool may_peek) noexcept {
         sanitizer::acquired_from_peer();
         if (size <= 0) {
             input_ = size == 0 ? Input::ended : Input::failed;
+            if (size < 0) note_error(errno);
             break;
         }
         if (peeks) {
@@ -231,7 +232,11 @@ void Stream::discard_peeked() noexcept {
 
 // The kernel tells an error only once, and afterwards the stream seems to have ended well. EPIPE
 // means that it did: the peer closed first, and then refused what we sent.
-void Stream::note_error(int error) noexcept { was_cut_off_ |= error != 0 && error != EPIPE; }
+[[gnu::cold]] void Stream::note_error(int error) noexcept {
+    if (error == 0 || error == EPIPE) return;
+    was_cut_off_ = true;
+    fell_silent_ |= error != ECONNRESET;
+}
 
 [[gnu::cold]] void Stream::note_peer_closed() noexcept {
     if (!std::exchange(peer_has_closed_, true)) start_last_call();
@@ -287,6 +292,23 @@ std::optional<DAT_EVENT_NUMBER> Stream::ending() const noexcept {
     return was_cut_off_ ? DAT_CONNECTION_EVENT_BROKEN : DAT_CONNECTION_EVENT_DISCONNECTED;
 }
 
+// A process that ends with bytes unread resets its connections, however it ends.
+[[gnu::cold]] adapter::Cause Stream::cause_of_end() const noexcept {
+    using enum adapter::Cause;
+    if (receiver_.was_terminated()) {
+        const Fault reason = receiver_.peers_reason();
+        if (is_protection_fault(reason)) return key_refused_by_peer;
+        if (is_buffer_fault(reason)) return request_refused_by_peer;
+        return reason == Fault::bad_crc ? bad_crc : peer_failed;
+    }
+    if (fell_silent_) return peer_silent;
+    const auto found = fault();
+    if (!found) return was_cut_off_ ? peer_left : unknown;
+    if (is_protection_fault(*found)) return key_refused_here;
+    if (own_fault_) return peer_died;  // within a frame
+    return *found == Fault::bad_crc ? bad_crc : bad_frame;
+}
+
 void Stream::settle() noexcept {
     const bool cut_short = input_ == Input::ended && !parser_.is_between_frames();
     if (cut_short && !fault()) own_fault_ = Fault::stream_catastrophe;
@@ -338,6 +360,7 @@ void Stream::check_peer() noexcept {
     checking_peer_ = delivery == Delivery::under_way;
     if (checking_peer_) peer_timer_.start(delivery_check_period(context_.options.peer_timeout));
     if (delivery == Delivery::hopeless) {
+        note_error(ETIMEDOUT);
         input_ = Input::failed;
         settle();
     }

@@ -22,6 +22,8 @@ public:
     void on_queried() noexcept;
     bool is_success_due() noexcept { return requester_.is_success_due(); }
 
+    adapter::Cause cause_of_end() const noexcept;
+
     // Hands the socket on to be closed. Only the destructor follows.
     void shut(bool broken) noexcept;
 
@@ -103,6 +105,7 @@ private:
     bool peer_has_closed_ = false;  // though there may be more to read
     bool out_of_time_ = false;
     bool was_cut_off_ = false;  // by a reset or a time-out
+    bool fell_silent_ = false;  // it was the second
     bool graceful_ = false;
     bool checking_peer_ = false;
     bool was_queried_ = false;  // since the last post

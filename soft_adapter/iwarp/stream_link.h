@@ -18,8 +18,9 @@ public:
     // One or the other starts it.
     void dial(const SocketAddress& peer, adapter::PrivateData data) {
         DialerObserver& observer = *this;
-        dialer_ = std::make_unique<Dialer>(context_, peer, queue_pair_.config().reads_out, data,
-                                           observer);
+        dialer_ = std::make_unique<Dialer>(
+            context_, peer,
+            Purpose::connection(context_.options, queue_pair_.config().reads_out, data), observer);
     }
     void open(Fd socket, const Terms& terms) {
         stream_ = std::make_unique<Stream>(context_, queue_pair_, std::move(socket), terms);
@@ -31,6 +32,12 @@ public:
     void on_queried() noexcept override { stream_->on_queried(); }
     bool is_success_due() noexcept override { return stream_->is_success_due(); }
 
+    adapter::Diagnosis diagnosis() const noexcept override {
+        if (dialer_) return dialer_->diagnosis();
+        return {adapter::TransportKind::tcp,
+                stream_ ? stream_->cause_of_end() : adapter::Cause::unknown, 0, port_};
+    }
+
     void shut(bool broken) noexcept override {
         dialer_.reset();
         if (const auto stream = std::move(stream_)) stream->shut(broken);
@@ -38,7 +45,8 @@ public:
 
 private:
     void on_connected(Fd socket, const Terms& terms, adapter::PrivateData data) override {
-        const std::uint16_t local_port = local_address(socket).port();
+        const std::uint16_t local_port = network::local_address(socket).port();
+        port_ = network::remote_address(socket).port();
         const queues::ReentrantLock lock(queue_pair_.domain());
         open(std::move(socket), terms);
         dialer_.reset();
@@ -53,6 +61,7 @@ private:
     ConnectedQueuePair& queue_pair_;
     std::unique_ptr<Dialer> dialer_;
     std::unique_ptr<Stream> stream_;
+    std::uint16_t port_ = 0;  // that took our call
 };
 
 }  // namespace dapple::soft::iwarp

@@ -29,7 +29,7 @@ void StreamPoller::add(Polled& stream, int socket, std::uint32_t events) {
         entry_ = std::make_unique<SocketSet::Entry>(context_.sockets, socket, events, ready_);
         lone_ = &stream;
     } else if (lone_ != nullptr) {
-        Fd epoll(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1"));
+        Fd epoll = new_epoll_set();
         add_to(epoll, *lone_);
         add_to(epoll, stream);
         entry_ = std::make_unique<SocketSet::Entry>(context_.sockets, epoll.get(), EPOLLIN, ready_);

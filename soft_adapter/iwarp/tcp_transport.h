@@ -2,15 +2,16 @@
 
 #include <memory>
 
-#include "soft_adapter/soft_adapter.h"
+#include "adapter/network/presence.h"
+#include "soft_adapter/engine.h"
 
 // Standard iWARP over plain TCP sockets. docs/tcp.md describes it.
 namespace dapple::soft::iwarp {
 
-// An adapter with this transport's address and limits, and no transport yet.
-std::unique_ptr<Adapter> create_adapter(Reactor& reactor, const char* name);
-
-// It reaches every address, so it goes last.
-void add_transport(Engine& engine);
+// An adapter with this transport's address and limits. It reaches every address, so any other
+// transport must be added before it.
+std::unique_ptr<adapter::Adapter> open(Reactor& reactor, const char* name,
+                                       network::Families families,
+                                       void (*add_quicker_transport)(Engine&) = nullptr);
 
 }  // namespace dapple::soft::iwarp

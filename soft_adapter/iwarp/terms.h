@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "adapter/network/port_plan.h"
+#include "adapter/network/presence.h"
 #include "soft_adapter/iwarp/wire/mpa.h"
 
 namespace dapple::soft::iwarp {
@@ -22,6 +24,8 @@ struct Options {
     bool wants_crc;
     std::uint32_t longest_segment;
     std::chrono::seconds peer_timeout;
+    network::Presence presence;
+    network::PortPlan ports;
 };
 
 // What the two ends of a stream agreed.
@@ -29,8 +33,9 @@ struct Terms {
     bool initiator;
     bool crc;
     std::uint32_t reads_out;
-    bool takes_empty_reads;  // the peer does
-    ReadySignals ready;      // at most one
+    bool takes_empty_reads;            // the peer does
+    ReadySignals ready;                // at most one
+    std::uint32_t datagram_queue = 0;  // the peer's, on a route for datagrams
 
     // Two Dapples always agree on this, and then the ready signal and its answer are Acks. An
     // initiator that gets no such answer needs a read to find that out.

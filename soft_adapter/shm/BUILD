@@ -18,6 +18,8 @@ cc_library(
         "//adapter/queues",
         "//base",
         "//soft_adapter",
+        "//soft_adapter:adapter",
+        "//soft_adapter/datagrams",
         "//soft_adapter/progress",
         "//soft_adapter/shm/channel",
     ],

@@ -1,6 +1,10 @@
 #include "soft_adapter/shm/dialer.h"
 
+#include <cstdio>
+
 namespace dapple::soft::shm {
+
+using adapter::Cause;
 
 Dialer::Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers handlers)
     : hub_(hub),
@@ -19,6 +23,8 @@ void Dialer::attempt() {
     socket_ = new_socket();
     const Dialled outcome = dial(socket_, port_);
     if (outcome == Dialled::busy) redial_.renew_patience();
+    diagnosis_.cause =
+        outcome == Dialled::nobody_there ? Cause::not_listening : Cause::not_accepted;
 
     // Anybody can bind our name, so nothing is sent until we know who did.
     if (const auto pid = outcome == Dialled::connected ? own_users_peer(socket_) : std::nullopt) {
@@ -26,6 +32,9 @@ void Dialer::attempt() {
         watch_.emplace(hub_.engine().reactor(), socket_.get(), [this] { on_readable(); });
         if (send_greeting(socket_, greeting_) == Sent::done) return;
         watch_.reset();
+        diagnosis_.cause = Cause::turned_away;
+    } else if (outcome == Dialled::connected) {
+        diagnosis_.cause = Cause::not_listening;
     }
     const auto pause = redial_.next_pause();
     out_of_patience_ = !pause;
@@ -39,24 +48,27 @@ void Dialer::retry() noexcept try {
         give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     }
 } catch (const std::exception& error) {
-    report_setup_failure(error);
-    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    fail(error);
 }
 
 void Dialer::on_readable() noexcept try {
     if (auto message = receive_greeting(socket_)) {
         take(*message);
     } else {
-        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        refuse(Cause::turned_away);
     }
 } catch (const std::exception& error) {
-    report_setup_failure(error);
-    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    fail(error);
 }
 
 void Dialer::take(Received& message) {
     const Greeting& greeting = message.greeting;
-    if (stage_ == Stage::called && greeting.kind == Greeting::Kind::ready) {
+    if (!greeting.has_our_layout()) {
+        std::snprintf(diagnosis_.words.data(), diagnosis_.words.size(),
+                      "layout %u and this process %u", unsigned{greeting.version},
+                      unsigned{kLayoutVersion});
+        refuse(Cause::other_layout);
+    } else if (stage_ == Stage::called && greeting.kind == Greeting::Kind::ready) {
         stage_ = Stage::invited;
         turn_.emplace(hub_.calls_out(), greeting.identity, [this] { send_files(); });
         if (turn_->has_come()) send_files();
@@ -70,7 +82,7 @@ void Dialer::take(Received& message) {
     } else if (stage_ == Stage::introduced && greeting.kind == Greeting::Kind::reject) {
         give_up(DAT_CONNECTION_EVENT_PEER_REJECTED, greeting.private_data());
     } else {
-        give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        refuse(Cause::turned_away);
     }
 }
 
@@ -88,8 +100,7 @@ void Dialer::send_files() noexcept try {
         stage_ = Stage::sent_files;
     }
 } catch (const std::exception& error) {
-    report_setup_failure(error);
-    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    fail(error);
 }
 
 void Dialer::finish(const Greeting& acceptance) {
@@ -99,6 +110,16 @@ void Dialer::finish(const Greeting& acceptance) {
               {std::move(socket_), std::move(segment_.memory), std::move(peer_), 0,
                acceptance.channel, acceptance.origin},
               acceptance.private_data());
+}
+
+void Dialer::fail(const std::exception& error) noexcept {
+    diagnosis_.blame_this_process(error);
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+void Dialer::refuse(Cause cause) noexcept {
+    diagnosis_.cause = cause;
+    give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 }
 
 void Dialer::give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {

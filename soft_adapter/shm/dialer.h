@@ -21,6 +21,9 @@ public:
 
     Dialer(Hub& hub, std::uint16_t port, const Greeting& greeting, Handlers handlers);
 
+    // Why it has failed, or what it is waiting for.
+    const adapter::Diagnosis& diagnosis() const noexcept { return diagnosis_; }
+
 private:
     enum class Stage : std::uint8_t { called, invited, sent_files, introduced };
 
@@ -30,6 +33,8 @@ private:
     void take(Received& message);
     void send_files() noexcept;
     void finish(const Greeting& acceptance);
+    void fail(const std::exception& error) noexcept;
+    void refuse(adapter::Cause cause) noexcept;
     void give_up(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
 
     Hub& hub_;
@@ -38,6 +43,7 @@ private:
     Greeting greeting_;
     Handlers handlers_;
     Redial redial_;
+    adapter::Diagnosis diagnosis_{adapter::TransportKind::shared_memory};
     bool out_of_patience_ = false;
     Stage stage_ = Stage::called;
     SharedFile segment_;

@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/log.h"
 #include "base/sanitizer.h"
+#include "soft_adapter/engine.h"
 #include "soft_adapter/shm/channel/layout.h"
 
 namespace dapple::soft::shm {
@@ -18,7 +18,7 @@ class PortName {
 public:
     explicit PortName(std::uint16_t port) noexcept {
         const int length = std::snprintf(&address_.sun_path[1], sizeof address_.sun_path - 1,
-                                         "dapple-shm/%u/%u", ::geteuid(), port);
+                                         "%s%u/%u", kListenerNames, ::geteuid(), port);
         size_ = offsetof(sockaddr_un, sun_path) + 1 + length;
     }
 
@@ -39,6 +39,10 @@ struct alignas(cmsghdr) Control {
 Greeting::Greeting(Kind purpose, adapter::PrivateData given) noexcept
     : version(kLayoutVersion), kind(purpose), data_size(given.size()) {
     std::copy(given.begin(), given.end(), data.begin());
+}
+
+bool Greeting::has_our_layout() const noexcept {
+    return version == kLayoutVersion && pointer_size == sizeof(void*);
 }
 
 Fd new_socket() {
@@ -135,13 +139,7 @@ std::optional<Received> receive_greeting(const Fd& socket) {
     if ((message.msg_flags & MSG_CTRUNC) != 0 && !has_the_rest) {
         throw std::system_error(EMFILE, std::generic_category(), "recvmsg");
     }
-    if (greeting.version != kLayoutVersion || greeting.pointer_size != sizeof(void*)) {
-        log_problem(
-            "a peer uses shared-memory layout %u and this process %u; run both on the same "
-            "build of Dapple",
-            greeting.version, kLayoutVersion);
-        return std::nullopt;
-    }
+    if (!greeting.has_our_layout()) return received;
     if (size != sizeof greeting || greeting.data_size > kMaxPrivateData ||
         greeting.channel >= ReadyBitmap::kChannels) {
         return std::nullopt;

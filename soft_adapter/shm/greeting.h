@@ -34,6 +34,8 @@ struct Greeting {
     explicit Greeting(Kind purpose, adapter::PrivateData given = {}) noexcept;
 
     adapter::PrivateData private_data() const noexcept { return {data.data(), data_size}; }
+    // If not, no other field means anything.
+    bool has_our_layout() const noexcept;
 
     // Every layout has `version` and `pointer_size` in these places.
     std::uint32_t version = 0;
@@ -72,8 +74,7 @@ Sent send_greeting(const Fd& socket, const Greeting& greeting, std::span<const i
 // `regions` is null unless the IA maps them.
 Sent send_attachments(const Fd& socket, std::initializer_list<int> files, const Fd* regions);
 
-// Call it when the socket is readable. Empty if the peer has gone or is not one that we can talk
-// to.
+// Call it when the socket is readable. Empty if the peer has gone or talks nonsense.
 std::optional<Received> receive_greeting(const Fd& socket);
 
 // Shared memory has no source ports, so a channel's number stands in for one.

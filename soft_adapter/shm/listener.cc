@@ -1,6 +1,8 @@
 #include "soft_adapter/shm/listener.h"
 
+#include "base/repeats.h"
 #include "soft_adapter/redial.h"
+#include "soft_adapter/shm/datagram_route.h"
 #include "soft_adapter/shm/reliable_link.h"
 
 namespace dapple::soft::shm {
@@ -35,7 +37,22 @@ std::unique_ptr<Link> Request::accept(ConnectedQueuePair& queue_pair, adapter::P
     return link;
 }
 
+std::optional<adapter::DatagramPeer> Request::accept_datagrams(DatagramRouter& router, Origin own,
+                                                               adapter::PrivateData data) {
+    ChannelNumber number = hub_.reserve_number();
+    auto wiring = answer(number, own, data);
+    if (!wiring) return std::nullopt;
+    return open_route(router, hub_, std::move(number), std::move(*wiring), true);
+}
+
 namespace {
+
+void report_other_layout(const Greeting& call) {
+    const std::string line = "a caller uses shared-memory layout " + std::to_string(call.version) +
+                             " and this process " + std::to_string(kLayoutVersion) +
+                             "; run both on the same build of Dapple";
+    log_counted({"callers had another shared-memory layout", line}, line);
+}
 
 Fd require_port(std::uint16_t port) {
     Fd socket = listen_on(port);
@@ -75,12 +92,14 @@ void Listener::run(Step step, Position caller) noexcept {
 
 bool Listener::take_message(Position caller) {
     auto message = receive_greeting(caller->socket);
-    if (!message) {
-        // One with another layout learns ours from this, and names both as we have.
-        if (!caller->call) send_greeting(caller->socket, Greeting(Greeting::Kind::reject));
+    if (!message) return false;
+    const Greeting& greeting = message->greeting;
+    if (!greeting.has_our_layout()) {
+        report_other_layout(greeting);
+        // It learns ours from this, and names both as we have.
+        send_greeting(caller->socket, Greeting(Greeting::Kind::reject));
         return false;
     }
-    const Greeting& greeting = message->greeting;
     if (!caller->call) {
         if (greeting.kind > Greeting::Kind::connect_datagram) return false;
         caller->call = greeting;

@@ -24,12 +24,14 @@ public:
     void reject(adapter::PrivateData data) noexcept override;
     std::unique_ptr<Link> accept(ConnectedQueuePair& queue_pair,
                                  adapter::PrivateData data) override;
+    std::optional<adapter::DatagramPeer> accept_datagrams(DatagramRouter& router, Origin own,
+                                                          adapter::PrivateData data) override;
 
+private:
     // Sends the acceptance, and gives up the wiring. Empty if the peer has gone.
     std::optional<Wiring> answer(const ChannelNumber& number, Origin origin,
                                  adapter::PrivateData data);
 
-private:
     Hub& hub_;
     Greeting greeting_;
     Wiring wiring_;

@@ -70,11 +70,36 @@ void ReliableLink::close_if_over() noexcept {
 void ReliableLink::on_hang_up() noexcept {
     // Acquire pairs with the store in shut(), for the last frames and the refusal.
     const Ending ending = open_->channel.other().ending.load(std::memory_order_acquire);
+    has_hung_up_ = true;
     open_->responder.drain();
     open_->requester.settle();
     const bool clean = ending == Ending::disconnected && !open_->requester.has_failed() &&
                        !open_->responder.has_failed();
     queue_pair_.close(clean ? DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN);
+}
+
+adapter::Diagnosis ReliableLink::diagnosis() const noexcept {
+    if (dialer_) return dialer_->diagnosis();
+    return {adapter::TransportKind::shared_memory, cause_of_end()};
+}
+
+// Relaxed throughout: our own is this thread's, and on_hang_up() has acquired the peer's.
+adapter::Cause ReliableLink::cause_of_end() const noexcept {
+    using enum adapter::Cause;
+    if (!open_) return unknown;
+    const Channel& channel = open_->channel;
+    const auto refused_a_key = [](const Side& side) {
+        return side.refusal.load(std::memory_order_relaxed) == DAT_DTO_ERR_REMOTE_ACCESS;
+    };
+    if (open_->responder.has_failed()) {
+        return refused_a_key(channel.own()) ? key_refused_here : bad_frame;
+    }
+    if (!has_hung_up_) return unknown;
+    if (channel.other().ending.load(std::memory_order_relaxed) == Ending::broken) {
+        return refused_a_key(channel.other()) ? key_refused_by_peer : peer_failed;
+    }
+    return channel.peer().page().has_exited.load(std::memory_order_relaxed) != 0 ? peer_left
+                                                                                 : peer_died;
 }
 
 void ReliableLink::shut(bool broken) noexcept {

@@ -28,6 +28,7 @@ public:
     void on_receive_posted() noexcept override;
     void drain() noexcept override { follow_up(open_->responder.drain()); }
     bool is_success_due() noexcept override { return open_->requester.is_success_due(); }
+    adapter::Diagnosis diagnosis() const noexcept override;
     void shut(bool broken) noexcept override;
     bool try_to_let_go() noexcept override;
 
@@ -51,11 +52,13 @@ private:
     bool has_frames_in_use() noexcept override { return !queue_pair_.requests().empty(); }
     bool follow_up(bool progressed) noexcept;
     void close_if_over() noexcept;
+    adapter::Cause cause_of_end() const noexcept;
 
     Hub& hub_;
     ConnectedQueuePair& queue_pair_;
     std::unique_ptr<Dialer> dialer_;
     std::optional<Open> open_;
+    bool has_hung_up_ = false;
     Deadline let_go_by_;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "soft_adapter/shm/channel/hub.h"
-#include "soft_adapter/shm/datagram.h"
+#include "soft_adapter/shm/datagram_route.h"
 #include "soft_adapter/shm/listener.h"
 #include "soft_adapter/shm/reliable_link.h"
 #include "soft_adapter/soft_adapter.h"
@@ -14,8 +14,11 @@ namespace {
 
 class SharedMemory final : public Transport {
 public:
-    explicit SharedMemory(Engine& engine) : hub_(engine), datagrams_(hub_) {}
+    explicit SharedMemory(Engine& engine) : hub_(engine) {}
 
+    adapter::TransportKind kind() const noexcept override {
+        return adapter::TransportKind::shared_memory;
+    }
     bool reaches(const SocketAddress& peer) const override { return peer.is_local(); }
 
     std::unique_ptr<Link> connect(ConnectedQueuePair& queue_pair, const SocketAddress& peer,
@@ -30,9 +33,10 @@ public:
         return std::make_unique<Listener>(hub_, port, observer);
     }
 
-    std::unique_ptr<adapter::QueuePair> create_datagram_queue_pair(
-        const adapter::QueuePairConfig& config) override {
-        return std::make_unique<DatagramQueuePair>(datagrams_, config);
+    std::unique_ptr<Inquiry> inquire(DatagramRouter& router, const SocketAddress& peer, Origin own,
+                                     adapter::PrivateData data,
+                                     InquiryObserver& observer) override {
+        return shm::inquire(router, hub_, peer.port(), own, data, observer);
     }
 
     ReadySource& ready_source() noexcept override { return hub_; }
@@ -43,7 +47,6 @@ public:
 
 private:
     Hub hub_;
-    DatagramRouter datagrams_;
 };
 
 bool do_rings_fit() noexcept { return sizeof(Segment) <= SharedFile::size_limit(); }
@@ -72,7 +75,6 @@ std::unique_ptr<adapter::Adapter> open(Reactor& reactor) {
     capabilities.max_connect_data = kMaxPrivateData;
     capabilities.max_accept_data = kMaxPrivateData;
     capabilities.max_reject_data = kMaxPrivateData;
-    capabilities.datagrams = true;
     auto opened =
         std::make_unique<Adapter>(reactor, std::move(capabilities), SocketAddress::loopback());
     add_transport(opened->engine());

@@ -24,7 +24,7 @@ struct Device {
     bool direct_copy;        // DAPPLE_SHM_DIRECT_COPY selects between two data paths
     bool iwarp;              // a device on which a send or write completes once it is sent
     bool checks_by_frame;    // a write's first frames may land before a later one is refused
-    bool reaches_by_tcp;     // some peers at least, and so has no datagrams
+    bool reaches_by_tcp;     // some peers at least
     bool qualifiers_wrap;    // at 65536, as with the socket and UD connection managers
     bool addressed_by_lid;   // in OFA DAPL's form, and each IA has qualifiers of its own
     bool early_send_breaks;  // a send that finds no receive ends the connection

@@ -156,7 +156,7 @@ TEST_CASE_FIXTURE(Node, "IA: its attributes are those that programs look for") {
     CHECK(device().shared_queues);
     CHECK(device().atomics);
     CHECK(device().immediate_data);
-    CHECK(device().datagrams == !device().reaches_by_tcp);
+    CHECK(device().datagrams == !device().iwarp);
 }
 
 TEST_CASE_FIXTURE(Node, "IA: a second open may do without an async EVD of its own") {

@@ -230,6 +230,10 @@ private:
         if (queue_pair_.post(request) == DAT_SUCCESS) ++requests_posted_;
     }
 
+    std::optional<adapter::DatagramPeer> accept_datagrams(DatagramRouter&, Origin,
+                                                          adapter::PrivateData) override {
+        return {};
+    }
     std::unique_ptr<Link> accept(ConnectedQueuePair& queue_pair,
                                  adapter::PrivateData /*data*/) override {
         auto link = std::make_unique<ReliableLink>(stage_.hub, queue_pair);
@@ -243,7 +247,10 @@ private:
         link_ = link.get();
         return link;
     }
-    void on_closed(DAT_EVENT_NUMBER, adapter::PrivateData) noexcept override { closed_ = true; }
+    void on_closed(DAT_EVENT_NUMBER, adapter::PrivateData,
+                   const adapter::Diagnosis&) noexcept override {
+        closed_ = true;
+    }
 
     SocketAddress peer() const noexcept override { return {}; }
     adapter::PrivateData private_data() const noexcept override { return {}; }
@@ -251,7 +258,8 @@ private:
     void reject(adapter::PrivateData) noexcept override {}
     void on_established(std::uint16_t, adapter::PrivateData) noexcept override {}
     void on_peer_found(adapter::DatagramPeer, adapter::PrivateData) noexcept override {}
-    void on_peer_refused(DAT_EVENT_NUMBER, adapter::PrivateData) noexcept override {}
+    void on_peer_refused(DAT_EVENT_NUMBER, adapter::PrivateData, const adapter::Destination&,
+                         const adapter::Diagnosis&) noexcept override {}
     void on_fault() noexcept override {}
     bool on_completion() noexcept override { return false; }
     std::uint32_t on_high_watermark(std::uint32_t /*receives*/) noexcept override {

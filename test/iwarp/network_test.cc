@@ -91,14 +91,15 @@ TEST_CASE("patience: callers that stall hold up no other") {
 // ---- Addresses ----
 
 NETWORK_CASE(
-    "address: the default route's, or else the first plain interface's, or else loopback") {
+    "address: the default route's, or else the first plain interface's, or IPv6, or loopback") {
     const Network network;
     CHECK(chosen_address(network) == "127.0.0.1");
 
     network.run("ip link add br0 up type bridge; ip address add 10.79.1.1/24 dev br0");
     network.add("asleep", "10.79.2.1/24", "down");
-    network.add("six", "fd79::1/64 nodad");
     CHECK(chosen_address(network) == "127.0.0.1");
+    network.add("six", "fd79::1/64 nodad");
+    CHECK(chosen_address(network) == "fd79::1");
 
     network.add("first", "10.79.4.1/24");
     network.add("second", "10.79.3.1/24");
@@ -112,7 +113,7 @@ NETWORK_CASE(
     CHECK(chosen_address(network) == "10.79.1.1");
 }
 
-NETWORK_CASE("address: DAPPLE_TCP_INTERFACE takes a name or an address, and nothing else") {
+NETWORK_CASE("address: DAPPLE_TCP_INTERFACE takes a name or an address that is there") {
     const Network network;
     network.add("first", "10.79.1.1/24");
     network.add("second", "10.79.2.1/24");
@@ -140,7 +141,7 @@ NETWORK_CASE("address: DAPPLE_TCP_INTERFACE takes a name or an address, and noth
     }
 }
 
-NETWORK_CASE("address: a listener is on the IA's address and on loopback, and nowhere else") {
+NETWORK_CASE("address: a listener is everywhere, or else on the chosen interface and on loopback") {
     const Network network;
     network.add("first", "10.79.1.1/24");
     network.add("six", "fd79::1/64 nodad");
@@ -149,8 +150,9 @@ NETWORK_CASE("address: a listener is on the IA's address and on loopback, and no
         network.inside([&] { node->listen(); });
         return network.run("ss -Hltun | awk '{print $5}' | sed 's/:[0-9]*$//' | LC_ALL=C sort");
     };
-    CHECK(listening("dapple-tcp", "") == "10.79.1.1\n127.0.0.1\n");
-    CHECK(listening("dapple", "") == "10.79.1.1\n127.0.0.1\n");
+    CHECK(listening("dapple-tcp", "") == "0.0.0.0\n[::]\n");
+    CHECK(listening("dapple", "") == "0.0.0.0\n[::]\n");
+    CHECK(listening("dapple", "first") == "10.79.1.1\n127.0.0.1\n");
     CHECK(listening("dapple-tcp", "six") == "127.0.0.1\n[fd79::1]\n");
     CHECK(listening("dapple-tcp", "lo") == "127.0.0.1\n");
 }
@@ -207,9 +209,11 @@ NETWORK_CASE("a caller that is given the port that it calls still finds a late l
     });
 }
 
-NETWORK_CASE("an ordinary user can connect, and is told when a port is privileged") {
+NETWORK_CASE(
+    "an ordinary user can connect, and is told when a port is closed to it and has no alias") {
     const Network network;
     network.add("first", "10.79.1.1/24");
+    network.run("echo 2000 >/proc/sys/net/ipv4/ip_unprivileged_port_start");
     const Setting setting("DAPPLE_TCP_INTERFACE", "");
     network.inside([] {
         // Root's capabilities go with its effective user ID.
@@ -224,10 +228,10 @@ NETWORK_CASE("an ordinary user can connect, and is told when a port is privilege
         const DAT_EVD_HANDLE evd = pair.far.evd(DAT_EVD_CR_FLAG);
         const std::string complaint = complaints_of([&] {
             DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-            fails(dat_psp_create(pair.far.ia, 1023, evd, DAT_PSP_CONSUMER_FLAG, &psp),
+            fails(dat_psp_create(pair.far.ia, 1999, evd, DAT_PSP_CONSUMER_FLAG, &psp),
                   DAT_CONN_QUAL_UNAVAILABLE);
         });
-        CHECK(complaint.find("port 1023 is privileged") != std::string::npos);
+        CHECK(complaint.find("port 1999 is closed to this user") != std::string::npos);
     });
 }
 

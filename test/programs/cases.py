@@ -72,8 +72,7 @@ ON_UCM = WITH_OFA_UCM | {"dapltest-read": BASIC["dapltest-read"]}
 ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
 # rxe cannot register 1 GiB.
 ON_RXE = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 29)}
-# iWARP has no datagrams.
-ON_TCP = {name: x for name, x in ON_SHM.items() if name != "dtestx-ud"}
+ON_TCP = ON_SHM
 # Without two that others cover. In reverse, so that those that spin do not meet their twins, which
 # run on loopback meanwhile.
 BETWEEN_HOSTS = {

@@ -32,7 +32,7 @@ std::vector<std::string> mistakes() {
         std::string mistake = value.empty() ? "" : mistake_in(*setting, setting->name, value);
         if (!mistake.empty()) found.push_back(std::move(mistake));
     }
-    for (std::string& mistake : interface_mistakes()) found.push_back(std::move(mistake));
+    for (std::string& mistake : network_mistakes()) found.push_back(std::move(mistake));
     return found;
 }
 

@@ -17,6 +17,8 @@ namespace dapple::verbs {
 class Connection : NonMovable {
 public:
     virtual ~Connection() = default;
+    // Why its handshake has failed, or what that is waiting for.
+    virtual adapter::Diagnosis diagnosis() const noexcept = 0;
 };
 
 // A connected queue pair, as its Connection sees it. No event comes before connect() or accept()

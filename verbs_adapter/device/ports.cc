@@ -6,10 +6,10 @@
 #include <sstream>
 #include <tuple>
 
-#include "base/byte_order.h"
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/quoting.h"
+#include "base/settings.h"
 #include "topology/inventory.h"
 #include "verbs_adapter/device/drivers.h"
 #include "verbs_adapter/device/handles.h"
@@ -49,15 +49,9 @@ bool same_port(const PortName& one, const PortName& other) {
 }
 
 // Whether it means "this host" without naming an interface, as "localhost" does, and on Debian the
-// host's own name. No IA listens at such an address.
+// host's own name. An IA need not listen there.
 bool means_this_host(const SocketAddress& address) noexcept {
-    if (address.is_wildcard()) return true;
-    if (address.family() == AF_INET6) {
-        return IN6_IS_ADDR_LOOPBACK(
-            &reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr);
-    }
-    const auto raw = reinterpret_cast<const sockaddr_in*>(address.get())->sin_addr.s_addr;
-    return BigEndian<std::uint32_t>::from_raw(raw).host() >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return address.is_wildcard() || address.is_loopback();
 }
 
 // Empty unless libibverbs has a driver for the device.
@@ -73,7 +67,7 @@ std::optional<ibv_transport_type> transport_of(const std::string& name) {
 // The one that `name` asks for comes first.
 std::vector<SocketAddress> addresses_of(const PortName& name) {
     std::vector<SocketAddress> found;
-    for (const InterfaceAddress& entry : interface_addresses()) {
+    for (const network::InterfaceAddress& entry : routable_addresses()) {
         const auto owner = port_with(entry.address);
         if (!owner || !same_port(*owner, name)) continue;
         const bool is_chosen = name.address && name.address->same_host(entry.address);
@@ -119,10 +113,10 @@ Port reachable_port(const PortName& name) {
 
 // The UD manager needs none, and a job script may name an interface that its hosts leave bare.
 SocketAddress ip_address_of(const PortName& name) try {
-    return socket_address(name.address);
+    return socket_address(name.address, name.families);
 } catch (const Error& error) {
     if (name.manager != ManagerKind::ud) throw;
-    log_problem("warning: %s Until then, only this host can dial the IA by IP address.",
+    log_caution("warning: %s Until then, only this host can dial the IA by IP address.",
                 error.what());
     return SocketAddress::loopback();
 }
@@ -198,7 +192,7 @@ std::optional<PortName> find_ofa_port(std::string_view instance_data) {
 
     std::vector<std::string> interfaces = {name};
     const std::vector<SocketAddress> named = addresses_named(name);
-    for (const InterfaceAddress& entry : interface_addresses()) {
+    for (const network::InterfaceAddress& entry : routable_addresses()) {
         const auto is_same = [&](const SocketAddress& one) { return one.same_host(entry.address); };
         if (entry.interface != name && std::ranges::none_of(named, is_same)) continue;
         interfaces.push_back(entry.interface);
@@ -220,6 +214,8 @@ Port usable_port(const PortName& name) {
     if (port.uses_sockets()) {
         refuse_if(gid_index_obstacle(name), name);
         port.addresses = {ip_address_of(name)};
+        port.listens_everywhere =
+            !name.address && settings::text(settings::kSocketInterface).empty();
     }
     return port;
 }
@@ -251,6 +247,6 @@ std::string locked_memory_caution() {
 
 std::string library_caution() { return library_obstacle(true); }
 
-void check_socket_interface() { socket_address({}); }
+void check_socket_interface() { socket_address({}, {}); }
 
 }  // namespace dapple::verbs

@@ -54,6 +54,7 @@ struct Port {
     std::vector<SocketAddress> addresses;  // never empty; the first is the IA's IP address
     // Whether a port is InfiniBand, and so can have ManagerKind::ud, shows only once it is open.
     ManagerKind manager = ManagerKind::rdma_cm;
+    bool listens_everywhere = false;  // with sockets, if nobody has named an interface
 
     bool uses_sockets() const noexcept { return manager != ManagerKind::rdma_cm; }
 

@@ -11,6 +11,7 @@ cc_library(
     ],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//base",
         "//topology",
         "//verbs_adapter/rdma_core",

@@ -1,17 +1,13 @@
 #include "verbs_adapter/diagnosis/interfaces.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <strings.h>
 
 #include <algorithm>
 #include <functional>
-#include <memory>
 #include <sstream>
 
 #include "adapter/error.h"
 #include "base/address_parser.h"
-#include "base/fd.h"
 #include "base/kernel.h"
 #include "base/quoting.h"
 #include "base/settings.h"
@@ -20,24 +16,11 @@
 
 namespace dapple::verbs {
 
-std::vector<InterfaceAddress> interface_addresses() {
-    ifaddrs* first = nullptr;
-    if (::getifaddrs(&first) != 0) {
-        throw_if_shortage("getifaddrs");
-        return {};
-    }
-    const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owner(first, &::freeifaddrs);
+using network::InterfaceAddress;
 
-    std::vector<InterfaceAddress> found;
-    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-        const auto address = SocketAddress::from(entry->ifa_addr);
-        if (!address || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
-        const auto* ipv6 = reinterpret_cast<const sockaddr_in6*>(address->get());
-        if (address->family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr)) continue;
-        found.push_back({entry->ifa_name, *address, (entry->ifa_flags & IFF_UP) != 0});
-    }
-    std::ranges::stable_partition(
-        found, [](const auto& entry) { return entry.address.family() == AF_INET; });
+std::vector<InterfaceAddress> routable_addresses() {
+    std::vector<InterfaceAddress> found = network::interface_addresses();
+    std::erase_if(found, std::not_fn(&InterfaceAddress::is_routable));
     return found;
 }
 
@@ -67,9 +50,10 @@ std::vector<SocketAddress> addresses_named(const std::string& name) {
 
 // Like OFA DAPL, it takes IPoIB only for want of anything else, so that the two agree on a host's
 // address.
-SocketAddress socket_address(const std::optional<SocketAddress>& preferred) {
-    std::vector<InterfaceAddress> entries = interface_addresses();
-    entries.push_back({"lo", SocketAddress::loopback(), true});
+SocketAddress socket_address(const std::optional<SocketAddress>& preferred,
+                             network::Families families) {
+    std::vector<InterfaceAddress> entries = routable_addresses();
+    entries.push_back({.interface = "lo", .address = SocketAddress::loopback(), .is_up = true});
     std::erase_if(entries, [](const InterfaceAddress& entry) {
         return entry.address.family() != AF_INET || !entry.is_up;
     });
@@ -85,6 +69,7 @@ SocketAddress socket_address(const std::optional<SocketAddress>& preferred) {
                         ". 'ip address' lists the others.");
     }
     if (preferred) return *preferred;
+    if (entries.size() == 1) return network::address_without_ipv4(families);
     const auto is_ipoib = [](const auto& entry) { return entry.interface.starts_with("ib"); };
     std::stable_partition(entries.begin(), entries.end() - 1, std::not_fn(is_ipoib));
     return entries.front().address;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "adapter/network/presence.h"
 #include "base/socket_address.h"
 
 namespace dapple::verbs {
@@ -20,6 +21,7 @@ struct PortName {
     ManagerKind manager = ManagerKind::rdma_cm;  // the one that it gets if it can
     // A dat.conf line that names an interface means rdma_cm at its address, so it must have one.
     bool is_by_interface = false;
+    network::Families families = network::Families::ipv4_or_ipv6;  // for sockets
 };
 
 }  // namespace dapple::verbs

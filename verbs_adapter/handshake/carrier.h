@@ -34,6 +34,7 @@ public:
     virtual std::uint16_t local_port() const noexcept = 0;
     // Whether it ends by itself when the peer's process does.
     virtual bool notices_death() const noexcept = 0;
+    virtual adapter::Diagnosis diagnosis() const noexcept = 0;  // as a Connection's
 };
 
 class Request : public adapter::ConnectionRequest {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <new>
+#include <optional>
 #include <utility>
 
-#include "base/log.h"
 #include "verbs_adapter/handshake/listener.h"
 
 namespace dapple::verbs::handshake {
@@ -81,6 +81,11 @@ private:
 
 // The calling side of a connection or a datagram exchange.
 class Caller : public Connection, protected Party {
+public:
+    adapter::Diagnosis diagnosis() const noexcept final {
+        return objection_ ? *objection_ : dialogue_->diagnosis();
+    }
+
 protected:
     Caller(const Wiring& wiring, bool datagram) noexcept : wiring_(wiring), datagram_(datagram) {}
 
@@ -95,11 +100,13 @@ protected:
 private:
     void on_answer(const Message& reply) noexcept final {
         if (reply.sender.datagram != datagram_ || !can_be_addressed(reply.sender)) {
+            objection_.emplace(dialogue_->diagnosis()).cause = adapter::Cause::other_protocol;
             return on_end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
         }
         try {
             query_ = wiring_.ask_sa(reply.sender, [this, reply] { confirm(reply); });
-        } catch (const std::bad_alloc&) {
+        } catch (const std::bad_alloc& error) {
+            objection_.emplace(dialogue_->diagnosis()).blame_this_process(error);
             return on_end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         }
         if (!query_) confirm(reply);
@@ -110,7 +117,7 @@ private:
         try {
             prepare(reply.sender, wiring_.route_to_listener(reply.sender, has_asked_sa));
         } catch (const std::exception& error) {
-            log_problem("cannot reach a peer that has accepted: %s", error.what());
+            objection_.emplace(dialogue_->diagnosis()).blame_this_process(error);
             return on_end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
         }
         dialogue_->confirm();
@@ -118,7 +125,8 @@ private:
     }
 
     const bool datagram_;
-    Wiring::SaQuery query_;  // from the reply until confirm()
+    Wiring::SaQuery query_;                        // from the reply until confirm()
+    std::optional<adapter::Diagnosis> objection_;  // to a reply
 };
 
 class ActiveConnection final : public Caller {
@@ -167,6 +175,8 @@ public:
         dialogue_ = request.answer(reply, *this);
         terminal.start_receiving();
     }
+
+    adapter::Diagnosis diagnosis() const noexcept override { return dialogue_->diagnosis(); }
 
 private:
     void on_answer(const Message& /*ready*/) noexcept override { lifespan_.begin(*dialogue_, {}); }
@@ -219,6 +229,8 @@ public:
         const End own = datagram_end(route.own, terminal, wiring);
         dialogue_ = request.answer(make_message(Kind::reply, own, data), *this);
     }
+
+    adapter::Diagnosis diagnosis() const noexcept override { return dialogue_->diagnosis(); }
 
 private:
     void on_answer(const Message& /*ready*/) noexcept override {

@@ -38,7 +38,7 @@ std::uint16_t find_partition(const Device& device) {
     const auto wanted = device.site().partition;
     if (!wanted) return 0;
     if (const auto index = device.pkey_index(*wanted)) return *index;
-    log_problem("DAPL_IB_PKEY is %#x, which the port does not have; using its first partition",
+    log_caution("DAPL_IB_PKEY is %#x, which the port does not have; using its first partition",
                 *wanted);
     return 0;
 }

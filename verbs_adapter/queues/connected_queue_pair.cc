@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "adapter/queues/failures.h"
+
 namespace dapple::verbs {
 namespace {
 
@@ -154,9 +156,22 @@ void ConnectedQueuePair::shut_down() noexcept {
 }
 
 void ConnectedQueuePair::close(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
-    if (faulted_) config_.observer->on_fault();
+    if (fault_) config_.observer->on_fault();
+    adapter::Diagnosis why = connection_ ? connection_->diagnosis() : adapter::Diagnosis{};
     shut_down();
-    config_.observer->on_closed(event, data);
+    if (event == DAT_CONNECTION_EVENT_BROKEN) why.cause = cause_of_break();
+    config_.observer->on_closed(event, data, why);
+}
+
+adapter::Cause ConnectedQueuePair::cause_of_break() noexcept {
+    using enum adapter::Cause;
+    const queues::ReentrantLock lock(domain());
+    const adapter::Cause of_work =
+        queues::cause_of_failure(requests_.first_failure(), receives_.first_failure());
+    if (of_work != unknown) return of_work;
+    if (requests_.ran_out_of_retries()) return retries_ran_out;
+    if (fault_ == IBV_EVENT_QP_ACCESS_ERR) return key_refused_here;
+    return device_fault;
 }
 
 }  // namespace dapple::verbs

@@ -32,6 +32,7 @@ private:
     void review() noexcept override;
     void release_requests() noexcept;
     bool has_broken() noexcept;
+    adapter::Cause cause_of_break() noexcept;
     void shut_down() noexcept;
     void close(DAT_EVENT_NUMBER event, adapter::PrivateData data = {}) noexcept;
 

@@ -30,28 +30,29 @@ DatagramQueuePair::~DatagramQueuePair() {
 // A program cannot tell when a suppressed send has left, and on hardware it need not.
 void DatagramQueuePair::finish_sends() noexcept {
     constexpr std::chrono::milliseconds kLongestWait{100};  // another thread may keep posting
-    const Deadline deadline = Clock::now() + kLongestWait;
-    for (Backoff backoff; load().requests != 0 && Clock::now() < deadline;) backoff.pause();
+    wait_until(kLongestWait, [this] { return load().requests == 0; });
 }
 
 void DatagramQueuePair::connect(const adapter::Destination& peer, adapter::PrivateData data,
                                 Deadline deadline) {
-    keep(manager_.ask(*this, peer, data, deadline));
+    keep(manager_.ask(*this, peer, data, deadline), peer);
 }
 
 void DatagramQueuePair::accept(adapter::ConnectionRequest& request, adapter::PrivateData data) {
-    keep(manager_.answer(*this, request, data));
+    const adapter::Destination peer{request.peer(), request.peer_port()};
+    keep(manager_.answer(*this, request, data), peer);
 }
 
-void DatagramQueuePair::keep(std::unique_ptr<Connection> exchange) {
+void DatagramQueuePair::keep(std::unique_ptr<Connection> exchange,
+                             const adapter::Destination& peer) {
     const Connection* key = exchange.get();
-    exchanges_.emplace(key, std::move(exchange));
+    exchanges_.emplace(key, Exchange{std::move(exchange), peer});
 }
 
 // There is no connection to end, only exchanges that are still under way.
 void DatagramQueuePair::disconnect(bool /*graceful*/) noexcept {
     while (!exchanges_.empty()) {
-        on_refused(*exchanges_.begin()->second, DAT_CONNECTION_EVENT_DISCONNECTED, {});
+        on_refused(*exchanges_.begin()->second.connection, DAT_CONNECTION_EVENT_DISCONNECTED, {});
     }
 }
 
@@ -62,8 +63,11 @@ void DatagramQueuePair::on_found(Connection& exchange, const DatagramRoute& rout
     try {
         const auto& domain = static_cast<const Domain&>(*config_.domain);
         handle = std::make_unique<AddressHandle>(device_, domain.hardware(), route.path, route.key);
-    } catch (const std::exception&) {
-        config_.observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {});
+    } catch (const std::exception& error) {
+        adapter::Diagnosis why = exchange.diagnosis();
+        why.blame_this_process(error);
+        config_.observer->on_peer_refused(DAT_CONNECTION_EVENT_UNREACHABLE, {},
+                                          finished.mapped().peer, why);
         return;
     }
     config_.observer->on_peer_found(
@@ -73,7 +77,7 @@ void DatagramQueuePair::on_found(Connection& exchange, const DatagramRoute& rout
 void DatagramQueuePair::on_refused(Connection& exchange, DAT_EVENT_NUMBER event,
                                    adapter::PrivateData data) noexcept {
     const auto finished = exchanges_.extract(&exchange);
-    config_.observer->on_peer_refused(event, data);
+    config_.observer->on_peer_refused(event, data, finished.mapped().peer, exchange.diagnosis());
 }
 
 // A datagram that is too long fails only its own receive. Other failures halt the queue pair.

@@ -19,6 +19,11 @@ public:
     void disconnect(bool graceful) noexcept override;
 
 private:
+    struct Exchange {
+        std::unique_ptr<Connection> connection;
+        adapter::Destination peer;
+    };
+
     std::uint32_t queue_number() const noexcept override { return number_; }
     void on_found(Connection& exchange, const DatagramRoute& route,
                   adapter::PrivateData data) noexcept override;
@@ -27,13 +32,13 @@ private:
 
     void finish_sends() noexcept override;
     void review() noexcept override;
-    void keep(std::unique_ptr<Connection> exchange);
+    void keep(std::unique_ptr<Connection> exchange, const adapter::Destination& peer);
     void shut_down() noexcept;
 
     ConnectionManager& manager_;
     std::uint32_t number_ = 0;
     bool is_shut_down_ = false;
-    std::unordered_map<const Connection*, std::unique_ptr<Connection>> exchanges_;
+    std::unordered_map<const Connection*, Exchange> exchanges_;
 };
 
 }  // namespace dapple::verbs

@@ -125,7 +125,7 @@ void QueuePair::discard_hardware() noexcept {
     }
     release_hardware();
     health_.forget();
-    faulted_ = false;
+    fault_.reset();
     has_drawn_last_ = false;
 }
 
@@ -191,7 +191,7 @@ void QueuePair::on_async_event(ibv_event_type event) noexcept {
         has_drawn_last_ = true;
         health_.report_halt();
     } else {
-        faulted_ = true;
+        fault_ = event;
         health_.report_failure();
     }
 }

@@ -43,7 +43,7 @@ public:
 protected:
     QueuePair(Device& device, queues::DomainPool& domains, const adapter::QueuePairConfig& config);
 
-    // Runs on the service thread whenever `health_` or `faulted_` may have changed.
+    // Runs on the service thread whenever `health_` or `fault_` may have changed.
     virtual void review() noexcept = 0;
 
     queues::DomainMember& domain() const noexcept { return request_completions_.domain(); }
@@ -74,7 +74,7 @@ protected:
     SendQueue requests_;
     ReceiveQueue receives_;
     std::shared_ptr<ibv_qp> hardware_;
-    bool faulted_ = false;  // the device said so in an event
+    std::optional<ibv_event_type> fault_;  // that the device told of
 
 private:
     CompletionQueue& completions_or_other(adapter::CompletionQueue* wanted,

@@ -59,6 +59,7 @@ public:
 
     std::uint32_t unfinished() const noexcept { return wqes_.size(); }
     std::uint64_t finished() const noexcept { return wqes_.finished(); }
+    DAT_DTO_COMPLETION_STATUS first_failure() const noexcept { return wqes_.first_failure(); }
     void set_high_watermark(std::uint32_t level) noexcept;
 
     // Closing, as for SendQueue. Once the hardware queue pair is gone, start() may also follow.

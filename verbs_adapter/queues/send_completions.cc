@@ -35,6 +35,7 @@ void SendQueue::complete(const ibv_wc& cqe) noexcept {
     if (status == IBV_WC_WR_FLUSH_ERR) {
         health_.report_halt();
     } else if (status != IBV_WC_SUCCESS) {
+        ran_out_of_retries_ |= status == IBV_WC_RETRY_EXC_ERR;
         health_.report_failure();
     } else if (std::exchange(reports_room_, false) || reports_progress_) {
         health_.report_progress();

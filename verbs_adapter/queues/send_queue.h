@@ -66,6 +66,9 @@ public:
     std::uint32_t unfinished() noexcept;
     // From now on, every completion is reported to the Health.
     void report_progress() noexcept;
+    DAT_DTO_COMPLETION_STATUS first_failure() const noexcept { return wqes_.first_failure(); }
+    // DAT has one status for this and for the device's own faults.
+    bool ran_out_of_retries() const noexcept { return ran_out_of_retries_; }
 
     // Closing. After stop(), nothing more goes to the device. Once that has been told to flush,
     // is_settled() says whether any request may still succeed. flush() then ends the rest.
@@ -162,6 +165,7 @@ private:
     bool reports_room_ = false;      // once, for requests that are held
     std::list<SharedWindow> binds_;  // one for each that is queued
     Health& health_;
+    bool ran_out_of_retries_ = false;
 
     // Under the control lock.
     CompletionQueue::HardwareRoom hardware_room_;

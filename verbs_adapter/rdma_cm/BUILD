@@ -14,6 +14,7 @@ cc_library(
     visibility = ["//verbs_adapter:__pkg__"],
     deps = [
         "//adapter",
+        "//adapter/network",
         "//base",
         "//verbs_adapter/connection",
         "//verbs_adapter/device",

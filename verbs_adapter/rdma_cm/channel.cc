@@ -39,6 +39,7 @@ public:
 
 Channel::Channel(Device& device)
     : device_(device),
+      ports_(device.is_iwarp() ? network::PortPlan::from_setting() : network::PortPlan()),
       events_(create_event_channel()),
       watch_(device.reactor(), without_blocking(events_->fd), [this] { deliver_event(); }) {}
 

@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 
+#include "adapter/network/port_plan.h"
 #include "adapter/queues.h"
 #include "verbs_adapter/device/device.h"
 #include "verbs_adapter/rdma_core/librdmacm.h"
@@ -41,6 +42,9 @@ public:
 
     Device& device() const noexcept { return device_; }
 
+    // Only iWARP's ports are TCP's, which a firewall may confine.
+    const network::PortPlan& ports() const noexcept { return ports_; }
+
     Id create_id(rdma_port_space space, Handler* handler);
 
     // Keeps an Id that nobody wants until its next event, and `queue_pair` until just after.
@@ -57,6 +61,7 @@ private:
     void deliver_event() noexcept;
 
     Device& device_;
+    const network::PortPlan ports_;
     std::unique_ptr<rdma_event_channel, DestroyChannel> events_;
     Uninherited uninherited_{events_->fd};  // closing it is what ends a dead process's connections
     std::list<Lingerer> lingerers_;

@@ -94,6 +94,8 @@ private:
             stage_ = Stage::awaiting_reply;
         } else if (errno == ECONNREFUSED) {
             redial();
+        } else if (errno == ENETUNREACH || errno == EHOSTUNREACH || errno == ETIMEDOUT) {
+            fail(DAT_CONNECTION_EVENT_UNREACHABLE, adapter::cause_of_connect_error(errno), errno);
         } else {
             throw_errno("rdma_connect");
         }
@@ -109,8 +111,10 @@ private:
         take_back(channel_.device(), event);
         switch (event.event) {
             case RDMA_CM_EVENT_CONNECT_RESPONSE:
-                if (!confirm(channel_.device(), *id_, *queue_pair_))
-                    return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+                if (!confirm(channel_.device(), *id_, *queue_pair_)) {
+                    return fail(DAT_CONNECTION_EVENT_NON_PEER_REJECTED,
+                                adapter::Cause::device_fault);
+                }
                 [[fallthrough]];
             case RDMA_CM_EVENT_ESTABLISHED:
                 stage_ = Stage::established;
@@ -118,9 +122,9 @@ private:
             case RDMA_CM_EVENT_REJECTED:
                 return on_rejected(event);
             case RDMA_CM_EVENT_UNREACHABLE:
-                return give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
+                return fail(DAT_CONNECTION_EVENT_UNREACHABLE, adapter::Cause::unanswered);
             default:
-                return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+                return fail(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, adapter::Cause::device_fault);
         }
     }
 
@@ -129,7 +133,8 @@ private:
         if (data && (channel_.device().is_iwarp() || event.status == kConsumerReject)) {
             terminal_.on_ended(DAT_CONNECTION_EVENT_PEER_REJECTED, *data);
         } else {
-            redial();
+            const bool is_absent = event.status == kNoListener || event.status == -ECONNREFUSED;
+            redial(is_absent ? adapter::Cause::not_listening : adapter::Cause::turned_away);
         }
     }
 
@@ -161,6 +166,10 @@ public:
     }
 
     ~PassiveConnection() override { hang_up(channel_, std::move(id_), stage_); }
+
+    adapter::Diagnosis diagnosis() const noexcept override {
+        return {adapter::TransportKind::rdma_cm};
+    }
 
 private:
     // Each step fails if the peer has given up, even before that event is read.

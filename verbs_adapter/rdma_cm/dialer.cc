@@ -11,9 +11,11 @@ Dialer::Dialer(Channel& channel, rdma_port_space space, const SocketAddress& pee
     : channel_(channel),
       peer_(channel.device().port().resolve(peer)),
       space_(space),
+      port_(channel.ports().port_for(peer.port())),
       address_retries_(channel.device().site().address.retries),
       route_retries_(channel.device().site().route.retries),
       timer_(channel.device().reactor(), [this] { on_timer(); }) {
+    diagnosis_.port = port_;
     const auto& own = channel.device().port().addresses;
     // Naming the source keeps the connection on the IA's own port, whatever the routes say.
     const auto source = std::ranges::find(own, peer_.family(), &SocketAddress::family);
@@ -28,14 +30,25 @@ void Dialer::dial() {
                                         sizeof *service),
                 "rdma_set_option");
     }
-    if (!source_ || loaded::rdma_resolve_addr(id_.get(), source_->get(), peer_.get(),
-                                              site.address.milliseconds) != 0) {
+    if (!source_ ||
+        loaded::rdma_resolve_addr(id_.get(), source_->get(), peer_.with_port(port_).get(),
+                                  site.address.milliseconds) != 0) {
+        diagnosis_.cause = adapter::Cause::no_route;
+        diagnosis_.detail = source_ ? errno : EAFNOSUPPORT;
         is_unreachable_ = true;
         timer_.start({});
     }
 }
 
-void Dialer::redial() noexcept {
+void Dialer::fail(DAT_EVENT_NUMBER event, adapter::Cause cause, int detail) noexcept {
+    diagnosis_.cause = cause;
+    diagnosis_.detail = detail;
+    give_up(event);
+}
+
+void Dialer::redial(adapter::Cause cause) noexcept {
+    diagnosis_.cause = cause;
+    port_ = network::next_to_call(diagnosis_.port, port_);
     const auto pause = redial_.next_pause();
     if (!pause) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     id_.reset();
@@ -45,7 +58,8 @@ void Dialer::redial() noexcept {
 void Dialer::on_timer() noexcept {
     try {
         if (!is_unreachable_) return dial();
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+        diagnosis_.blame_this_process(error);
         is_unreachable_ = true;
     }
     give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
@@ -63,7 +77,8 @@ void Dialer::retry_resolving(const rdma_cm_event& failure) {
     const bool is_route = failure.event == RDMA_CM_EVENT_ROUTE_ERROR;
     unsigned& retries = is_route ? route_retries_ : address_retries_;
     if (failure.status != -ETIMEDOUT || retries-- == 0) {
-        return give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
+        return fail(DAT_CONNECTION_EVENT_UNREACHABLE,
+                    is_route ? adapter::Cause::no_path : adapter::Cause::no_route, -failure.status);
     }
     dial();
 }
@@ -92,7 +107,8 @@ void Dialer::on_event(const rdma_cm_event& event) noexcept {
             default:
                 return on_reply(event);
         }
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+        diagnosis_.blame_this_process(error);
         give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
     }
 }

@@ -11,6 +11,9 @@ namespace dapple::verbs::rdma_cm {
 // The steps before a first message can go to a peer: resolving its address and the route there, and
 // doing that again after a refusal.
 class Dialer : public Connection, protected Handler {
+public:
+    adapter::Diagnosis diagnosis() const noexcept final { return diagnosis_; }
+
 protected:
     Dialer(Channel& channel, rdma_port_space space, const SocketAddress& peer);
 
@@ -18,7 +21,10 @@ protected:
     void dial();
 
     // Dials again a little later, or gives up as refused once the patience is spent.
-    void redial() noexcept;
+    // A privileged port and its alias are dialled in turn.
+    void redial(adapter::Cause cause = adapter::Cause::not_listening) noexcept;
+    // Gives up, for that cause.
+    void fail(DAT_EVENT_NUMBER event, adapter::Cause cause, int detail = 0) noexcept;
 
     // The route is known. If this throws, the peer counts as unreachable.
     virtual void on_route() = 0;
@@ -30,6 +36,7 @@ protected:
     Channel& channel_;
     SocketAddress peer_;
     Id id_;
+    adapter::Diagnosis diagnosis_{adapter::TransportKind::rdma_cm, adapter::Cause::unanswered};
 
 private:
     void on_event(const rdma_cm_event& event) noexcept final;
@@ -40,6 +47,7 @@ private:
 
     const rdma_port_space space_;
     std::optional<SocketAddress> source_;
+    std::uint16_t port_;  // that is being dialled
     bool is_unreachable_ = false;
     unsigned address_retries_;
     unsigned route_retries_;

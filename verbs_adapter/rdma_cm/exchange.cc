@@ -71,14 +71,16 @@ private:
         const adapter::PrivateData reply = private_data_of(event);
         if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
             const auto message = parse_datagram(reply);
-            if (!message) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+            if (!message) {
+                return fail(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, adapter::Cause::other_protocol);
+            }
             return terminal_.on_found(
                 *this, {event.param.ud.ah_attr, message->queue, kDatagramKey, peer_, false},
                 message->data);
         }
         // A positive status is the peer's own word, and a negative one a local errno.
         if (event.event != RDMA_CM_EVENT_UNREACHABLE || event.status < 0) {
-            return give_up(DAT_CONNECTION_EVENT_UNREACHABLE);
+            return fail(DAT_CONNECTION_EVENT_UNREACHABLE, adapter::Cause::unanswered);
         }
         if (const auto data = parse_reject(reply)) {
             return terminal_.on_refused(*this, DAT_CONNECTION_EVENT_PEER_REJECTED, *data);
@@ -106,6 +108,7 @@ public:
           message_(Message::datagram(terminal.queue_number(), data, kDatagramReplyBytes)),
           peer_data_(request.private_data(), kDatagramRequestBytes),
           peer_queue_(request.datagram_queue()) {
+        diagnosis_.cause = adapter::Cause::unknown;
         dial();
         request_id_ = request.take_id(*this);
     }

@@ -21,35 +21,42 @@ public:
 
     std::uint16_t port() const noexcept override { return port_; }
 
-    // False if the port is taken.
+    // False if the port is taken. 0 picks a free one.
     bool open(std::uint16_t port) {
-        ids_.clear();
-        port_ = port;
-        for (const SocketAddress& address : channel_.device().port().addresses) {
-            if (!open_at(address, RDMA_PS_TCP)) return false;
-            if (!channel_.device().is_iwarp() && !open_at(address, RDMA_PS_UDP)) return false;
+        std::uint16_t bound = port != 0 ? channel_.ports().port_for(port) : 0;
+        int error = open_everywhere(bound);
+        if (const auto alias = network::alias_of(bound); alias && error == EACCES) {
+            bound = *alias;
+            error = open_everywhere(bound);
         }
-        return true;
+        port_ = port != 0 ? port : bound;
+        if (error == 0 || error == EADDRINUSE || error == EBUSY) return error == 0;
+        throw std::system_error(error, std::generic_category(), "rdma_listen");
     }
 
 private:
-    bool open_at(const SocketAddress& address, rdma_port_space space) {
+    // These return an errno, or 0. If `port` is 0, they fill it in.
+    int open_everywhere(std::uint16_t& port) {
+        ids_.clear();
+        for (const SocketAddress& address : channel_.device().port().addresses) {
+            int error = open_at(address, RDMA_PS_TCP, port);
+            if (error == 0 && !channel_.device().is_iwarp())
+                error = open_at(address, RDMA_PS_UDP, port);
+            // A secondary address may have been removed since the IA opened.
+            if (error != 0 && (ids_.empty() || error == EADDRINUSE || error == EBUSY)) return error;
+        }
+        return 0;
+    }
+
+    int open_at(const SocketAddress& address, rdma_port_space space, std::uint16_t& port) {
         Id id = channel_.create_id(space, this);
-        if (loaded::rdma_bind_addr(id.get(), address.with_port(port_).get()) == 0 &&
-            loaded::rdma_listen(id.get(), kBacklog) == 0) {
-            port_ = BigEndian<std::uint16_t>::from_raw(loaded::rdma_get_src_port(id.get())).host();
-            ids_.push_back(std::move(id));
-            return true;
+        if (loaded::rdma_bind_addr(id.get(), address.with_port(port).get()) != 0 ||
+            loaded::rdma_listen(id.get(), kBacklog) != 0) {
+            return errno;
         }
-        if (errno == EADDRINUSE || errno == EBUSY) return false;
-        if (errno == EACCES) {
-            throw Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2,
-                        "only root may listen on qualifier " + std::to_string(port_) +
-                            ". Use 1024 or more.");
-        }
-        // A secondary address may have been removed since the IA opened.
-        if (ids_.empty()) throw_errno("rdma_listen");
-        return true;
+        port = BigEndian<std::uint16_t>::from_raw(loaded::rdma_get_src_port(id.get())).host();
+        ids_.push_back(std::move(id));
+        return 0;
     }
 
     void on_event(const rdma_cm_event& event) noexcept override {
@@ -101,6 +108,10 @@ void Request::on_event(const rdma_cm_event& /*event*/) noexcept { id_.reset(); }
 
 std::unique_ptr<adapter::Listener> listen(Channel& channel, std::uint16_t port,
                                           adapter::ListenerObserver& observer) {
+    if (port == 0 && channel.ports().is_confined()) {
+        return channel.ports().listen_on_any(
+            [&](std::uint16_t chosen) { return listen(channel, chosen, observer); });
+    }
     auto listener = std::make_unique<Listener>(channel, observer);
     for (int tries = port == 0 ? kTriesForFreePort : 1; tries != 0; --tries) {
         if (listener->open(port)) return listener;

@@ -77,7 +77,7 @@ void warn_of_ignored_settings(const SiteSettings& site) {
     static std::atomic_flag warned;
     // Relaxed: it guards nothing but the message.
     if (!must_lend() || !site.ack_timer || warned.test_and_set(std::memory_order_relaxed)) return;
-    log_problem("warning: %s has no effect with this librdmacm. It needs rdma-core 23 or later.",
+    log_caution("warning: %s has no effect with this librdmacm. It needs rdma-core 23 or later.",
                 settings::kAckTimer.name);
 }
 

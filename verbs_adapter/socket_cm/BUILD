@@ -19,6 +19,7 @@ cc_library(
     deps = [
         ":messages",
         "//adapter",
+        "//adapter/network",
         "//base",
         "//verbs_adapter/connection",
         "//verbs_adapter/device",
@@ -61,6 +62,7 @@ cc_test(
     tags = ["manual"],
     deps = [
         ":messages",
+        "//adapter/network",
         "//base",
         "//test/api:fixture",
         "//topology",

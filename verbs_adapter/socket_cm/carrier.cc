@@ -1,5 +1,6 @@
 #include "verbs_adapter/socket_cm/carrier.h"
 
+#include "adapter/network/short_address.h"
 #include "verbs_adapter/socket_cm/dialogues.h"
 #include "verbs_adapter/socket_cm/listener.h"
 
@@ -8,10 +9,14 @@ namespace {
 
 class Carrier final : public handshake::Carrier {
 public:
-    explicit Carrier(const Device& device) noexcept : device_(device) {}
+    explicit Carrier(const Device& device)
+        : device_(device),
+          presence_(device.port().listens_everywhere
+                        ? network::everywhere(own_address())
+                        : network::Presence{own_address(), {own_address()}}) {}
 
     const char* name() const noexcept override { return "sockets"; }
-    SocketAddress address() const noexcept override { return device_.port().addresses.front(); }
+    SocketAddress address() const noexcept override { return network::with_summary(own_address()); }
 
     SocketAddress resolve(const adapter::Destination& peer) const noexcept override {
         return device_.port().resolve(peer.socket());
@@ -19,17 +24,23 @@ public:
 
     std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
                                               handshake::RequestObserver& observer) override {
-        return socket_cm::listen(device_.reactor(), address(), port, observer);
+        return socket_cm::listen(device_.reactor(), presence_, ports_, port, observer);
     }
 
     std::unique_ptr<handshake::Dialogue> call(const adapter::Destination& peer,
                                               const Message& request,
                                               handshake::Party& party) override {
-        return std::make_unique<Caller>(device_.reactor(), resolve(peer), request, party);
+        const SocketAddress target =
+            resolve(peer).with_port(ports_.port_for(peer.port + kPortOffset));
+        return std::make_unique<Caller>(device_.reactor(), target, request, party);
     }
 
 private:
+    const SocketAddress& own_address() const noexcept { return device_.port().addresses.front(); }
+
     const Device& device_;
+    const network::Presence presence_;
+    const network::PortPlan ports_ = network::PortPlan::from_setting();
 };
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace {
 // The host is there, but nobody took the request: no listener, one that has just closed or is
 // overrun, or some other service.
 bool is_refusal(int error) noexcept {
-    return error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPROTO;
+    return error == 0 || error == ECONNREFUSED || error == ECONNRESET || error == EPROTO ||
+           error == EPROTONOSUPPORT;
 }
 
 }  // namespace
@@ -26,16 +27,20 @@ Caller::Caller(Reactor& reactor, const SocketAddress& peer, Message request,
       peer_(peer),
       request_(std::move(request)),
       pause_(reactor, [this] { on_pause_over(); }) {
+    diagnosis_.port = peer.port();
+    diagnosis_.cause = adapter::Cause::unanswered;
     dial();
 }
 
 void Caller::dial() {
-    line_ = std::make_unique<Line>(reactor_, peer_.with_port(peer_.port() + kPortOffset), request_,
-                                   *this);
+    line_ = std::make_unique<Line>(reactor_, peer_.with_port(port_), request_, *this);
 }
 
-void Caller::redial() noexcept {
+void Caller::redial(adapter::Cause cause) noexcept {
     line_.reset();
+    // That the alias has no listener says nothing.
+    if (port_ == peer_.port() || cause != adapter::Cause::not_listening) diagnosis_.cause = cause;
+    port_ = network::next_to_call(peer_.port(), port_);
     const auto pause = redial_.next_pause();
     if (!pause) return party_.on_end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
     pause_.start(*pause);
@@ -44,7 +49,8 @@ void Caller::redial() noexcept {
 void Caller::on_pause_over() noexcept {
     try {
         dial();
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+        diagnosis_.blame_this_process(error);
         party_.on_end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
     }
 }
@@ -55,7 +61,7 @@ void Caller::on_message(const Message& message) noexcept {
         has_reply_ = true;
         return party_.on_answer(message);
     }
-    if (message.kind != Kind::reject) return redial();
+    if (message.kind != Kind::reject) return redial(adapter::Cause::turned_away);
     line_.reset();
     party_.on_end(DAT_CONNECTION_EVENT_PEER_REJECTED, message.data);
 }
@@ -64,8 +70,14 @@ void Caller::on_hangup(int error) noexcept {
     line_.reset();
     if (is_complete_) return party_.on_end(DAT_CONNECTION_EVENT_DISCONNECTED, {});
     // The peer has accepted, so calling again would give its program a second request.
-    if (has_reply_) return party_.on_end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
-    is_refusal(error) ? redial() : party_.on_end(DAT_CONNECTION_EVENT_UNREACHABLE, {});
+    const adapter::Cause cause =
+        has_reply_ ? adapter::Cause::turned_away
+                   : adapter::cause_of_connect_error(error != 0 ? error : ECONNRESET);
+    if (!has_reply_ && is_refusal(error)) return redial(cause);
+    diagnosis_.cause = cause;
+    diagnosis_.detail = error;
+    party_.on_end(
+        has_reply_ ? DAT_CONNECTION_EVENT_NON_PEER_REJECTED : DAT_CONNECTION_EVENT_UNREACHABLE, {});
 }
 
 void Caller::confirm() noexcept {

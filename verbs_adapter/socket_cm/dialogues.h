@@ -15,6 +15,7 @@ public:
     ~LineDialogue() override;
 
     bool notices_death() const noexcept final { return true; }
+    adapter::Diagnosis diagnosis() const noexcept final { return diagnosis_; }
 
 protected:
     explicit LineDialogue(handshake::Party& party) noexcept : party_(party) {}
@@ -22,11 +23,12 @@ protected:
     handshake::Party& party_;
     std::unique_ptr<Line> line_;
     bool is_complete_ = false;
+    adapter::Diagnosis diagnosis_{adapter::TransportKind::sockets};
 };
 
 class Caller final : public LineDialogue {
 public:
-    // `peer` has the qualifier for its port.
+    // `peer` has the TCP port. A privileged one and its alias are dialled in turn.
     Caller(Reactor& reactor, const SocketAddress& peer, Message request, handshake::Party& party);
 
     void confirm() noexcept override;
@@ -36,11 +38,12 @@ private:
     void on_message(const Message& message) noexcept override;
     void on_hangup(int error) noexcept override;
     void dial();
-    void redial() noexcept;
+    void redial(adapter::Cause cause) noexcept;
     void on_pause_over() noexcept;
 
     Reactor& reactor_;
     const SocketAddress peer_;
+    std::uint16_t port_ = peer_.port();  // that is being dialled
     const Message request_;
     Redial redial_;
     Timer pause_;

@@ -1,6 +1,5 @@
 #include "verbs_adapter/socket_cm/line.h"
 
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -8,30 +7,6 @@
 #include <utility>
 
 namespace dapple::verbs::socket_cm {
-namespace {
-
-SocketAddress address_of(const Fd& socket, decltype(&::getsockname) query) noexcept {
-    SocketAddress address;
-    socklen_t size = sizeof(sockaddr_in6);
-    query(socket.get(), address.get(), &size);
-    return address;
-}
-
-}  // namespace
-
-// Accepted sockets inherit both options.
-Fd open_socket(sa_family_t family) {
-    Fd socket = Fd::uninherited(
-        checked(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
-    const int on = 1;
-    checked(::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
-    checked(::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
-    return socket;
-}
-
-SocketAddress local_address(const Fd& socket) noexcept {
-    return address_of(socket, &::getsockname);
-}
 
 Line::Line(Reactor& reactor, Fd socket, Handler& handler)
     : socket_(std::move(socket)),
@@ -39,7 +14,7 @@ Line::Line(Reactor& reactor, Fd socket, Handler& handler)
       watch_(reactor, socket_.get(), [this] { on_ready(); }) {}
 
 Line::Line(Reactor& reactor, const SocketAddress& peer, Message greeting, Handler& handler)
-    : Line(reactor, open_socket(peer.family()), handler) {
+    : Line(reactor, network::new_tcp_socket(peer.family()), handler) {
     greeting_ = std::move(greeting);
     // A socket that fails to connect counts as hung up, so the watch reports that too.
     if (::connect(socket_.get(), peer.get(), peer.size()) != 0 && errno != EINPROGRESS) {
@@ -47,8 +22,6 @@ Line::Line(Reactor& reactor, const SocketAddress& peer, Message greeting, Handle
     }
     watch_.set_interest(EPOLLOUT);
 }
-
-SocketAddress Line::peer() const noexcept { return address_of(socket_, &::getpeername); }
 
 // All that a connection ever sends fits in the smallest socket buffer. OFA DAPL needs each message
 // in one piece.
@@ -92,7 +65,9 @@ void Line::receive() {
         if (count <= 0) return handler_->on_hangup(count == 0 ? 0 : errno);
         progress = parser_.advance(count);
     }
-    if (progress == Parser::Progress::malformed) return handler_->on_hangup(EPROTO);
+    if (progress == Parser::Progress::malformed) {
+        return handler_->on_hangup(parser_.is_too_old() ? EPROTONOSUPPORT : EPROTO);
+    }
     handler_->on_message(parser_.take());
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "adapter/network/tcp_sockets.h"
 #include "base/fd.h"
 #include "base/reactor.h"
 #include "verbs_adapter/socket_cm/messages.h"
@@ -15,11 +16,6 @@ inline constexpr std::uint16_t kPortOffset = 1000;
 
 // How long a peer may take over a step that its library makes without its program.
 inline constexpr std::chrono::seconds kLongestSilence{60};
-
-// A TCP socket that does not block, and does not keep its port from a later listener.
-Fd open_socket(sa_family_t family);
-
-SocketAddress local_address(const Fd& socket) noexcept;
 
 // A TCP connection that carries messages.
 class Line : NonMovable {
@@ -48,8 +44,8 @@ public:
     // A failure shows as a hangup.
     void send(const Message& message) noexcept;
 
-    SocketAddress local() const noexcept { return local_address(socket_); }
-    SocketAddress peer() const noexcept;
+    SocketAddress local() const noexcept { return network::local_address(socket_); }
+    SocketAddress peer() const noexcept { return network::remote_address(socket_); }
 
 private:
     void on_ready();

@@ -1,39 +1,16 @@
 #include "verbs_adapter/socket_cm/listener.h"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <list>
 #include <new>
 #include <utility>
+#include <vector>
 
 #include "base/acceptor.h"
 #include "verbs_adapter/socket_cm/dialogues.h"
 
 namespace dapple::verbs::socket_cm {
 namespace {
-
-// The kernel cuts this down to its own limit.
-constexpr int kBacklog = 1 << 16;
-
-Fd listen_at(const SocketAddress& address, std::uint16_t qualifier) {
-    const std::uint16_t port = qualifier == 0 ? 0 : qualifier + kPortOffset;
-    const auto out_of_reach = [&] {
-        return Error(DAT_INVALID_PARAMETER, DAT_INVALID_ARG2,
-                     "qualifier " + std::to_string(qualifier) + " needs TCP port " +
-                         std::to_string(port) + ", which is reserved. Use one from 24 to 64535.");
-    };
-    if (port == 0 && qualifier != 0) throw out_of_reach();
-
-    Fd socket = open_socket(address.family());
-    if (::bind(socket.get(), address.with_port(port).get(), address.size()) == 0 &&
-        ::listen(socket.get(), kBacklog) == 0) {
-        return socket;
-    }
-    if (errno == EACCES) throw out_of_reach();
-    if (errno != EADDRINUSE) throw_errno("listen");
-    throw Error(qualifier == 0 ? DAT_CONN_QUAL_UNAVAILABLE : DAT_CONN_QUAL_IN_USE);
-}
 
 class Request final : public handshake::Request, Line::Handler {
 public:
@@ -81,14 +58,16 @@ private:
 
 class Listener final : public adapter::Listener {
 public:
-    Listener(Reactor& reactor, Fd socket, handshake::RequestObserver& observer)
-        : reactor_(reactor),
-          observer_(observer),
-          port_(local_address(socket).port() - kPortOffset),
-          acceptor_(reactor_, std::move(socket), [this](Fd accepted) {
-              Arrival& arrival = arrivals_.emplace_front(*this, std::move(accepted));
-              arrival.position = arrivals_.begin();
-          }) {}
+    Listener(Reactor& reactor, std::vector<Fd> sockets, std::uint16_t port,
+             handshake::RequestObserver& observer)
+        : reactor_(reactor), observer_(observer), port_(port) {
+        for (Fd& socket : sockets) {
+            acceptors_.emplace_back(reactor_, std::move(socket), [this](Fd accepted) {
+                Arrival& arrival = arrivals_.emplace_front(*this, std::move(accepted));
+                arrival.position = arrivals_.begin();
+            });
+        }
+    }
 
     std::uint16_t port() const noexcept override { return port_; }
 
@@ -130,15 +109,20 @@ private:
     handshake::RequestObserver& observer_;
     const std::uint16_t port_;
     std::list<Arrival> arrivals_;
-    Acceptor acceptor_;
+    std::list<Acceptor> acceptors_;
 };
 
 }  // namespace
 
-std::unique_ptr<adapter::Listener> listen(Reactor& reactor, const SocketAddress& address,
-                                          std::uint16_t port,
+std::unique_ptr<adapter::Listener> listen(Reactor& reactor, const network::Presence& presence,
+                                          const network::PortPlan& ports, std::uint16_t port,
                                           handshake::RequestObserver& observer) {
-    return std::make_unique<Listener>(reactor, listen_at(address, port), observer);
+    const auto listen_at = [&](std::uint16_t tcp_port) {
+        return std::make_unique<Listener>(reactor,
+                                          network::listen_on_tcp(presence, ports, tcp_port),
+                                          tcp_port - kPortOffset, observer);
+    };
+    return port != 0 ? listen_at(port + kPortOffset) : ports.listen_on_any(listen_at);
 }
 
 }  // namespace dapple::verbs::socket_cm

@@ -49,6 +49,11 @@ std::span<std::byte> Parser::room() noexcept {
     return std::span(bytes_).first(is_request ? bytes_.size() : known_length()).subspan(size_);
 }
 
+bool Parser::is_too_old() const noexcept {
+    return has_header(kind_of(bytes_)) &&
+           front_of<Preamble>(bytes_).version.host() < handshake::kOldestVersion;
+}
+
 Parser::Progress Parser::advance(std::size_t count) noexcept {
     size_ += count;
     if (size_ < sizeof(Preamble)) return Progress::partial;
@@ -56,9 +61,7 @@ Parser::Progress Parser::advance(std::size_t count) noexcept {
     const Kind kind = kind_of(bytes_);
     if (kind == Kind::ready || kind == Kind::goodbye) return Progress::whole;
     const std::size_t length = known_length();
-    if (!has_header(kind) ||
-        front_of<Preamble>(bytes_).version.host() < handshake::kOldestVersion ||
-        length > kHeaderBytes + kMostPrivateBytes) {
+    if (!has_header(kind) || is_too_old() || length > kHeaderBytes + kMostPrivateBytes) {
         return Progress::malformed;
     }
     if (size_ < length) return Progress::partial;

@@ -30,6 +30,8 @@ public:
     std::span<std::byte> room() noexcept;
     // That many were put there. After `malformed` the parser is of no more use.
     Progress advance(std::size_t count) noexcept;
+    // After `malformed`. Whether that is for being of a version before any that we speak.
+    bool is_too_old() const noexcept;
     // After `whole`. Makes way for the next.
     Message take();
 

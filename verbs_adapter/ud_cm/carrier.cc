@@ -89,7 +89,7 @@ private:
             return sockets_->listen(port, observer);
         } catch (const std::runtime_error& error) {
             log_at(LogLevel::warning, "qualifier %u cannot be dialled by IP address: %s", port,
-                   *error.what() != '\0' ? error.what() : "its TCP port is taken");
+                   error.what());
             return nullptr;
         }
     }

@@ -39,6 +39,7 @@ struct Link
     Envelope envelope{};  // from here to the peer
     Message last{};       // that was sent, or is to be
     handshake::Party* party = nullptr;
+    adapter::Cause cause = adapter::Cause::unknown;  // of its end, or of the wait
 
     Deadline due;
     unsigned sends = 0;  // of `last`, by the timer

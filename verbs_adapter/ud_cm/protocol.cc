@@ -46,6 +46,9 @@ public:
     }
     std::uint16_t local_port() const noexcept override { return link_->envelope.source.port; }
     bool notices_death() const noexcept override { return false; }
+    adapter::Diagnosis diagnosis() const noexcept override {
+        return {adapter::TransportKind::ud, link_->cause};
+    }
 
 private:
     Protocol& protocol_;
@@ -117,6 +120,7 @@ std::unique_ptr<handshake::Dialogue> Protocol::call(const Station& peer, std::ui
                                                     handshake::Party& party) {
     const auto link = std::make_shared<Link>();
     link->is_caller = true;
+    link->cause = adapter::Cause::unanswered;
     link->peer = peer;
     link->last = request;
     auto dialogue = std::make_unique<Dialogue>(*this, link, party);
@@ -234,7 +238,9 @@ void Protocol::on_no(Link& link, const Packet& packet) noexcept {
                 return end(link, DAT_CONNECTION_EVENT_PEER_REJECTED, packet.message.data);
             }
             // With no id the peer has kept nothing, since nobody was listening yet.
+            link.cause = adapter::Cause::turned_away;
             if (packet.envelope.source.id == 0) {
+                link.cause = adapter::Cause::not_listening;
                 link.sends = 0;
                 if (const auto pause = link.redial.next_pause(wire_.now())) {
                     return schedule(link, *pause);
@@ -264,6 +270,7 @@ void Protocol::on_disconnect(Link& link) noexcept {
     switch (link.state) {
         case State::requesting:
         case State::replied:
+            link.cause = adapter::Cause::turned_away;
             return end(link, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
         case State::connected:
         case State::closing:
@@ -343,6 +350,7 @@ void Protocol::on_due(Link& link) noexcept {
         return repeat(link);
     }
     if (link.state == State::closing) return finish(link);
+    if (link.state != State::withdrawn) link.cause = adapter::Cause::unanswered;
     // The peer may be slow and not gone, so it is told.
     handshake::Party& party = *link.party;
     release(link);

@@ -8,7 +8,7 @@ cc_library(
     copts = INLINE_FREELY,
     visibility = ["//soft_adapter/iwarp:__pkg__"],
     deps = [
-        "//adapter",
+        "//adapter/network",
         "//base",
         "//soft_adapter/progress",
     ],

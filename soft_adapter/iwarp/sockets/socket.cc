@@ -7,11 +7,9 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstddef>
 #include <string_view>
 
-#include "adapter/error.h"
 #include "base/sanitizer.h"
 
 namespace dapple::soft::iwarp {
@@ -21,44 +19,9 @@ void set_option(const Fd& socket, int level, int name, int value) noexcept {
     ::setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
-SocketAddress address_by(int (*call)(int, sockaddr*, socklen_t*), const Fd& socket) noexcept {
-    SocketAddress address;
-    socklen_t size = sizeof(sockaddr_in6);
-    call(socket.get(), address.get(), &size);
-    return address;
-}
-
 }  // namespace
 
-Fd new_socket(sa_family_t family) {
-    Fd socket = Fd::uninherited(
-        checked(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"));
-    // Callers need it too: programs listen on fixed ports in the range that callers draw from.
-    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    return socket;
-}
-
-Fd listen_on(const SocketAddress& address) {
-    Fd socket = new_socket(address.family());
-    if (::bind(socket.get(), address.get(), address.size()) == 0 &&
-        ::listen(socket.get(), INT_MAX) == 0) {
-        return socket;
-    }
-    const int error = errno;
-    const std::string port = "TCP port " + std::to_string(address.port());
-    if (error == EADDRINUSE) {
-        throw Error(DAT_CONN_QUAL_IN_USE, DAT_NO_SUBTYPE,
-                    port + " is in use; choose another connection qualifier");
-    }
-    if (error == EACCES) {
-        throw Error(DAT_CONN_QUAL_UNAVAILABLE, DAT_NO_SUBTYPE,
-                    port + " is privileged; choose a connection qualifier of 1024 or more");
-    }
-    throw std::system_error(error, std::generic_category(), "listening on " + port);
-}
-
 void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     // Bytes that wait longer than this leave the caches. It does not limit those in flight.
     constexpr int kMostUnsent = 25;  // TCP_NOTSENT_LOWAT, since Linux 3.12
     set_option(socket, IPPROTO_TCP, kMostUnsent, 512 * 1024);
@@ -78,7 +41,7 @@ void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept {
 }
 
 void tune_for_peer(const Fd& socket) noexcept {
-    if (!local_address(socket).same_host(remote_address(socket))) return;
+    if (!network::local_address(socket).same_host(network::remote_address(socket))) return;
     constexpr std::string_view kReno = "reno";
     ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
 }
@@ -124,11 +87,6 @@ bool send_whole(const Fd& socket, std::span<const std::byte> bytes) noexcept {
     sanitizer::released_to_peer();
     return ::send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) ==
            static_cast<ssize_t>(bytes.size());
-}
-
-SocketAddress local_address(const Fd& socket) noexcept { return address_by(::getsockname, socket); }
-SocketAddress remote_address(const Fd& socket) noexcept {
-    return address_by(::getpeername, socket);
 }
 
 }  // namespace dapple::soft::iwarp

@@ -3,18 +3,13 @@
 #include <chrono>
 #include <span>
 
+#include "adapter/network/tcp_sockets.h"
 #include "base/fd.h"
-#include "base/socket_address.h"
 
-// TCP sockets as the transport wants them. None blocks.
+// TCP sockets as the transport wants them.
 namespace dapple::soft::iwarp {
 
-// A port that is taken or privileged gets the DAT error, with advice that names it.
-Fd listen_on(const SocketAddress& address);
-
-Fd new_socket(sa_family_t family);
-
-// Turns off Nagle's delay, and has the kernel find out when an idle peer has vanished.
+// Bounds what waits to be sent, and has the kernel find out when an idle peer has vanished.
 void tune(const Fd& socket, std::chrono::seconds peer_timeout) noexcept;
 
 // For a connected socket. Within a host there is no network to share or to model, and pacing, as
@@ -42,8 +37,5 @@ constexpr std::chrono::milliseconds delivery_check_period(std::chrono::seconds p
 
 // For the first bytes of a stream, which a socket always has room for. False if it has failed.
 bool send_whole(const Fd& socket, std::span<const std::byte> bytes) noexcept;
-
-SocketAddress local_address(const Fd& socket) noexcept;
-SocketAddress remote_address(const Fd& socket) noexcept;
 
 }  // namespace dapple::soft::iwarp

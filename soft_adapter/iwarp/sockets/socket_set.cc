@@ -8,7 +8,7 @@
 namespace dapple::soft::iwarp {
 
 SocketSet::SocketSet(Reactor& reactor)
-    : epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+    : epoll_(new_epoll_set()),
       watch_(
           reactor, epoll_.get(), [this] { raise_ready(); }, Watch::Locking::unlocked) {}
 

@@ -22,7 +22,10 @@ constexpr std::uint16_t kInReadyBySend = 0x4000;
 constexpr std::uint16_t kOutReadyByWrite = 0x8000;
 constexpr std::uint16_t kOutReadyByRead = 0x4000;
 
-const char* key_of(MpaMessage::Kind kind) noexcept {
+const char* key_of(MpaMessage::Kind kind, bool for_datagrams) noexcept {
+    if (for_datagrams) {
+        return kind == MpaMessage::Kind::request ? "Dapple UD Req v1" : "Dapple UD Rep v1";
+    }
     return kind == MpaMessage::Kind::request ? "MPA ID Req Frame" : "MPA ID Rep Frame";
 }
 
@@ -47,13 +50,16 @@ MpaMessage::Encoded MpaMessage::encode() const noexcept {
             Be16(reads_out | when(ready.write, kOutReadyByWrite) |
                  when(ready.read, kOutReadyByRead)));
         out.size += kEnhancedBytes;
+    } else if (datagram_queue) {
+        put(start + out.size, Be32(*datagram_queue));
+        out.size += kEnhancedBytes;
     }
     std::copy_n(data.begin(), data_size, start + out.size);
     out.size += data_size;
 
     const std::uint8_t flags = when(markers, kMarkers) | when(crc, kCrc) |
                                when(rejected, kRejected) | when(enhanced, kEnhanced);
-    std::memcpy(start, key_of(kind), kKeyBytes);
+    std::memcpy(start, key_of(kind, datagram_queue.has_value()), kKeyBytes);
     put(start + kKeyBytes, flags, revision, Be16(out.size - kHeaderBytes));
     return out;
 }
@@ -62,15 +68,18 @@ MpaReader::Status MpaReader::advance(std::size_t received) noexcept {
     raw_.size += received;
     missing_ -= received;
     // A stranger is known by its first wrong byte, and need not be waited for.
-    if (std::memcmp(raw_.storage.data(), key_of(expected_), std::min(raw_.size, kKeyBytes)) != 0) {
-        return Status::malformed;
-    }
+    if (!may_have_key(false) && !may_have_key(true)) return Status::malformed;
     if (missing_ == 0 && raw_.size == MpaMessage::kHeaderBytes && !decode_header()) {
         return Status::malformed;
     }
     if (missing_ != 0) return Status::incomplete;
     decode_data();
     return Status::complete;
+}
+
+bool MpaReader::may_have_key(bool for_datagrams) const noexcept {
+    return std::memcmp(raw_.storage.data(), key_of(expected_, for_datagrams),
+                       std::min(raw_.size, kKeyBytes)) == 0;
 }
 
 bool MpaReader::decode_header() noexcept {
@@ -87,13 +96,22 @@ bool MpaReader::decode_header() noexcept {
     missing_ = length.host();
     // A refusal may echo the request's flags and carry nothing.
     if (message_.rejected && missing_ < kEnhancedBytes) message_.enhanced = false;
+    if (may_have_key(true)) {
+        message_.datagram_queue = 0;
+        if (message_.enhanced || missing_ < kEnhancedBytes) return false;
+    }
     return (revision == 1 || revision == 2) && missing_ <= kMostMpaData &&
            (!message_.enhanced || missing_ >= kEnhancedBytes);
 }
 
 void MpaReader::decode_data() noexcept {
     adapter::PrivateData rest = raw_.bytes().subspan(MpaMessage::kHeaderBytes);
-    if (message_.enhanced) {
+    if (message_.datagram_queue) {
+        Be32 queue;
+        get(rest.data(), queue);
+        rest = rest.subspan(kEnhancedBytes);
+        message_.datagram_queue = queue.host();
+    } else if (message_.enhanced) {
         Be16 in;
         Be16 out;
         get(rest.data(), in, out);

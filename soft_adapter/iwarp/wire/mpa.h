@@ -2,11 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "adapter/queues.h"
 
 // The request and reply that start a stream: MPA revisions 1 (RFC 5044) and 2 (RFC 6581).
+//
+// A route for datagrams starts with the same two under keys of Dapple's own, on which any other
+// listener hangs up. A queue pair's number takes the place of the read depths.
 namespace dapple::soft::iwarp {
 
 inline constexpr std::uint32_t kMostMpaData = 512;
@@ -53,6 +57,8 @@ struct MpaMessage {
     std::uint16_t reads_out;
     ReadySignals ready;  // none unless it is peer-to-peer
 
+    std::optional<std::uint32_t> datagram_queue;  // never with `enhanced`
+
     std::uint16_t data_size;
     std::array<std::byte, kMostMpaData> data;
 };
@@ -69,9 +75,12 @@ public:
     Status advance(std::size_t received) noexcept;
 
     bool has_begun() const noexcept { return raw_.size != 0; }
+    // For a malformed one.
+    bool has_unknown_revision() const noexcept { return message_.revision > 2; }
     const MpaMessage& message() const noexcept { return message_; }
 
 private:
+    bool may_have_key(bool for_datagrams) const noexcept;
     bool decode_header() noexcept;
     void decode_data() noexcept;
 

@@ -10,6 +10,7 @@
 #include "base/shared_file.h"
 #include "soft_adapter/engine.h"
 #include "soft_adapter/shm/channel/copy_guard.h"
+#include "soft_adapter/shm/channel/exit_mark.h"
 #include "soft_adapter/shm/channel/exports.h"
 #include "soft_adapter/shm/channel/identity_page.h"
 #include "soft_adapter/shm/channel/layout.h"
@@ -115,6 +116,7 @@ private:
     Engine& engine_;
     SharedFile page_file_;
     IaPage& page_;
+    ExitMark exit_mark_{page_.has_exited};
     std::uint64_t identity_;
     IdentityPage identity_page_;
     bool try_direct_copy_;

@@ -19,7 +19,7 @@
 namespace dapple::soft::shm {
 
 // Peers must agree on it. Any change to what lies where, or to the greeting, needs a new one.
-inline constexpr std::uint32_t kLayoutVersion = 4;
+inline constexpr std::uint32_t kLayoutVersion = 5;
 
 inline constexpr std::uint32_t kRingFrames = 256;
 inline constexpr std::uint32_t kRingBytes = 256 * 1024;
@@ -199,6 +199,7 @@ struct IaPage {
     std::uint64_t identity;
     std::uint64_t identity_page;
     std::uint32_t key_salt;
+    std::atomic<std::uint32_t> has_exited;  // see ExitMark
     std::uint64_t listings;  // the offset in the region file of a Listing for each key's slot
     Lifeline lifeline;       // held by the service thread, if it maps regions
 

@@ -53,11 +53,12 @@ bool shares_our_pid_namespace(pid_t pid) noexcept {
 }
 
 // Connections need descriptors more. A new one has the lowest number that is free, which tells how
-// many are in use.
+// many are in use until Dapple moves its own out of the way.
 bool can_spare(const Fd& file) noexcept {
     rlimit files{};
-    return ::getrlimit(RLIMIT_NOFILE, &files) == 0 &&
-           static_cast<rlim_t>(file.get()) < files.rlim_cur / 4;
+    const auto in_use =
+        std::max<rlim_t>(file.get(), lasting_descriptors.load(std::memory_order_relaxed));
+    return ::getrlimit(RLIMIT_NOFILE, &files) == 0 && in_use < files.rlim_cur / 4;
 }
 
 Fd keep_if_usable(Fd regions) noexcept {
@@ -78,7 +79,7 @@ Peer::Peer(pid_t pid, const Fd& page, const Fd& keys, Fd regions, bool try_direc
 
 void Peer::watch_for_exit(Reactor& reactor, std::function<void(const Peer&)> handler) {
     if (pid_ == 0 || pid_ == ::getpid()) return;
-    process_ = Fd(static_cast<int>(::syscall(__NR_pidfd_open, pid_, 0)));
+    process_ = Fd::lasting(static_cast<int>(::syscall(__NR_pidfd_open, pid_, 0)));
     if (!process_) return;
     exit_watch_.emplace(reactor, process_.get(), Watch::Leaf{[this, handler = std::move(handler)] {
                             forbid_direct_copy();

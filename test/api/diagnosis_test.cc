@@ -1,0 +1,91 @@
+// What a failed connection prints, and the qualifiers that an ordinary user can have.
+
+#include <unistd.h>
+
+#include <string>
+
+#include "test/api/strangers.h"
+
+namespace dapple::test {
+namespace {
+
+// The lines so far include exactly one that has `cause`, and that names this host and a transport.
+void expect_line(const Complaints& complaints, const std::string& start, const std::string& cause) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    const std::string text = complaints.text();
+    INFO(text);
+    REQUIRE(complaints.count(cause) == 1);
+    const std::size_t begin = text.rfind('\n', text.find(cause)) + 1;
+    const std::string line = text.substr(begin, text.find('\n', begin) - begin);
+    CHECK(line.starts_with("dapple: [" + std::string(host) + "] " + start));
+    CHECK(line.find(" port ") < line.find(" over "));
+    CHECK((line.find(" over verbs with ") != line.npos) == device().emulated);
+}
+
+TEST_CASE_FIXTURE(Strangers, "diagnosis: nobody listens, and then nobody accepts") {
+    const Complaints complaints;
+    const Listener vacant = far.vacant_listener();
+    ok(client.connect(vacant));
+    client.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+    expect_line(complaints, "cannot connect to ", "nothing listens there");
+    CHECK(complaints.count(std::to_string(vacant.qualifier)) != 0);
+
+    const Endpoint impatient = near.endpoint();
+    ok(impatient.connect(listener, 0, nullptr, kSecond / 4));
+    impatient.expect(DAT_CONNECTION_EVENT_TIMED_OUT);
+    expect_line(complaints, "cannot connect to ", "the connect timed out");
+}
+
+TEST_CASE_FIXTURE(Pair, "diagnosis: a refused key") {
+    if (device().vague_errors) return;
+    const Complaints complaints;
+    DAT_RMR_TRIPLET sink = far.region(8).remote();
+    sink.rmr_context ^= 0x100;
+    ok(client.write(near.region(8), sink, 1));
+    client.expect_refusal(1);
+    expect_line(complaints, "the connection with ", "the peer refused the key");
+}
+
+TEST_CASE_FIXTURE(Strangers, "diagnosis: a reject and an orderly end print nothing") {
+    const Complaints complaints;
+    const Endpoint unwanted = near.endpoint();
+    ok(unwanted.connect(listener));
+    ok(dat_cr_reject(listener.next_request(), 0, nullptr));
+    unwanted.expect(DAT_CONNECTION_EVENT_PEER_REJECTED);
+
+    ok(client.connect(listener));
+    accept(listener.next_request(), server.handle);
+    ok(dat_ep_disconnect(client.handle, DAT_CLOSE_GRACEFUL_FLAG));
+    client.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+    server.expect(DAT_CONNECTION_EVENT_DISCONNECTED);
+    CHECK(complaints.count("dapple: ") == 0);
+}
+
+// Under 24, it names a privileged port for the socket connection manager too.
+TEST_CASE_FIXTURE(Strangers,
+                  "qualifiers: an ordinary user listens on a small one, and is reached") {
+    // Root's capabilities go with its effective user ID.
+    const struct Nobody {
+        bool was_root = geteuid() == 0 && !device().direct_copy && seteuid(65534) == 0;
+        ~Nobody() { CHECK((!was_root || seteuid(0) == 0)); }
+    } nobody;
+    Listener small = listener;
+    DAT_RETURN status = DAT_SUCCESS;
+    // Other runs of this test may hold some. Those on shared memory alone would not collide.
+    const DAT_CONN_QUAL first = device().direct_copy ? 12 : 2;
+    for (small.qualifier = first; small.qualifier < first + 9; ++small.qualifier) {
+        status =
+            dat_psp_create(far.ia, small.qualifier, small.evd, DAT_PSP_CONSUMER_FLAG, &small.psp);
+        if (DAT_GET_TYPE(status) != DAT_CONN_QUAL_IN_USE) break;
+    }
+    ok(status);
+    if (nobody.was_root) REQUIRE(seteuid(0) == 0);
+    ok(client.connect(small));
+    const DAT_EVENT request = expect_event(small.evd, DAT_CONNECTION_REQUEST_EVENT);
+    CHECK(request.event_data.cr_arrival_event_data.conn_qual == small.qualifier);
+    accept(request.event_data.cr_arrival_event_data.cr_handle, server.handle);
+}
+
+}  // namespace
+}  // namespace dapple::test
