@@ -26,6 +26,7 @@ cc_library(
         "link.h",
         "pair.cc",
         "payload.cc",
+        "probe.cc",
         "registration.cc",
         "report.cc",
         "sizes.cc",
@@ -40,6 +41,7 @@ cc_library(
         "ia.h",
         "job.h",
         "payload.h",
+        "probe.h",
         "report.h",
         "sizes.h",
     ],
@@ -47,6 +49,7 @@ cc_library(
     visibility = ["//tool:__subpackages__"],
     deps = [
         ":harness",
+        "//adapter/network",
         "//base",
         "//dapl/registry:dat2",
     ],
@@ -67,5 +70,8 @@ cc_library(
         "timing.h",
     ],
     visibility = ["//tool:__subpackages__"],
-    deps = ["//base"],
+    deps = [
+        "//adapter/network",
+        "//base",
+    ],
 )

@@ -20,7 +20,7 @@ constexpr const char* kExamples = R"(
   dapple bench latency --size 8 --op write --target spins --polls 100
   dapple bench latency --size 8 --threads 1,2,4
   dapple bench events --producers 1,2,4 --wait
-  dapple bench serve 10.0.0.1               on one host, then on another:
+  dapple bench serve                        on one host, then on another:
   dapple bench latency --server 10.0.0.1)";
 
 constexpr std::array kFormatNames = {"table", "csv", "json"};
@@ -242,8 +242,9 @@ private:
 
     void add_serve(Command bench) {
         const Command command =
-            add_common(bench, "serve", "Be the other side for one client, then exit");
-        command.add_option("address", options_.host, "The local address to listen on").required();
+            add_common(bench, "serve",
+                       "Be the other side for one benchmark or `dapple doctor HOST`, then exit");
+        command.add_option("address", options_.host, "The local address to listen on; else all");
         add_port(command);
         command.set_action([this] {
             installation::report_other_library();

@@ -11,9 +11,9 @@
 #include <memory>
 #include <stdexcept>
 
+#include "adapter/network/tcp_sockets.h"
 #include "base/log.h"
 #include "base/quoting.h"
-#include "base/socket_address.h"
 
 namespace dapple::bench {
 namespace {
@@ -23,15 +23,15 @@ struct PeerLeft : std::runtime_error {
     PeerLeft() : std::runtime_error("the other side ended early") {}
 };
 
-void enable(const Fd& socket, int level, int option) {
-    const int on = 1;
-    checked(::setsockopt(socket.get(), level, option, &on, sizeof on), "setsockopt");
+void set_option(const Fd& socket, int level, int option, int value) {
+    checked(::setsockopt(socket.get(), level, option, &value, sizeof value), "setsockopt");
 }
 
 // A socket for the first of the host's addresses on which `attempt` succeeds.
 Fd open_socket(const std::string& action, const std::string& host, std::uint16_t port,
                bool (*attempt)(const Fd&, const addrinfo&)) {
-    const std::string service = std::to_string(port);
+    const std::string service =
+        std::to_string(port != 0 ? network::PortPlan::from_setting().port_for(port) : 0);
     const std::string what = action + ' ' + quoted_text(host) + ", port " + service;
     const addrinfo hints{.ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
@@ -52,18 +52,29 @@ bool comes(const Fd& socket, short event, std::chrono::milliseconds patience) {
 }
 
 Control over_tcp(Fd socket) {
-    enable(socket, IPPROTO_TCP, TCP_NODELAY);
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     return Control(std::move(socket));
 }
 
 bool try_connect(const Fd& socket, const addrinfo& address) {
-    return ::connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0;
+    // A firewall that drops the call would otherwise hold it up for minutes.
+    constexpr unsigned kPatienceMilliseconds = 10'000;
+    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, kPatienceMilliseconds);
+    if (::connect(socket.get(), address.ai_addr, address.ai_addrlen) != 0) return false;
+    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+    return true;
 }
 
 bool try_listen(const Fd& socket, const addrinfo& address) {
-    enable(socket, SOL_SOCKET, SO_REUSEADDR);
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address.ai_family == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     return ::bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
            ::listen(socket.get(), 1) == 0;
+}
+
+// IPv6's takes IPv4 callers too.
+const char* wildcard() {
+    return Fd(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)) ? "::" : "0.0.0.0";
 }
 
 }  // namespace
@@ -108,14 +119,10 @@ void Control::check_peer() const {
 }
 
 Listener::Listener(const std::string& address, std::uint16_t port)
-    : socket_(open_socket("listening on", address, port, try_listen)) {}
+    : socket_(
+          open_socket("listening on", address.empty() ? wildcard() : address, port, try_listen)) {}
 
-std::uint16_t Listener::port() const {
-    SocketAddress address;
-    socklen_t size = sizeof address;
-    checked(::getsockname(socket_.get(), address.get(), &size), "getsockname");
-    return address.port();
-}
+std::uint16_t Listener::port() const { return network::local_address(socket_).port(); }
 
 bool Listener::has_caller(std::chrono::milliseconds patience) const {
     return comes(socket_, POLLIN, patience);

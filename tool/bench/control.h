@@ -15,7 +15,8 @@
 
 namespace dapple::bench {
 
-// The stream socket over which the two sides agree on the work. Nothing on it is timed.
+// The stream socket over which the two sides agree on the work. Nothing on it is timed. Its TCP
+// port is folded into DAPPLE_TCP_PORTS, as a qualifier is.
 class Control {
 public:
     explicit Control(Fd socket) : socket_(std::move(socket)) {}
@@ -63,7 +64,7 @@ private:
 
 class Listener {
 public:
-    // Port 0 picks a free one.
+    // An empty address means all. Port 0 picks a free one.
     Listener(const std::string& address, std::uint16_t port);
 
     std::uint16_t port() const;

@@ -78,8 +78,7 @@ void send_job(const Control& control, const Job& job) {
     control.send_bytes(&job, job_bytes(version));
 }
 
-Job receive_job(const Control& control) {
-    const auto version = control.receive<std::uint32_t>();
+Job receive_job(const Control& control, std::uint32_t version) {
     require(version == kPlainVersion || version == kPatternVersion,
             "the client is not this version of dapple bench, or has another byte order");
     Job job;

@@ -86,7 +86,7 @@ struct Job {
 };
 
 void send_job(const Control& control, const Job& job);
-// Throws unless the job is valid.
-Job receive_job(const Control& control);
+// `version` is the first word that came. Throws unless the job is valid.
+Job receive_job(const Control& control, std::uint32_t version);
 
 }  // namespace dapple::bench

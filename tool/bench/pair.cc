@@ -10,6 +10,7 @@
 
 #include "tool/bench/benchmarks.h"
 #include "tool/bench/connector.h"
+#include "tool/bench/probe.h"
 #include "tool/bench/traffic.h"
 
 namespace dapple::bench {
@@ -120,7 +121,9 @@ bool moves_data(const Job& job) { return job.test == Test::latency || job.test =
 
 void follow_jobs(const std::string& ia_name, const Control& control) {
     while (control.has_more()) {
-        const Job job = receive_job(control);
+        const auto version = control.receive<std::uint32_t>();
+        if (version == kProbeVersion) return answer_probes(ia_name, control);
+        const Job job = receive_job(control, version);
         if (moves_data(job)) {
             Link link(std::make_shared<Ia>(ia_name), job, Side::server);
             link.connect(control);

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/process_name.h"
 #include "base/quoting.h"
 #include "base/spelling.h"
 #include "tool/support/text.h"
@@ -117,7 +118,12 @@ void parse_and_act(Tree& tree, Arguments arguments) {
 
 int report(const std::exception& error, int status) {
     std::cout.flush();
-    log_problem("%s", error.what());
+    // Only a job's terminal needs to be told which host is speaking.
+    if (job_rank()) {
+        log_problem("%s", error.what());
+    } else {
+        std::cerr << "dapple: " << error.what() << '\n';
+    }
     return status;
 }
 

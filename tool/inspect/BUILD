@@ -8,6 +8,8 @@ cc_library(
         "host_checks.cc",
         "host_checks.h",
         "info.cc",
+        "remote_doctor.cc",
+        "remote_doctor.h",
         "survey.cc",
         "survey.h",
     ],
@@ -17,6 +19,7 @@ cc_library(
     deps = [
         ":findings",
         ":mistakes",
+        "//adapter/network",
         "//base",
         "//dapl:adapter_choice",
         "//dapl/registry:conf_file",

@@ -9,6 +9,7 @@
 #include "tool/inspect/commands.h"
 #include "tool/inspect/fabric/fabric_doctor.h"
 #include "tool/inspect/host_checks.h"
+#include "tool/inspect/remote_doctor.h"
 #include "tool/inspect/survey.h"
 
 namespace dapple::inspect {
@@ -17,6 +18,7 @@ namespace {
 constexpr const char* kDoctorExamples = R"(
   dapple doctor
   srun dapple doctor        with the limits and the devices that a batch job gets
+  dapple doctor node02      each way to that host, where 'dapple bench serve' is waiting
   dapple doctor --fabric    each connection manager and each operation, on this host's ports
   dapple doctor --fabric --listen 0.0.0.0    on one host, and then on another:
   dapple doctor --fabric --server HOST
@@ -125,17 +127,35 @@ void check_transfers(const Survey& survey, Findings& findings) {
     }
 }
 
+constexpr std::uint32_t kNoPort = UINT32_MAX;
+
 struct DoctorOptions : FabricOptions {
     bool fabric = false;
+    std::string host;
+    std::uint32_t given_port = kNoPort;
 };
 
-void doctor(const DoctorOptions& options) {
+void choose_port(DoctorOptions& options) {
+    if (!options.host.empty()) options.port = bench::Options().port;
+    if (options.given_port == kNoPort) return;
+    if (!options.fabric && options.host.empty()) {
+        throw std::invalid_argument("--port requires a host, or --fabric");
+    }
+    options.port = options.given_port;
+}
+
+void doctor(DoctorOptions options) {
+    choose_port(options);
     Findings findings;
     if (options.fabric) findings.ok("system", system_summary());
     check_settings(findings);
-    check_libraries(findings);
-    check_locked_memory(findings);
-    if (options.fabric) {
+    if (options.host.empty()) {
+        check_libraries(findings);
+        check_locked_memory(findings);
+    }
+    if (!options.host.empty()) {
+        check_remote_host(options.host, options.port, findings);
+    } else if (options.fabric) {
         check_fabric(options, findings);
     } else {
         check_direct_copy(findings);
@@ -162,6 +182,8 @@ void add_doctor_command(cli::Command top) {
     DoctorOptions& options = command.make<DoctorOptions>();
     const cli::Option fabric = command.add_flag(
         "--fabric", options.fabric, "Try each connection manager and operation on the RDMA ports");
+    command.add_option("host", options.host, "Try the ways to the `dapple bench serve` there")
+        .excludes(fabric);
     command.add_option("--ia", options.ia, "The one port to try, such as dapple-mlx5_0-1")
         .needs(fabric);
     const cli::Option server =
@@ -171,9 +193,10 @@ void add_doctor_command(cli::Command top) {
         .needs(fabric)
         .excludes(server);
     command
-        .add_option("--port", options.port, "The TCP port at which the two hosts agree on the work")
-        .needs(fabric)
-        .show_default();
+        .add_option("--port", options.given_port,
+                    "The TCP port at which the two hosts agree on the work")
+        .range(0U, 65535U)
+        .show_default("18520, or 18521 with --fabric");
     command.set_action([&options] { doctor(options); });
 }
 
