@@ -85,6 +85,13 @@ dapple 0 bench register --ia "$ia" --size 1M --iterations 1
 says "file=libibverbs.so.1"
 as=()
 
+coproc "$prefix/bin/dapple" bench serve
+read -r -u "${COPROC[0]}" _
+dapple 0 doctor 10.77.0.1
+says "ok +$ia to $ia at 10.77.0.1: ${rest}set DAPPLE_ADAPTER=$ia on every host"
+says "ok +TCP to 10.77.0.1 on rdma0: ${rest}set DAPPLE_ADAPTER=dapple-tcp and "
+wait
+
 # tried MANAGER EXERCISE...
 tried() {
     local exercise

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "test/api/peer.h"
 #include "test/api/strangers.h"
 
 namespace dapple::test {
@@ -45,6 +46,32 @@ TEST_CASE_FIXTURE(Pair, "diagnosis: a refused key") {
     ok(client.write(near.region(8), sink, 1));
     client.expect_refusal(1);
     expect_line(complaints, "the connection with ", "the peer refused the key");
+}
+
+TEST_CASE("diagnosis: a device's retries run out while the peer has no receive") {
+    if (!device().emulated || device().iwarp) return;
+    const Setting retries("DAPL_RNR_RETRY", "1");
+    Pair pair;
+    const Complaints complaints;
+    ok(pair.client.send(pair.near.region(8), 1));
+    CHECK(expect_completion(pair.client.requests, 1).status != DAT_DTO_SUCCESS);
+    pair.client.expect_end();
+    expect_line(complaints, "the connection with ",
+                "retries ran out while the peer had no receive");
+}
+
+// With the other connection managers, the peer's kernel tells of its end first.
+TEST_CASE("diagnosis: a device's retries run out with no acknowledgement") {
+    if (!device().addressed_by_lid) return;
+    Node node;
+    Peer peer("idler");
+    const Endpoint ep = peer.accept(node);
+    const auto target = peer.hear<DAT_RMR_TRIPLET>();
+    const Complaints complaints;
+    peer.kill();
+    ok(ep.write(node.region(8), target, 1));
+    ep.expect_end();
+    expect_line(complaints, "the connection with ", "retries ran out with no acknowledgement");
 }
 
 TEST_CASE_FIXTURE(Strangers, "diagnosis: a reject and an orderly end print nothing") {

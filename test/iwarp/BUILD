@@ -48,6 +48,19 @@ cc_test(
 )
 
 cc_test(
+    name = "datagram_test",
+    srcs = [
+        "datagram_test.cc",
+        "host.h",
+    ],
+    env = ON_TCP,
+    deps = [
+        ":script",
+        "//test/faults:child",
+    ],
+)
+
+cc_test(
     name = "network_test",
     srcs = ["network_test.cc"],
     env = ON_TCP,

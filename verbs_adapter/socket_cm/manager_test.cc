@@ -322,6 +322,37 @@ void say(const Fd& socket, const Message& message) {
     CHECK(::write(socket.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
 }
 
+TEST_CASE("listener: it takes every interface, unless DAPL_SCM_NETDEV names one") {
+    in_guest("ip link add spare up type dummy; ip address add 10.78.0.1/24 dev spare");
+    for (const std::string interface : {"", "rdma0"}) {
+        const Setting narrowing("DAPL_SCM_NETDEV", interface);
+        Nodes nodes;
+        Listener listener = nodes.far.listen();
+        ::inet_aton("10.78.0.1", &reinterpret_cast<sockaddr_in&>(listener.address).sin_addr);
+        const Endpoint client = nodes.near.endpoint();
+        ok(client.connect(listener));
+        if (interface.empty()) {
+            listener.next_request();
+        } else {
+            client.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        }
+    }
+    in_guest("ip link delete spare");
+}
+
+TEST_CASE("listener: it keeps within DAPPLE_TCP_PORTS") {
+    const Setting range("DAPPLE_TCP_PORTS", "50000-50001");
+    Nodes nodes;
+    const Listener first = nodes.far.listen();
+    const Listener second = nodes.far.listen();
+    in_guest("[ $(ss -Hltn4 'sport >= 50000 and sport <= 50001' | wc -l) = 2 ]");
+    DAT_PSP_HANDLE third = DAT_HANDLE_NULL;
+    fails(dat_psp_create(nodes.far.ia, 7000, first.evd, DAT_PSP_CONSUMER_FLAG, &third),
+          DAT_CONN_QUAL_IN_USE);
+    ok(nodes.near.endpoint().connect(second));
+    second.next_request();
+}
+
 TEST_CASE_FIXTURE(Nodes, "listener: one connection's end does not overtake another's start") {
     const Listener listener = far.listen();
     const Endpoint first = far.endpoint();
@@ -369,6 +400,9 @@ TEST_CASE("port: with no IP address, its built-in IA connects over sockets") {
         CHECK(address_of(Node()) == "127.0.0.1");
         expect_mtu(connect(), kPortMtu);
     }
+    in_guest("ip address add fd00:77::1/64 dev rdma0 nodad");
+    CHECK(Node().address.sa_family == AF_INET6);
+    expect_mtu(connect(), kPortMtu);
 }
 
 }  // namespace
