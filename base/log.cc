@@ -66,7 +66,9 @@ void read_log_settings() {
     const auto mask = settings::number_if_any(settings::kDebugType);
     const LogLevel level = own ? static_cast<LogLevel>(*own) : ofa_level(mask.value_or(0));
     level_in_force.store(level, std::memory_order_relaxed);
-    shows_cautions.store(level != LogLevel::error || (!own && !mask), std::memory_order_relaxed);
+    // Whoever asks for the fabric cache's counters wants its warnings too.
+    const bool asks_for_errors_alone = own ? level == LogLevel::error : mask == 0U || mask == 1U;
+    shows_cautions.store(!asks_for_errors_alone, std::memory_order_relaxed);
 }
 
 bool is_logged(LogLevel level) noexcept {

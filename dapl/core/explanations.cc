@@ -177,8 +177,9 @@ Explanation explain(const adapter::Diagnosis& why, const SocketAddress& peer) {
             return {"the device's retries ran out while the peer had no receive posted",
                     "Post receives sooner, or set DAPL_RNR_RETRY=7, which retries for ever."};
         case device_fault:
-            return {"the device failed the queue pair",
-                    "Look in 'dmesg' for its driver's messages. " + std::string(kSeePeer)};
+            return {"the device failed the queue pair, and gave no reason",
+                    "If it refused a request, the stderr of the process that sent it says why. "
+                    "Otherwise look in 'dmesg' for the driver's messages."};
         case unknown:
             break;
     }

@@ -89,29 +89,16 @@ TEST_CASE_FIXTURE(Strangers, "diagnosis: a reject and an orderly end print nothi
     CHECK(complaints.count("dapple: ") == 0);
 }
 
-// Under 24, it names a privileged port for the socket connection manager too.
-TEST_CASE_FIXTURE(Strangers,
-                  "qualifiers: an ordinary user listens on a small one, and is reached") {
-    // Root's capabilities go with its effective user ID.
-    const struct Nobody {
-        bool was_root = geteuid() == 0 && !device().direct_copy && seteuid(65534) == 0;
-        ~Nobody() { CHECK((!was_root || seteuid(0) == 0)); }
-    } nobody;
-    Listener small = listener;
-    DAT_RETURN status = DAT_SUCCESS;
-    // Other runs of this test may hold some. Those on shared memory alone would not collide.
-    const DAT_CONN_QUAL first = device().direct_copy ? 12 : 2;
-    for (small.qualifier = first; small.qualifier < first + 9; ++small.qualifier) {
-        status =
-            dat_psp_create(far.ia, small.qualifier, small.evd, DAT_PSP_CONSUMER_FLAG, &small.psp);
-        if (DAT_GET_TYPE(status) != DAT_CONN_QUAL_IN_USE) break;
-    }
-    ok(status);
-    if (nobody.was_root) REQUIRE(seteuid(0) == 0);
-    ok(client.connect(small));
-    const DAT_EVENT request = expect_event(small.evd, DAT_CONNECTION_REQUEST_EVENT);
-    CHECK(request.event_data.cr_arrival_event_data.conn_qual == small.qualifier);
-    accept(request.event_data.cr_arrival_event_data.cr_handle, server.handle);
+TEST_CASE("qualifiers: an ordinary user listens on a small one, and is reached") {
+    const bool shares_memory = device().direct_copy;
+    const Node node;
+    Peer peer("small listener");
+    peer.tell(shares_memory);
+    const Endpoint ep = node.endpoint();
+    ok(ep.connect(peer.hear<Listener>()));
+    ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
+    peer.tell(true);
+    CHECK(peer.succeeded());
 }
 
 }  // namespace

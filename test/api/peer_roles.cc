@@ -93,6 +93,33 @@ TEST_CASE_FIXTURE(Role, "idler") {
     std::exit(0);
 }
 
+// Listens on a qualifier under 24, which names a privileged port for the socket manager too.
+TEST_CASE_FIXTURE(Role, "small listener") {
+    // Shared memory joins only one user's processes, and has no privileged ports.
+    const bool shares_memory = test.hear<bool>();
+    if (geteuid() == 0 && !shares_memory) {
+        REQUIRE(setuid(65534) == 0);
+        prctl(PR_SET_DUMPABLE, 1);  // for the leak checker
+    }
+    const Node node;
+    Listener small = node.vacant_listener();
+    DAT_RETURN status = DAT_SUCCESS;
+    // Other runs of this test may hold some. Those on shared memory alone would not collide.
+    const DAT_CONN_QUAL first = shares_memory ? 12 : 2;
+    for (small.qualifier = first; small.qualifier < first + 9; ++small.qualifier) {
+        status =
+            dat_psp_create(node.ia, small.qualifier, small.evd, DAT_PSP_CONSUMER_FLAG, &small.psp);
+        if (DAT_GET_TYPE(status) != DAT_CONN_QUAL_IN_USE) break;
+    }
+    ok(status);
+    test.tell(small);
+    const DAT_EVENT event = expect_event(small.evd, DAT_CONNECTION_REQUEST_EVENT);
+    const DAT_CR_ARRIVAL_EVENT_DATA& request = event.event_data.cr_arrival_event_data;
+    CHECK(request.conn_qual == small.qualifier);
+    ok(dat_cr_accept(request.cr_handle, node.endpoint().handle, 0, nullptr));
+    test.hear<bool>();
+}
+
 // Forks a child that inherits its descriptors, and lives until the test speaks or ends.
 TEST_CASE_FIXTURE(Role, "parent") {
     const Node node;
