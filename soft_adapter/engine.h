@@ -40,9 +40,7 @@ public:
     Scope new_scope() noexcept { return Scope{++last_scope_}; }  // under the control lock
 
     // Looking for the cause of a refusal takes long, and only the first few are printed.
-    bool may_investigate() noexcept {
-        return investigations_left_ != 0 && --investigations_left_ != 0;
-    }
+    bool may_investigate() noexcept { return investigations_++ < kMostInvestigations; }
 
     // Null unless regions are mapped.
     mapped::SharedPages* shared_pages() const noexcept { return shared_pages_.get(); }
@@ -56,11 +54,13 @@ public:
     std::unordered_set<RemoteKey> window_keys;
 
 private:
+    static constexpr std::uint64_t kMostInvestigations = 16;
+
     Reactor& reactor_;
     SocketAddress address_;
     KeyTable keys_;
     std::uint32_t last_scope_ = 0;
-    std::uint32_t investigations_left_ = 16;
+    std::uint64_t investigations_ = 0;
     Scheduler scheduler_;
     std::shared_ptr<mapped::SharedPages> shared_pages_;
     Transports transports_;

@@ -31,6 +31,7 @@ void try_as_range(const std::string& text) try {
 }  // namespace
 }  // namespace dapple::network
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer fixes the name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string text(reinterpret_cast<const char*>(data), size);
     dapple::network::try_as_list(text);

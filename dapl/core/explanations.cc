@@ -54,7 +54,7 @@ std::string advice_on_route(TransportKind transport, const SocketAddress& peer) 
 
 // Words that end in a full stop have their own remedy.
 std::string advice_on_local_failure(const adapter::Diagnosis& why) {
-    const std::string words = why.words.data();
+    std::string words = why.words.data();
     if (words.ends_with('.')) return words;
     return (words.empty() ? "" : words + ". ") +
            (why.detail == EPROTO ? "Run both ends on the same build of Dapple."

@@ -43,8 +43,8 @@ cc_binary(
     )
     for name in [
         "addresses_test",
-        "doctor_test",
         "failures_test",
         "jobs_test",
+        "remote_doctor_test",
     ]
 ]
