@@ -133,8 +133,13 @@ sys.stdin.read()"""
         )
 
 
-@unittest.skipUnless(may_make_hosts(), "it needs root")
 class Cluster(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        if not may_make_hosts():
+            print("SKIP hosts in namespaces: only root can make them")
+            raise unittest.SkipTest
+
     def hosts(self, *networks):
         """Each network is two interfaces' names and a pattern for their addresses."""
         one, two = Host(self, "node01"), Host(self, "node02")
