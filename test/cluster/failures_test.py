@@ -1,7 +1,6 @@
 #!/usr/bin/python3 -B
 """A connection that fails says why, in one line."""
 
-import signal
 import struct
 import unittest
 
@@ -131,7 +130,7 @@ class Ends(Cluster):
 
     def test_a_peer_that_is_killed_while_a_send_waits(self):
         for client, server, where in self.pairs():
-            server.child.send_signal(signal.SIGSTOP)
+            server.stop()
             for _ in range(2):
                 client.ask("send", 8)
             server.kill()

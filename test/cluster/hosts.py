@@ -51,6 +51,10 @@ class Process:
         self.child.stdin.close()
         return self.child.wait(20)
 
+    def stop(self):
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED)
+
     def kill(self):
         self.child.send_signal(signal.SIGKILL)
         self.child.wait()
