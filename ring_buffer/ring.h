@@ -119,6 +119,13 @@ public:
         return tail.number() - head - (has_open_claim(tail) ? 1 : 0);
     }
 
+    // Items that are queued or being pushed. Unlike size(), it never counts more than there were at
+    // one moment, so it can be grounds for a refusal.
+    std::size_t least_size() const noexcept {
+        const std::uint64_t tail = tail_.load().number();
+        return tail - std::min(tail, head_.load().number());
+    }
+
     // How many items have ever been taken.
     std::uint64_t popped() const noexcept { return head_.load().number() - kFirst; }
 

@@ -205,6 +205,25 @@ TEST_CASE("a resize stopped at any step holds up nobody") {
     stop_at_every_step([](Trial& trial) { trial.resize(3); }, go_round);
 }
 
+TEST_CASE("least_size() counts none of the items that pass while it is stopped") {
+    Stepper counter;
+    Stepper other;
+    bool done = false;
+    for (unsigned steps = 0; !done; ++steps) {
+        Ring<Item, SteppedAtomic> ring(64);
+        std::size_t count = 0;
+        finish(other, [&] { ring.push({}); });
+        done = counter.start([&] { count = ring.least_size(); }, steps);
+        finish(other, [&] {
+            Item item{};
+            for (int i = 0; i < 100; ++i) CHECK((ring.pop(item) && ring.push(item)));
+        });
+        counter.resume(Stepper::kToTheEnd);
+        CHECK(count <= 1);
+        if (done) CHECK(count == 1);
+    }
+}
+
 // Where a producer has made its claim after `earlier` items, and has yet to write the last word.
 unsigned steps_before_last_word(std::size_t earlier) {
     Trial trial(64);

@@ -33,7 +33,7 @@ void EventQueue::resize(std::size_t length, std::size_t completions) {
     const auto require_fit = [](bool fits) {
         if (!fits) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_EVD_IN_USE);
     };
-    require_fit(ring_.size() + spilled_.load() + completions <= length);
+    require_fit(ring_.least_size() + spilled_.load() + completions <= length);
 
     // The completion queue goes first. Its size is only a hint, so there is nothing to undo.
     if (completions_ && length != ring_.capacity()) completions_->resize(length);

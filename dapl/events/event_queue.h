@@ -34,7 +34,9 @@ public:
     // Polls the completion queue, so the caller holds no lock.
     std::size_t pending() noexcept;
     // Leaves completions out.
-    bool is_full() const noexcept { return spilled_.load() + ring_.size() >= ring_.capacity(); }
+    bool is_full() const noexcept {
+        return spilled_.load() + ring_.least_size() >= ring_.capacity();
+    }
 
     // For a dequeue that meets Detours::kHeldEvents.
     [[gnu::cold]] void refill_ring() noexcept;
