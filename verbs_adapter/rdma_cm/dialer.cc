@@ -33,8 +33,9 @@ void Dialer::dial() {
     if (!source_ ||
         loaded::rdma_resolve_addr(id_.get(), source_->get(), peer_.with_port(port_).get(),
                                   site.address.milliseconds) != 0) {
-        diagnosis_.cause = adapter::Cause::no_route;
         diagnosis_.detail = source_ ? errno : EAFNOSUPPORT;
+        diagnosis_.cause = is_shortage(diagnosis_.detail) ? adapter::Cause::local_failure
+                                                          : adapter::Cause::no_route;
         is_unreachable_ = true;
         timer_.start({});
     }
