@@ -90,10 +90,8 @@ TEST_CASE_FIXTURE(Strangers, "diagnosis: a reject and an orderly end print nothi
 }
 
 TEST_CASE("qualifiers: an ordinary user listens on a small one, and is reached") {
-    const bool shares_memory = device().direct_copy;
     const Node node;
     Peer peer("small listener");
-    peer.tell(shares_memory);
     const Endpoint ep = node.endpoint();
     ok(ep.connect(peer.hear<Listener>()));
     ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);

@@ -1,9 +1,11 @@
 // What a Peer can be told to do.
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,17 +97,17 @@ TEST_CASE_FIXTURE(Role, "idler") {
 
 // Listens on a qualifier under 24, which names a privileged port for the socket manager too.
 TEST_CASE_FIXTURE(Role, "small listener") {
-    // Shared memory joins only one user's processes, and has no privileged ports.
-    const bool shares_memory = test.hear<bool>();
-    if (geteuid() == 0 && !shares_memory) {
-        REQUIRE(setuid(65534) == 0);
-        prctl(PR_SET_DUMPABLE, 1);  // for the leak checker
-    }
+    // Root keeps its other rights, since its libraries may lie where only it can read.
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3]{};
+    REQUIRE(syscall(SYS_capget, &header, rights) == 0);
+    rights[0].effective &= ~CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+    REQUIRE(syscall(SYS_capset, &header, rights) == 0);
     const Node node;
     Listener small = node.vacant_listener();
     DAT_RETURN status = DAT_SUCCESS;
     // Other runs of this test may hold some. Those on shared memory alone would not collide.
-    const DAT_CONN_QUAL first = shares_memory ? 12 : 2;
+    const DAT_CONN_QUAL first = device().direct_copy ? 12 : 2;
     for (small.qualifier = first; small.qualifier < first + 9; ++small.qualifier) {
         status =
             dat_psp_create(node.ia, small.qualifier, small.evd, DAT_PSP_CONSUMER_FLAG, &small.psp);
