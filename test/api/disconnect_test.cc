@@ -49,6 +49,26 @@ TEST_CASE_FIXTURE(Nodes, "disconnect: when both ends do it at once, each sees DI
     }
 }
 
+// The flush of its receive tells the target at once, so its disconnect races with its refusal. On
+// Soft-RoCE and a busy host, the disconnect arrives first about once in twenty.
+TEST_CASE_FIXTURE(Nodes, "disconnect: a target's does not hide that it refused a request") {
+    const Endpoint client = near.endpoint();
+    const Endpoint server = far.endpoint();
+    const Region source = near.region(8);
+    const Region closed = far.region(8, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+    const int races = device().emulated && !device().iwarp ? 100 : 3;
+    for (int i = 0; i < races; ++i) {
+        INFO("race ", i);
+        join(client, server);
+        ok(server.receive(closed, 1));
+        ok(client.write(source, closed.remote(), 2));
+        expect_flush(server.receives, 1);
+        client.expect_refusal(2);
+        server.expect_end();
+        for (const Endpoint& ep : {client, server}) ok(dat_ep_reset(ep.handle));
+    }
+}
+
 TEST_CASE_FIXTURE(Pair, "disconnect: a graceful one waits for a send, until an abrupt one") {
     // Too long for any buffer on the way, so it waits for its receive.
     const Region message = near.region(16 * kMiB);

@@ -30,7 +30,6 @@ public:
     virtual std::shared_ptr<ibv_qp> renew_hardware() = 0;
     // Says that the hardware queue pair now takes receives.
     virtual void start_receiving() noexcept = 0;
-    virtual bool has_unfinished_requests() noexcept = 0;
     // Sends what the peer's device answers by itself. If that goes unanswered, the connection
     // breaks.
     virtual void probe() noexcept = 0;
@@ -38,6 +37,9 @@ public:
     virtual void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept = 0;
     // `event` is a DAT_CONNECTION_EVENT_*. This destroys the Connection, so `data` lies outside it.
     virtual void on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept = 0;
+    // In its place, for a notice of a disconnect that can overtake the acknowledgement or the error
+    // that decides how the last requests complete. This destroys the Connection, now or soon.
+    virtual void on_peer_left() noexcept = 0;
 
 protected:
     ~Terminal() = default;

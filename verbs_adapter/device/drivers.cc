@@ -55,6 +55,8 @@ constexpr Driver kRxe{
     .loses_cq_in_failed_resize = true,
     // A kernel thread sends, and only then looks the address up (sw/rxe/rxe_av.c, rxe_get_av).
     .sends_datagrams_late = true,
+    // They wait for a kernel thread of their queue pair's (sw/rxe/rxe_comp.c, rxe_comp_queue_pkt).
+    .reads_acknowledgements_late = true,
 };
 
 // It crashes the kernel on a segment of no bytes, and refuses a receive with no segments. Both were

@@ -22,6 +22,7 @@ struct Driver {
     bool writes_after_deregistration = false;
     bool loses_cq_in_failed_resize = false;
     bool sends_datagrams_late = false;  // when their address handle or queue pair may be gone
+    bool reads_acknowledgements_late = false;  // so that rdma_cm's disconnect can overtake them
 };
 
 // No send queue has more entries in a device. It is mlx5's limit, and elsewhere bounds the memory

@@ -42,8 +42,6 @@ public:
     Lifespan(const Device& device, Terminal& terminal)
         : terminal_(terminal),
           probe_interval_(device.site().ud.probe_interval),
-          grace_(device.reactor(),
-                 [this] { terminal_.on_ended(DAT_CONNECTION_EVENT_DISCONNECTED, {}); }),
           probe_(device.reactor(), [this] {
               terminal_.probe();
               await_probe();
@@ -54,20 +52,17 @@ public:
         terminal_.on_established(dialogue.local_port(), data);
     }
 
-    // The peer's notice takes another way than the data, and can overtake the acknowledgement or
-    // the error that decides how the last requests complete.
+    // The peer's notice takes another way than the data.
     void end(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept {
         probe_.cancel();
-        if (event == DAT_CONNECTION_EVENT_DISCONNECTED && terminal_.has_unfinished_requests()) {
-            grace_.start(kGrace);
+        if (event == DAT_CONNECTION_EVENT_DISCONNECTED) {
+            terminal_.on_peer_left();
         } else {
             terminal_.on_ended(event, data);
         }
     }
 
 private:
-    static constexpr std::chrono::milliseconds kGrace{50};
-
     // All connections probe at one moment, so that the host is disturbed once.
     void await_probe() noexcept {
         probe_.start(probe_interval_ - Clock::now().time_since_epoch() % probe_interval_);
@@ -75,7 +70,6 @@ private:
 
     Terminal& terminal_;
     const std::chrono::milliseconds probe_interval_;
-    Timer grace_;
     Timer probe_;
 };
 

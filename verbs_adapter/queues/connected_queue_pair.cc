@@ -18,6 +18,9 @@ constexpr std::chrono::milliseconds kFirstFrameWait{50};
 // An iWARP queue pair halts a moment before the connection manager says that the peer has closed.
 constexpr std::chrono::milliseconds kReasonWait{500};
 
+// For the answers that a peer sent before it left. No more will come, so this is short.
+constexpr std::chrono::milliseconds kLastAnswerWait{50};
+
 // Programs read from endpoints that ask for no reads, and OFA DAPL's passive side lets them.
 std::uint8_t at_least_one(std::uint32_t reads) noexcept { return std::max(reads, 1U); }
 
@@ -29,7 +32,9 @@ ConnectedQueuePair::ConnectedQueuePair(Device& device, queues::DomainPool& domai
     : QueuePair(device, domains, config),
       manager_(manager),
       first_frame_timer_(device.reactor(), [this] { release_requests(); }),
-      reason_timer_(device.reactor(), [this] { close(DAT_CONNECTION_EVENT_BROKEN); }) {}
+      reason_timer_(device.reactor(), [this] { close(DAT_CONNECTION_EVENT_BROKEN); }),
+      last_answer_timer_(device.reactor(),
+                         [this] { on_ended(DAT_CONNECTION_EVENT_DISCONNECTED, {}); }) {}
 
 ConnectedQueuePair::~ConnectedQueuePair() {
     if (state_ != State::closed) shut_down();
@@ -100,6 +105,11 @@ void ConnectedQueuePair::on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData d
     close(event, data);
 }
 
+void ConnectedQueuePair::on_peer_left() noexcept {
+    if (load().requests == 0) return on_ended(DAT_CONNECTION_EVENT_DISCONNECTED, {});
+    last_answer_timer_.start(kLastAnswerWait);
+}
+
 // After a fault both sides disconnect, and the peer's notice can overtake our own device's.
 bool ConnectedQueuePair::has_broken() noexcept {
     device_.deliver_async_events();
@@ -149,6 +159,7 @@ void ConnectedQueuePair::shut_down() noexcept {
     state_ = State::closed;
     first_frame_timer_.cancel();
     reason_timer_.cancel();
+    last_answer_timer_.cancel();
     stop_posting();
     connection_.reset();
     finish_work();

@@ -24,10 +24,10 @@ private:
 
     std::shared_ptr<ibv_qp> renew_hardware() override;
     void start_receiving() noexcept override;
-    bool has_unfinished_requests() noexcept override { return load().requests != 0; }
     void probe() noexcept override;
     void on_established(std::uint16_t local_port, adapter::PrivateData data) noexcept override;
     void on_ended(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept override;
+    void on_peer_left() noexcept override;
 
     void review() noexcept override;
     void release_requests() noexcept;
@@ -44,6 +44,7 @@ private:
     std::optional<Device::OpenConnection> open_;
     Timer first_frame_timer_;
     Timer reason_timer_;
+    Timer last_answer_timer_;
 };
 
 }  // namespace dapple::verbs

@@ -40,15 +40,23 @@ std::uint16_t local_port(rdma_cm_id& id) noexcept {
 
 enum class Stage : std::uint8_t { idle, awaiting_reply, established, peer_has_left };
 
+bool was_established(Stage stage) noexcept {
+    return stage == Stage::established || stage == Stage::peer_has_left;
+}
+
 // A peer that abandons a connection before it hears that this is established sends a reject.
-DAT_EVENT_NUMBER ending(const rdma_cm_event& event) noexcept {
-    return event.event == RDMA_CM_EVENT_DISCONNECTED || event.event == RDMA_CM_EVENT_REJECTED
-               ? DAT_CONNECTION_EVENT_DISCONNECTED
-               : DAT_CONNECTION_EVENT_BROKEN;
+void report_end(const Device& device, Terminal& terminal, const rdma_cm_event& event) noexcept {
+    if (event.event != RDMA_CM_EVENT_DISCONNECTED && event.event != RDMA_CM_EVENT_REJECTED) {
+        terminal.on_ended(DAT_CONNECTION_EVENT_BROKEN, {});
+    } else if (device.driver().reads_acknowledgements_late) {
+        terminal.on_peer_left();
+    } else {
+        terminal.on_ended(DAT_CONNECTION_EVENT_DISCONNECTED, {});
+    }
 }
 
 void hang_up(Channel& channel, Id id, Stage stage) noexcept {
-    if (stage != Stage::established && stage != Stage::peer_has_left) return;
+    if (!was_established(stage)) return;
     const bool told = loaded::rdma_disconnect(id.get()) == 0;
     // On InfiniBand the kernel repeats a lost notice only while the Id lives.
     if (told && stage == Stage::established && !channel.device().is_iwarp()) {
@@ -102,10 +110,9 @@ private:
     }
 
     void on_reply(const rdma_cm_event& event) noexcept override {
-        if (stage_ == Stage::established) {
+        if (was_established(stage_)) {
             stage_ = Stage::peer_has_left;
-            terminal_.on_ended(ending(event), {});
-            return;
+            return report_end(channel_.device(), terminal_, event);
         }
         stage_ = Stage::idle;
         take_back(channel_.device(), event);
@@ -188,9 +195,9 @@ private:
         if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
             stage_ = Stage::established;
             terminal_.on_established(local_port(*id_), {});
-        } else if (stage_ == Stage::established || event.event == RDMA_CM_EVENT_DISCONNECTED) {
+        } else if (was_established(stage_) || event.event == RDMA_CM_EVENT_DISCONNECTED) {
             stage_ = Stage::peer_has_left;
-            terminal_.on_ended(ending(event), {});
+            report_end(channel_.device(), terminal_, event);
         } else {
             fail();
         }
