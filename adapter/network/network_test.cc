@@ -62,14 +62,23 @@ TEST_CASE("a list that makes no sense is refused") {
     }
 }
 
+TEST_CASE("a port has an alias if it is privileged here, or usually is") {
+    // These values are on the wire.
+    CHECK(PortPlan().alias_of(80) == 64592);
+    CHECK_FALSE(PortPlan().alias_of(1024));
+    CHECK(PortPlan("", 0).alias_of(1023) == 65535);
+    CHECK(PortPlan("", 4096).alias_of(2050) == 64514);
+    CHECK_FALSE(PortPlan("", 4096).alias_of(4096));
+    CHECK_FALSE(PortPlan("", 65535).alias_of(64514));
+    CHECK_FALSE(PortPlan("2000-2099", 4096).alias_of(2050));
+}
+
 TEST_CASE("a range keeps its own ports, and folds each run of others without a collision") {
     CHECK(PortPlan().port_for(80) == 80);
     // These values are on the wire.
     CHECK(PortPlan("50000-50099").port_for(5007) == 50007);
     CHECK(PortPlan(" 30001:30007\r").port_for(1) == 30003);
     CHECK(PortPlan("2000").port_for(9) == 2000);
-    CHECK(alias_of(80) == 64592);
-    CHECK_FALSE(alias_of(1024));
 
     std::mt19937 random(17);
     for (int round = 0; round < 200; ++round) {

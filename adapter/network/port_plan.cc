@@ -1,9 +1,11 @@
 #include "adapter/network/port_plan.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/quoting.h"
 #include "base/settings.h"
+#include "base/small_files.h"
 
 namespace dapple::network {
 namespace {
@@ -20,7 +22,9 @@ std::uint16_t parse_port(std::string_view text) noexcept {
 
 }  // namespace
 
-PortPlan::PortPlan(std::string_view range) {
+// Another host may keep the usual ports privileged, whatever this one does.
+PortPlan::PortPlan(std::string_view range, unsigned first_unprivileged)
+    : privileged_(std::clamp<unsigned>(first_unprivileged, kPrivilegedPorts, kFirstAlias)) {
     if (range.empty()) return;
     const std::size_t dash = range.find_first_of("-:");
     const std::uint16_t first = parse_port(range.substr(0, dash));
@@ -35,12 +39,20 @@ PortPlan::PortPlan(std::string_view range) {
     range_ = {first, last};
 }
 
-PortPlan PortPlan::from_setting() { return PortPlan(settings::text(settings::kTcpPorts)); }
+PortPlan PortPlan::from_setting() {
+    return PortPlan(settings::text(settings::kTcpPorts),
+                    parse_port(first_line("/proc/sys/net/ipv4/ip_unprivileged_port_start")));
+}
 
 std::uint16_t PortPlan::port_for(std::uint16_t wanted) const noexcept {
     if (!range_) return wanted;
     const unsigned size = range_->size();
     return range_->first + (wanted + size - range_->first % size) % size;
+}
+
+std::optional<std::uint16_t> PortPlan::alias_of(std::uint16_t port) const noexcept {
+    if (range_ || port >= privileged_) return std::nullopt;
+    return kFirstAlias + port % kPrivilegedPorts;
 }
 
 void PortPlan::refuse_for_lack_of_ports() const {

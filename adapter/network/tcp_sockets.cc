@@ -98,7 +98,7 @@ std::vector<Fd> listen_on_tcp(const Presence& presence, const PortPlan& plan, st
         PortSockets sockets(port);
         const int error = port != 0 ? sockets.cover(presence) : EACCES;  // 0 would pick any
         if (error == 0) return sockets.take();
-        const auto alias = alias_of(port);
+        const auto alias = plan.alias_of(port);
         if (error != EACCES || !alias) refuse_port(port, error, plan);
         port = *alias;
     }

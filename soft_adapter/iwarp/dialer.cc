@@ -13,7 +13,7 @@ Dialer::Dialer(Context& context, const SocketAddress& peer, const Purpose& purpo
                DialerObserver& observer)
     : context_(context), observer_(observer) {
     const std::uint16_t port = context.options.ports.port_for(peer.port());
-    if (const auto alias = network::alias_of(port)) {
+    if (const auto alias = context.options.ports.alias_of(port)) {
         alias_address_ = peer.with_port(*alias);
         head_start_.emplace(context.engine.reactor(), [this] { call_alias(); }).start(kHeadStart);
     }

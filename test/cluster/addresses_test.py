@@ -147,6 +147,17 @@ class Ports(Cluster):
                     client.kill()
                 server.kill()
 
+    def test_a_higher_port_that_the_hosts_keep_for_root_has_an_alias_too(self):
+        one, two = self.cluster()
+        for host in (one, two):
+            host.run("echo 4096 >/proc/sys/net/ipv4/ip_unprivileged_port_start")
+        for user, qualifier, port in ((0, 2050, 2050), (9, 2050, 64514), (9, 4096, 4096)):
+            server = two.rank(user=user)
+            self.assertEqual(server.listen(qualifier), qualifier)
+            self.assertEqual(two.listening(), [f"0.0.0.0:{port}", f"[::]:{port}"])
+            self.assertTrue(one.rank().reaches("10.9.0.2", qualifier))
+            server.kill()
+
     def test_the_alias_is_reached_past_another_service_or_a_firewall(self):
         one, two = self.cluster()
         two.serve(("", 22), b"SSH-2.0-OpenSSH\r\n")

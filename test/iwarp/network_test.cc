@@ -209,8 +209,7 @@ NETWORK_CASE("a caller that is given the port that it calls still finds a late l
     });
 }
 
-NETWORK_CASE(
-    "an ordinary user can connect, and is told when a port is closed to it and has no alias") {
+NETWORK_CASE("an ordinary user can connect, and is told when a port of its range is closed to it") {
     const Network network;
     network.add("first", "10.79.1.1/24");
     network.run("echo 2000 >/proc/sys/net/ipv4/ip_unprivileged_port_start");
@@ -225,10 +224,12 @@ NETWORK_CASE(
         CHECK(text_of(&pair.far.address) == "10.79.1.1");
         pair.expect_traffic(pair.client, pair.server);
 
-        const DAT_EVD_HANDLE evd = pair.far.evd(DAT_EVD_CR_FLAG);
+        const Setting range("DAPPLE_TCP_PORTS", "1900-1999");
+        const Node confined;
+        const DAT_EVD_HANDLE evd = confined.evd(DAT_EVD_CR_FLAG);
         const std::string complaint = complaints_of([&] {
             DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-            fails(dat_psp_create(pair.far.ia, 1999, evd, DAT_PSP_CONSUMER_FLAG, &psp),
+            fails(dat_psp_create(confined.ia, 1999, evd, DAT_PSP_CONSUMER_FLAG, &psp),
                   DAT_CONN_QUAL_UNAVAILABLE);
         });
         CHECK(complaint.find("port 1999 is closed to this user") != std::string::npos);

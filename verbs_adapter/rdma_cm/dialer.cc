@@ -49,7 +49,7 @@ void Dialer::fail(DAT_EVENT_NUMBER event, adapter::Cause cause, int detail) noex
 
 void Dialer::redial(adapter::Cause cause) noexcept {
     diagnosis_.cause = cause;
-    port_ = network::next_to_call(diagnosis_.port, port_);
+    port_ = channel_.ports().next_to_call(diagnosis_.port, port_);
     const auto pause = redial_.next_pause();
     if (!pause) return give_up(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
     id_.reset();

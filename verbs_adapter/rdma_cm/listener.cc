@@ -25,7 +25,7 @@ public:
     bool open(std::uint16_t port) {
         std::uint16_t bound = port != 0 ? channel_.ports().port_for(port) : 0;
         int error = open_everywhere(bound);
-        if (const auto alias = network::alias_of(bound); alias && error == EACCES) {
+        if (const auto alias = channel_.ports().alias_of(bound); alias && error == EACCES) {
             bound = *alias;
             error = open_everywhere(bound);
         }

@@ -32,7 +32,7 @@ public:
                                               handshake::Party& party) override {
         const SocketAddress target =
             resolve(peer).with_port(ports_.port_for(peer.port + kPortOffset));
-        return std::make_unique<Caller>(device_.reactor(), target, request, party);
+        return std::make_unique<Caller>(device_.reactor(), ports_, target, request, party);
     }
 
 private:

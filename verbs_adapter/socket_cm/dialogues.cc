@@ -20,10 +20,11 @@ LineDialogue::~LineDialogue() {
     if (line_) line_->send({Kind::goodbye});
 }
 
-Caller::Caller(Reactor& reactor, const SocketAddress& peer, Message request,
-               handshake::Party& party)
+Caller::Caller(Reactor& reactor, const network::PortPlan& ports, const SocketAddress& peer,
+               Message request, handshake::Party& party)
     : LineDialogue(party),
       reactor_(reactor),
+      ports_(ports),
       peer_(peer),
       request_(std::move(request)),
       pause_(reactor, [this] { on_pause_over(); }) {
@@ -40,7 +41,7 @@ void Caller::redial(adapter::Cause cause) noexcept {
     line_.reset();
     // That the alias has no listener says nothing.
     if (port_ == peer_.port() || cause != adapter::Cause::not_listening) diagnosis_.cause = cause;
-    port_ = network::next_to_call(peer_.port(), port_);
+    port_ = ports_.next_to_call(peer_.port(), port_);
     const auto pause = redial_.next_pause();
     if (!pause) return party_.on_end(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, {});
     pause_.start(*pause);

@@ -29,7 +29,8 @@ protected:
 class Caller final : public LineDialogue {
 public:
     // `peer` has the TCP port. A privileged one and its alias are dialled in turn.
-    Caller(Reactor& reactor, const SocketAddress& peer, Message request, handshake::Party& party);
+    Caller(Reactor& reactor, const network::PortPlan& ports, const SocketAddress& peer,
+           Message request, handshake::Party& party);
 
     void confirm() noexcept override;
     std::uint16_t local_port() const noexcept override { return line_->local().port(); }
@@ -42,6 +43,7 @@ private:
     void on_pause_over() noexcept;
 
     Reactor& reactor_;
+    const network::PortPlan& ports_;
     const SocketAddress peer_;
     std::uint16_t port_ = peer_.port();  // that is being dialled
     const Message request_;
