@@ -371,7 +371,9 @@ def main(names: list[str]) -> int:
         total.skipped += tally.skipped
         total.notes += tally.notes
         rows.append(row)
-    print("", *rows, *total.notes, total.summary(), sep="\n")
+    # Failures come last, where they are seen.
+    notes = sorted(total.notes, key=lambda note: note.startswith("FAILED"))
+    print("", *rows, *notes, total.summary(), sep="\n")
     return 1 if total.failed else 0
 
 

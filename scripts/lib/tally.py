@@ -2,8 +2,22 @@
 
 import os
 import re
+import textwrap
 from dataclasses import dataclass, field
 from typing import Optional
+
+MOST_CHECKS_SHOWN = 5
+
+
+def failed_checks(log: str) -> str:
+    """doctest's first failures, each under its case's name, for one who has only the log's end."""
+    lines, case = [], ""
+    pattern = r"^TEST CASE: +(.+)|^(.+ ERROR: .+(?:\n  .+)*)"
+    for title, check in re.findall(pattern, log, re.MULTILINE):
+        case = title or case
+        if check:
+            lines.append(f"\n{case}\n{textwrap.indent(check, '  ')}")
+    return textwrap.indent("".join(lines[:MOST_CHECKS_SHOWN]), " " * 8)
 
 
 @dataclass
@@ -34,7 +48,7 @@ class Tally:
         if summaries:
             passed, failed, disabled = (int(number or 0) for number in summaries[-1])
         if failed:
-            self.fail(f"{name}: {failed} of {passed + failed} cases", failed)
+            self.fail(f"{name}: {failed} of {passed + failed} cases{failed_checks(log)}", failed)
         elif error:
             self.fail(f"{name}: {error}")
         elif not passed:
