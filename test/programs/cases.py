@@ -69,15 +69,14 @@ WITH_OFA_UCM = DTEST | {"dtestcm": FEW_CONNECTIONS, "dtestx": EXTENDED["dtestx"]
 WITH_UCM_CLIENT = WITH_OFA_UCM | {"dtestcm": BASIC["dtestcm"]}
 # dapltest dials an IP address.
 ON_UCM = WITH_OFA_UCM | {"dapltest-read": BASIC["dapltest-read"]}
-ON_SHM = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
+IN_SOFTWARE = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 30)}
 # rxe cannot register 1 GiB.
 ON_RXE = BASIC | EXTENDED | {"dapltest-limits": limits(largest_lmr=1 << 29)}
-ON_TCP = ON_SHM
 # Without two that others cover. In reverse, so that those that spin do not meet their twins, which
 # run on loopback meanwhile.
 BETWEEN_HOSTS = {
     name: x
-    for name, x in reversed(ON_TCP.items())
+    for name, x in reversed(IN_SOFTWARE.items())
     if x.server and name not in ("dtest-pingpong", "dtestx-counters")
 }
 WITH_SIW = {
@@ -87,17 +86,19 @@ WITH_SIW = {
 WITH_SIW["dtestcm"] = dtestcm(60, "-c 60 -b 20")
 
 CASES = [
-    *group("shm", ON_SHM | HOOKS, stacks.SHM, stacks.SHM, LOOPBACK),
+    *group("shm", IN_SOFTWARE | HOOKS, stacks.SHM, stacks.SHM, LOOPBACK),
     *group(
         "shm-ofa-registry", DTEST, stacks.SHM_UNDER_OFA_REGISTRY, stacks.SHM_FROM_CONF, LOOPBACK
     ),
-    *group("tcp", ON_TCP, stacks.TCP, stacks.TCP, LOOPBACK),
+    *group("tcp", IN_SOFTWARE, stacks.TCP, stacks.TCP, LOOPBACK),
     *group("tcp-veth", BETWEEN_HOSTS, stacks.TCP_ON_VETH, stacks.TCP_ON_VETH, VETH_ADDRESS),
     Case(
         "tcp-veth/tshark", BASIC["dtest"], stacks.TCP_WITH_CRC, stacks.TCP_ON_VETH, VETH_ADDRESS, True
     ),
-    *group("dapple", DTEST, stacks.BEST, stacks.BEST, LOOPBACK),
-    *group("dapple-veth", DTEST, stacks.BEST_ON_VETH, stacks.BEST_ON_VETH, VETH_ADDRESS),
+    *group("dapple", DTEST | DATAGRAMS, stacks.BEST, stacks.BEST, LOOPBACK),
+    *group(
+        "dapple-veth", DTEST | DATAGRAMS, stacks.BEST_ON_VETH, stacks.BEST_ON_VETH, VETH_ADDRESS
+    ),
     *group("siw-ofa-server", WITH_SIW, stacks.OFA, stacks.TCP_IN_GUEST, GUEST_ADDRESS),
     *group("siw-ofa-client", WITH_SIW, stacks.TCP_IN_GUEST, stacks.OFA, GUEST_ADDRESS),
     *group("rxe", ON_RXE, stacks.RXE, stacks.RXE, GUEST_ADDRESS),
