@@ -152,6 +152,27 @@ TEST_CASE_FIXTURE(Nodes, "connect: the loopback address means the IA's own") {
 }
 
 // Soft-RoCE's completion queues hold 32,767 entries, and siw's cannot grow.
+TEST_CASE("connect: the line blames the network when no host on the link has the address") {
+    if (device().iwarp) return;  // its connections are TCP's, and the API suite has that
+    set_link("arp on");
+    const auto line_at = [](int event, const char* arp_milliseconds, DAT_TIMEOUT timeout) {
+        const Setting patience("DAPL_CM_ARP_TIMEOUT_MS", arp_milliseconds);
+        const Node node;
+        Listener absent = node.vacant_listener();
+        ::inet_aton("10.77.0.2", &reinterpret_cast<sockaddr_in&>(absent.address).sin_addr);
+        const Endpoint client = node.endpoint();
+        return complaints_of([&] {
+            ok(client.connect(absent, 0, nullptr, timeout));
+            client.expect(event);
+        });
+    };
+    const std::string unreachable = line_at(DAT_CONNECTION_EVENT_UNREACHABLE, "50", kPatience);
+    CHECK(unreachable.find("over verbs with rdma_cm: there is no route") != std::string::npos);
+    const std::string timed_out = line_at(DAT_CONNECTION_EVENT_TIMED_OUT, "60000", kSecond / 4);
+    CHECK(timed_out.find("no answer from that host") != std::string::npos);
+    set_link("arp off");
+}
+
 TEST_CASE_FIXTURE(Nodes, "completions: none is lost when one hardware queue cannot hold them") {
     constexpr int kEndpoints = 5;
     constexpr int kDepth = 8000;

@@ -1,5 +1,6 @@
 // What a failed connection prints, and the qualifiers that an ordinary user can have.
 
+#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <string>
@@ -36,6 +37,19 @@ TEST_CASE_FIXTURE(Strangers, "diagnosis: nobody listens, and then nobody accepts
     ok(impatient.connect(listener, 0, nullptr, kSecond / 4));
     impatient.expect(DAT_CONNECTION_EVENT_TIMED_OUT);
     expect_line(complaints, "cannot connect to ", "the connect timed out");
+}
+
+// Only the guest is sure to have no other network. test/cluster has this for the software IAs, and
+// verbs_adapter/device_test.cc for rdma_cm on RoCE, which asks the link and not the routes.
+TEST_CASE_FIXTURE(Strangers, "diagnosis: a device has no route") {
+    const bool dials_by_tcp = device().iwarp || device().qualifiers_wrap;
+    if (!device().emulated || !dials_by_tcp) return;
+    const Complaints complaints;
+    listener.address =
+        std::bit_cast<DAT_SOCK_ADDR>(sockaddr_in{AF_INET, 0, {inet_addr("10.76.0.1")}});
+    ok(client.connect(listener));
+    client.expect(DAT_CONNECTION_EVENT_UNREACHABLE);
+    expect_line(complaints, "cannot connect to 10.76.0.1 ", "there is no route to it");
 }
 
 TEST_CASE_FIXTURE(Pair, "diagnosis: a refused key") {

@@ -67,6 +67,9 @@ void Dialer::on_timer() noexcept {
 }
 
 void Dialer::resolve_route() {
+    // The host has answered for its address.
+    if (diagnosis_.cause == adapter::Cause::no_answer)
+        diagnosis_.cause = adapter::Cause::unanswered;
     Device& device = channel_.device();
     unproven_route_ = set_cached_route(*id_, device);
     if (unproven_route_) return;

@@ -36,7 +36,7 @@ protected:
     Channel& channel_;
     SocketAddress peer_;
     Id id_;
-    adapter::Diagnosis diagnosis_{adapter::TransportKind::rdma_cm, adapter::Cause::unanswered};
+    adapter::Diagnosis diagnosis_{adapter::TransportKind::rdma_cm, adapter::Cause::no_answer};
 
 private:
     void on_event(const rdma_cm_event& event) noexcept final;

@@ -14,6 +14,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -305,11 +306,14 @@ TEST_CASE("dat.conf: a line may name the port by its GUID") {
     CHECK(private_bytes("libdapple.so.2", guid) == 56);
 }
 
+SocketAddress socket_address_of(const Listener& listener) {
+    return SocketAddress::from(&listener.address)
+        .value_or(SocketAddress())
+        .with_port(listener.qualifier + verbs::socket_cm::kPortOffset);
+}
+
 Fd dial(const Listener& listener) {
-    const SocketAddress address =
-        SocketAddress::from(&listener.address)
-            .value_or(SocketAddress())
-            .with_port(listener.qualifier + verbs::socket_cm::kPortOffset);
+    const SocketAddress address = socket_address_of(listener);
     Fd socket(::socket(AF_INET, SOCK_STREAM, 0));
     const int on = 1;
     REQUIRE(::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
@@ -390,6 +394,37 @@ TEST_CASE_FIXTURE(Nodes, "listener: a stranger is hung up on, and the program he
     pollfd hangup{stranger.get(), POLLRDHUP};
     CHECK(::poll(&hangup, 1, kPatience / 1000) == 1);
     expect_no_event(listener.evd);
+}
+
+TEST_CASE_FIXTURE(Node, "caller: it says that what answers has another version, or protocol") {
+    std::vector<std::byte> too_old = encode({Kind::reply}, SocketAddress::loopback());
+    too_old[1] = std::byte{7};  // the version
+    const std::string banner = "SSH-2.0-OpenSSH\r\n";
+    const std::pair<std::span<const std::byte>, const char*> answers[] = {
+        {too_old, "another version of the handshake"},
+        {std::as_bytes(std::span(banner)), "speaks another protocol"}};
+
+    for (const auto& [answer, cause] : answers) {
+        const Listener impostor = vacant_listener();
+        const SocketAddress port = socket_address_of(impostor);
+        const Fd door(::socket(AF_INET, SOCK_STREAM, 0));
+        REQUIRE(::bind(door.get(), port.get(), port.size()) == 0);
+        REQUIRE(::listen(door.get(), 1) == 0);
+
+        const Complaints complaints;
+        const Endpoint client = endpoint();
+        ok(client.connect(impostor));
+        std::vector<Fd> calls;
+        REQUIRE(eventually([&, &answer = answer] {
+            if (pollfd knock{door.get(), POLLIN}; ::poll(&knock, 1, 0) == 1) {
+                const Fd& call = calls.emplace_back(::accept(door.get(), nullptr, nullptr));
+                ::send(call.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+            }
+            return client.state() == DAT_EP_STATE_DISCONNECTED;
+        }));
+        client.expect(DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+        CHECK(complaints.count(cause) == 1);
+    }
 }
 
 // Last, since it takes the guest's only address away.
