@@ -69,6 +69,13 @@ struct Diagnosis {
     }
 };
 
+// For the `detail` of a local failure.
+constexpr const char* remedy_for_local_failure(int error) noexcept {
+    return error == EPROTO ? "Run both ends on the same build of Dapple."
+                           : "Check the limits on memory (ulimit -v, ulimit -l, "
+                             "vm.max_map_count), and 'dapple doctor'.";
+}
+
 // For the errno of a connect() on a TCP socket.
 constexpr Cause cause_of_connect_error(int error) noexcept {
     switch (error) {

@@ -40,10 +40,8 @@ inline void report_setup_failure(const std::exception& error) noexcept {
     why.blame_this_process(error);
     if (why.detail == EMFILE) return report_descriptor_shortage("cannot set up a connection");
     std::array<char, 512> line{};
-    std::snprintf(line.data(), line.size(), "cannot set up a connection: %s; %s", error.what(),
-                  why.detail == EPROTO
-                      ? "run both ends on the same build of Dapple"
-                      : "check the limits on memory (ulimit -v, vm.max_map_count)");
+    std::snprintf(line.data(), line.size(), "cannot set up a connection: %s. %s", error.what(),
+                  adapter::remedy_for_local_failure(why.detail));
     log_counted({"connections could not be set up", error.what()}, line.data());
 }
 

@@ -56,10 +56,7 @@ std::string advice_on_route(TransportKind transport, const SocketAddress& peer) 
 std::string advice_on_local_failure(const adapter::Diagnosis& why) {
     std::string words = why.words.data();
     if (words.ends_with('.')) return words;
-    return (words.empty() ? "" : words + ". ") +
-           (why.detail == EPROTO ? "Run both ends on the same build of Dapple."
-                                 : "Check the limits on memory (ulimit -v, ulimit -l, "
-                                   "vm.max_map_count), and 'dapple doctor'.");
+    return (words.empty() ? "" : words + ". ") + adapter::remedy_for_local_failure(why.detail);
 }
 
 }  // namespace
