@@ -86,9 +86,29 @@ void Alarm::set(Deadline deadline) const noexcept {
     ::timerfd_settime(fd(), TFD_TIMER_ABSTIME, &once, nullptr);
 }
 
+void Alarm::clear() const noexcept {
+    const itimerspec never{};
+    ::timerfd_settime(fd(), 0, &never, nullptr);
+}
+
 void Alarm::acknowledge() const noexcept {
     eventfd_t expirations = 0;
     ::eventfd_read(fd(), &expirations);
+}
+
+void QueueAlarm::on_added(Deadline due) noexcept {
+    if (due < time_) rearm(due);
+}
+
+void QueueAlarm::on_cancelled(Deadline due, Deadline first) noexcept {
+    if (due != time_ || due - Clock::now() < kSoon) return;
+    if (first == kNever) alarm_.clear();
+    rearm(first);
+}
+
+void QueueAlarm::rearm(Deadline first) noexcept {
+    time_ = first;
+    if (first != kNever) alarm_.set(first);
 }
 
 Watch::Watch(Reactor& reactor, int fd, std::function<void()> handler, Locking locking)
@@ -139,14 +159,13 @@ void Timer::start(Clock::duration delay) noexcept {
     const Deadline due = Clock::now() + delay;
     idle_node_.key() = due;
     position_ = reactor_.timers_.insert(std::exchange(idle_node_, {}));
-    if (due < reactor_.alarm_time_) {
-        reactor_.alarm_time_ = due;
-        reactor_.alarm_.set(due);
-    }
+    reactor_.alarm_.on_added(due);
 }
 
 void Timer::cancel() noexcept {
-    if (idle_node_.empty()) idle_node_ = reactor_.timers_.extract(position_);
+    if (!idle_node_.empty()) return;
+    idle_node_ = reactor_.timers_.extract(position_);
+    reactor_.alarm_.on_cancelled(idle_node_.key(), first_deadline(reactor_.timers_));
 }
 
 DeferredWork::~DeferredWork() {
@@ -248,8 +267,7 @@ void Reactor::run_due_timers() {
         const auto handler = timer.handler_;  // outlives a timer that it destroys
         run_reporting_failure(*handler);
     }
-    alarm_time_ = timers_.empty() ? kNever : timers_.begin()->first;
-    if (alarm_time_ != kNever) alarm_.set(alarm_time_);
+    alarm_.rearm(first_deadline(timers_));
 }
 
 void Reactor::run_deferred() {

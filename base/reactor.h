@@ -29,12 +29,39 @@ class Alarm {
 public:
     Alarm();
     void set(Deadline deadline) const noexcept;
+    void clear() const noexcept;
     void acknowledge() const noexcept;
     int fd() const noexcept { return fd_.get(); }
 
 private:
     Fd fd_;
 };
+
+// The alarm of a queue of timers, under that queue's lock. `first` is the earliest deadline in the
+// queue, or kNever.
+class QueueAlarm {
+public:
+    void on_added(Deadline due) noexcept;
+    void on_cancelled(Deadline due, Deadline first) noexcept;
+    // Once it has gone off, and the timers that were due have left the queue.
+    void rearm(Deadline first) noexcept;
+
+    void acknowledge() const noexcept { alarm_.acknowledge(); }  // needs no lock
+    int fd() const noexcept { return alarm_.fd(); }
+
+private:
+    // Timers come and go with each burst, so an alarm this near is left to go off for nothing. One
+    // that is further off would wake a process that has long been idle.
+    static constexpr std::chrono::milliseconds kSoon{500};
+
+    Alarm alarm_;
+    Deadline time_ = kNever;
+};
+
+template <typename Timers>
+Deadline first_deadline(const Timers& timers) noexcept {
+    return timers.empty() ? kNever : timers.begin()->first;
+}
 
 // Calls a handler on the service thread for as long as a descriptor is readable or hung up.
 // Destroy it before the descriptor closes.
@@ -158,8 +185,7 @@ private:
     std::uint32_t unlocked_sections_ = 0;
     std::function<bool()> background_;
     Timer::Queue timers_;
-    Deadline alarm_time_ = kNever;
-    Alarm alarm_;
+    QueueAlarm alarm_;
     Fd epoll_;
     Fd wakeup_;
 

@@ -15,8 +15,7 @@ void GroupTimers::raise_due() noexcept {
         timer.unqueue();
         if (timer.is_wanted_.load()) timer.task_.raise();
     }
-    alarm_time_ = queue_.empty() ? kNever : queue_.begin()->first;
-    if (alarm_time_ != kNever) alarm_.set(alarm_time_);
+    alarm_.rearm(first_deadline(queue_));
 }
 
 GroupTimer::GroupTimer(GroupTimers& timers, PollGroup& group, std::function<void()> handler)
@@ -26,7 +25,10 @@ GroupTimer::GroupTimer(GroupTimers& timers, PollGroup& group, std::function<void
 }
 
 void GroupTimer::unqueue() noexcept {
-    if (idle_node_.empty()) idle_node_ = timers_.queue_.extract(position_);
+    if (idle_node_.empty()) {
+        idle_node_ = timers_.queue_.extract(position_);
+        timers_.alarm_.on_cancelled(idle_node_.key(), first_deadline(timers_.queue_));
+    }
     is_queued_.store(false);
 }
 
@@ -39,10 +41,7 @@ void GroupTimer::start(Clock::duration delay) noexcept {
     position_ = timers_.queue_.insert(std::exchange(idle_node_, {}));
     is_queued_.store(true);
     is_wanted_.store(true);
-    if (due < timers_.alarm_time_) {
-        timers_.alarm_time_ = due;
-        timers_.alarm_.set(due);
-    }
+    timers_.alarm_.on_added(due);
 }
 
 void GroupTimer::cancel() noexcept {

@@ -28,8 +28,7 @@ private:
 
     std::mutex mutex_;
     Queue queue_;
-    Deadline alarm_time_ = kNever;
-    Alarm alarm_;
+    QueueAlarm alarm_;
     Watch watch_;
 };
 

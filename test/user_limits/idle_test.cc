@@ -38,6 +38,18 @@ std::size_t wake_ups_of_other_threads() {
     return count;
 }
 
+// What is left of each timerfd that is set, however far off that is.
+std::string pending_alarms() {
+    std::string times;
+    for (const auto& descriptor : std::filesystem::directory_iterator("/proc/self/fdinfo")) {
+        std::ifstream file(descriptor.path());
+        for (std::string line; std::getline(file, line);) {
+            if (line.starts_with("it_value:") && !line.ends_with("(0, 0)")) times += line + ' ';
+        }
+    }
+    return times;
+}
+
 void spin_for_success(DAT_EVD_HANDLE evd) {
     DAT_EVENT event{};
     const std::uint64_t deadline = now_us() + kPatience;
@@ -74,6 +86,8 @@ public:
         const std::size_t wake_ups = wake_ups_of_other_threads();
         pause_for(kSecond);
         REQUIRE(wake_ups_of_other_threads() == wake_ups);
+        const std::string alarms = pending_alarms();
+        REQUIRE_MESSAGE(alarms.empty(), alarms);
         for (Connection& connection : connections) use(connection);
     }
 
