@@ -151,7 +151,6 @@ TEST_CASE_FIXTURE(Nodes, "connect: the loopback address means the IA's own") {
     expect_traffic(client, server);
 }
 
-// Soft-RoCE's completion queues hold 32,767 entries, and siw's cannot grow.
 TEST_CASE("connect: the line blames the network when no host on the link has the address") {
     if (device().iwarp) return;  // its connections are TCP's, and the API suite has that
     set_link("arp on");
@@ -173,6 +172,7 @@ TEST_CASE("connect: the line blames the network when no host on the link has the
     set_link("arp off");
 }
 
+// Soft-RoCE's completion queues hold 32,767 entries, and siw's cannot grow.
 TEST_CASE_FIXTURE(Nodes, "completions: none is lost when one hardware queue cannot hold them") {
     constexpr int kEndpoints = 5;
     constexpr int kDepth = 8000;
