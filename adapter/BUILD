@@ -24,3 +24,13 @@ cc_library(
         "//include:dat2",
     ],
 )
+
+cc_test(
+    name = "payload_test",
+    size = "small",
+    srcs = ["payload_test.cc"],
+    deps = [
+        ":adapter",
+        "//test:doctest_main",
+    ],
+)

@@ -43,26 +43,6 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "payload",
-    hdrs = ["payload.h"],
-    visibility = ["//soft_adapter:__subpackages__"],
-    deps = [
-        "//adapter:headers",
-        "//base",
-    ],
-)
-
-cc_test(
-    name = "payload_test",
-    size = "small",
-    srcs = ["payload_test.cc"],
-    deps = [
-        ":payload",
-        "//test:doctest_main",
-    ],
-)
-
 cc_test(
     name = "completion_queue_test",
     size = "small",

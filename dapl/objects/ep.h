@@ -10,8 +10,8 @@
 #include "dapl/core/counters.h"
 #include "dapl/core/object.h"
 #include "dapl/core/private_data.h"
+#include "dapl/core/segments.h"
 #include "dapl/objects/ep_settings.h"
-#include "dapl/objects/segments.h"
 
 namespace dapple {
 

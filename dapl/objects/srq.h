@@ -4,8 +4,8 @@
 
 #include "adapter/queues.h"
 #include "dapl/core/object.h"
+#include "dapl/core/segments.h"
 #include "dapl/objects/pz.h"
-#include "dapl/objects/segments.h"
 
 namespace dapple {
 

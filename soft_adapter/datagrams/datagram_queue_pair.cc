@@ -4,8 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "adapter/payload.h"
 #include "soft_adapter/attempt.h"
-#include "soft_adapter/payload.h"
 
 namespace dapple::soft {
 

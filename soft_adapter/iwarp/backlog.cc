@@ -1,6 +1,6 @@
 #include "soft_adapter/iwarp/backlog.h"
 
-#include "soft_adapter/payload.h"
+#include "adapter/payload.h"
 
 namespace dapple::soft::iwarp {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 
+#include "adapter/payload.h"
 #include "base/mapping.h"
 #include "base/sanitizer.h"
 #include "soft_adapter/engine.h"
 #include "soft_adapter/iwarp/wire/crc32c.h"
-#include "soft_adapter/payload.h"
 
 namespace dapple::soft::iwarp {
 

@@ -1,7 +1,7 @@
 #include "soft_adapter/iwarp/receiver.h"
 
+#include "adapter/payload.h"
 #include "soft_adapter/iwarp/encoding.h"
-#include "soft_adapter/payload.h"
 
 namespace dapple::soft::iwarp {
 namespace {

@@ -1,6 +1,6 @@
 #include "soft_adapter/shm/datagram_route.h"
 
-#include "soft_adapter/payload.h"
+#include "adapter/payload.h"
 #include "soft_adapter/shm/dialer.h"
 
 namespace dapple::soft::shm {

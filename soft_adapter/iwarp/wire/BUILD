@@ -18,7 +18,6 @@ cc_library(
     visibility = ["//soft_adapter/iwarp:__pkg__"],
     deps = [
         "//adapter:headers",
-        "//soft_adapter:payload",
     ],
 )
 

@@ -8,10 +8,10 @@
 #include <span>
 #include <utility>
 
+#include "adapter/payload.h"
 #include "adapter/work.h"
 #include "soft_adapter/iwarp/wire/crc32c.h"
 #include "soft_adapter/iwarp/wire/wire.h"
-#include "soft_adapter/payload.h"
 
 namespace dapple::soft::iwarp {
 

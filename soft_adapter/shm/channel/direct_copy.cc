@@ -1,6 +1,6 @@
 #include "soft_adapter/shm/channel/direct_copy.h"
 
-#include "soft_adapter/payload.h"
+#include "adapter/payload.h"
 #include "soft_adapter/shm/channel/copy_guard.h"
 
 namespace dapple::soft::shm {

@@ -8,10 +8,10 @@
 #include <cstdint>
 
 #include "adapter/keys.h"
+#include "adapter/payload.h"
 #include "adapter/work.h"
 #include "base/cpu.h"
 #include "soft_adapter/engine.h"
-#include "soft_adapter/payload.h"
 #include "soft_adapter/shm/channel/lifeline.h"
 
 // Everything that two processes share. Each side checks what it reads here before relying on it:

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "adapter/payload.h"
 #include "adapter/work.h"
-#include "soft_adapter/payload.h"
 #include "soft_adapter/shm/channel/channel.h"
 #include "soft_adapter/shm/channel/region_views.h"
 

@@ -1,4 +1,4 @@
-#include "dapl/objects/segments.h"
+#include "dapl/core/segments.h"
 
 #include "dapl/core/calls.h"
 

@@ -11,8 +11,8 @@
 #include "base/cpu.h"
 #include "base/sanitizer.h"
 
-// Moving bytes between a link and a program's segments.
-namespace dapple::soft {
+// Moving bytes to and from a program's segments, where no device does it.
+namespace dapple {
 
 // Programs spin on the end of a buffer, so a message's last bytes appear together, after the rest.
 inline constexpr std::uint32_t kTailBytes = 8;
@@ -179,4 +179,4 @@ inline std::uint64_t compare_swap_at(std::uint64_t address, std::uint64_t expect
     return expected;
 }
 
-}  // namespace dapple::soft
+}  // namespace dapple

@@ -1,11 +1,11 @@
-#include "soft_adapter/payload.h"
+#include "adapter/payload.h"
 
 #include <doctest/doctest.h>
 
 #include <array>
 #include <bit>
 
-namespace dapple::soft {
+namespace dapple {
 namespace {
 
 TEST_CASE("no store of a tail crosses a 16-byte boundary, or splits an aligned flag at its end") {
@@ -52,4 +52,4 @@ TEST_CASE("either way of placing a message writes just its bytes, at any alignme
 }
 
 }  // namespace
-}  // namespace dapple::soft
+}  // namespace dapple
