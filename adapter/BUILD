@@ -18,7 +18,10 @@ cc_library(
 cc_library(
     name = "headers",
     hdrs = glob(["*.h"]),
-    visibility = ["//soft_adapter:__subpackages__"],
+    visibility = [
+        "//dapl/tagged:__pkg__",
+        "//soft_adapter:__subpackages__",
+    ],
     deps = [
         "//base:headers",
         "//include:dat2",

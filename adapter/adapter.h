@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "adapter/error.h"
+#include "adapter/lanes.h"
 #include "adapter/memory.h"
 #include "adapter/queues.h"
 #include "base/reactor.h"
@@ -50,7 +51,9 @@ struct Capabilities {
     std::uint32_t max_shared_queues;  // likewise
     std::uint32_t max_shared_depth;
     std::uint32_t max_message_bytes;
-    std::uint32_t mtu;  // also the longest datagram
+    std::uint32_t mtu;           // also the longest datagram
+    std::uint32_t lane_buffers;  // for messages: see LaneConfig
+    std::uint32_t lane_buffer_bytes;
 
     std::uint32_t max_connect_data;
     std::uint32_t max_accept_data;
@@ -105,6 +108,7 @@ public:
     virtual std::unique_ptr<SharedReceiveQueue> create_shared_queue(
         ProtectionDomain& domain, QueueShape shape, SharedReceiveObserver& observer) = 0;
     virtual std::unique_ptr<QueuePair> create_queue_pair(const QueuePairConfig& config) = 0;
+    virtual std::unique_ptr<Lane> create_lane(const LaneConfig& config) = 0;  // may register
 
     // Port 0 picks a free one. A port that is taken gets DAT_CONN_QUAL_IN_USE.
     virtual std::unique_ptr<Listener> listen(std::uint16_t port, ListenerObserver& observer) = 0;

@@ -53,6 +53,20 @@ void for_each_piece(adapter::Segments segments, std::uint32_t offset, std::uint3
     }
 }
 
+// Cuts a request down to its first `length` bytes, with its segments copied to `storage`,
+// which may be where they are.
+inline void shorten(adapter::Request& request, std::uint32_t length,
+                    std::span<adapter::Segment> storage) noexcept {
+    std::size_t used = 0;
+    for (std::uint32_t rest = length; rest != 0; ++used) {
+        adapter::Segment& segment = storage[used] = request.segments[used];
+        segment.segment_length = std::min(segment.segment_length, rest);
+        rest -= segment.segment_length;
+    }
+    request.segments = storage.first(used);
+    request.length = length;
+}
+
 // For a short message, the call to memcpy would cost more than the copy.
 constexpr bool is_copied_in_registers(std::uint32_t size) noexcept {
     return size >= 8 && size <= 32;

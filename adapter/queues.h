@@ -37,7 +37,7 @@ public:
 
     // Data path. Takes the oldest completion. Returns 0 if there is none, and otherwise how many
     // were at hand, this one included.
-    virtual std::size_t poll(Completion& out) noexcept = 0;
+    virtual std::size_t poll(PolledCompletion& out) noexcept = 0;
 
     // Data path. Brings in all that has finished and returns how many wait, taking none.
     virtual std::size_t pending() noexcept = 0;
@@ -162,6 +162,7 @@ struct QueuePairConfig {
     CompletionQueue* request_completions;  // null only with a depth of 0
     CompletionQueue* receive_completions;  // likewise, and with no shared queue
     CompletionQueue* connection_markers;   // where the observer appends them, if anywhere
+    CompletionQueue* lane_completions;     // a lane's go there, and the first two only do its work
     SharedReceiveQueue* shared_receives;   // replaces `receives` if set
     QueueShape requests;
     QueueShape receives;

@@ -38,6 +38,8 @@ enum class Operation : std::uint8_t {
     receive_datagram,
     receive_write_immediate,
     marker,
+    tagged_send,
+    tagged_receive,
 };
 
 // Whether it fills the requester's own memory.
@@ -99,6 +101,21 @@ struct Completion {
     std::uint32_t detail;  // immediate data or the invalidated key, in host order
     DAT_DTO_COMPLETION_STATUS status;
     Operation operation;  // valid after a failure too
+};
+
+constexpr bool is_tagged(Operation operation) noexcept {
+    return operation >= Operation::tagged_send;
+}
+
+// What a tagged operation's completion tells besides. Its `detail` is 1 if there is `data`.
+struct Envelope {
+    std::uint64_t tag;
+    std::uint64_t data;
+    DAT_HANDLE posted_to;
+};
+
+struct PolledCompletion : Completion {
+    Envelope envelope;  // only if the operation is_tagged()
 };
 
 }  // namespace dapple::adapter

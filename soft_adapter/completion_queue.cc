@@ -85,7 +85,7 @@ void CompletionQueue::count_watch(const PollGroup& group) noexcept {
 
 // A sender whose requests all finish on the spot makes no polls that find nothing, and its core
 // would be disturbed for each answer. So every so many takes stand for as many polls.
-std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
+std::size_t CompletionQueue::poll(adapter::PolledCompletion& out) noexcept {
     lock_for_poll();
     const bool stands_for_many = takes_left_ <= 0;
     if (stands_for_many) [[unlikely]] {

@@ -50,7 +50,8 @@ public:
         const adapter::Operation operation = waiting.operation;
         // Field by field, as they were stored: a wider load would wait for those stores.
         const auto give_as = [&](adapter::Operation known) {
-            give({waiting.owner, waiting.cookie, waiting.length, 0, waiting.status, known});
+            give(adapter::Completion{waiting.owner, waiting.cookie, waiting.length, 0,
+                                     waiting.status, known});
         };
         if (operation == adapter::Operation::send) {
             give_as(adapter::Operation::send);
@@ -71,14 +72,18 @@ public:
     [[gnu::always_inline]] adapter::Polled poll_further(const Take& give) noexcept {
         {
             queues::DomainMember::Shortcut lock(domain());
-            if (lock && latest_source_ != nullptr && empty() && takes_left_ > 0 &&
-                static_cast<Direct*>(latest_source_)->try_take(give)) [[likely]] {
+            const auto try_latest_source = [&] {
+                return latest_source_ != nullptr && empty() &&
+                       static_cast<Direct*>(latest_source_)->try_take(give);
+            };
+            if (lock && takes_left_ > 0 && (try_latest_source() || try_take_tagged(give)))
+                [[likely]] {
                 --takes_left_;
                 yield_policy_.start_over();
                 return adapter::Polled::taken;
             }
         }
-        adapter::Completion fresh;
+        adapter::PolledCompletion fresh;
         if (poll(fresh) == 0) return adapter::Polled::empty;
         give(fresh);
         return adapter::Polled::taken;
@@ -87,7 +92,7 @@ public:
     // Under the lock. A poll looks first where the last message came from.
     void set_latest_source(DirectSource* source) noexcept { latest_source_ = source; }
 
-    std::size_t poll(adapter::Completion& out) noexcept override;
+    std::size_t poll(adapter::PolledCompletion& out) noexcept override;
     std::size_t pending() noexcept override;
     // Relaxed: it only makes a waiter look at its clock.
     std::uint32_t long_polls() const noexcept override {
@@ -115,6 +120,14 @@ private:
         PollGroup* group;
         std::uint32_t feeds;
     };
+
+    template <typename Take>
+    [[gnu::always_inline]] bool try_take_tagged(const Take& give) noexcept {
+        if (empty() || !is_tagged(oldest().operation)) return false;
+        give(oldest(), take_envelope());
+        drop_oldest();
+        return true;
+    }
 
     void lock_for_poll() noexcept;
     void count_long_poll() noexcept { long_polls_.fetch_add(1, std::memory_order_relaxed); }

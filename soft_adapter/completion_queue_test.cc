@@ -54,7 +54,7 @@ TEST_CASE("polls that never come back empty help every other group, however many
 
         const std::size_t polls = (others + 2) * Scheduler::kPollsPerReview;
         std::size_t found = 0;
-        adapter::Completion completion{};
+        adapter::PolledCompletion completion{};
         for (std::size_t i = 0; i < polls; ++i) found += test.queue.poll(completion);
         REQUIRE(found == polls);
         REQUIRE(std::ranges::count(turns, 0U) == 0);

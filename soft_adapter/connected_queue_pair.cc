@@ -100,9 +100,13 @@ void ConnectedQueuePair::watch_requests() noexcept {
 DAT_RETURN ConnectedQueuePair::post(const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(domain());
     if (receives().credits().are_spent()) return kQueueFull;
+    start(receive);
+    return DAT_SUCCESS;
+}
+
+void ConnectedQueuePair::start(const adapter::Receive& receive) noexcept {
     enqueue(receive);
     tell_of_receive();
-    return DAT_SUCCESS;
 }
 
 void ConnectedQueuePair::tell_of_receive() noexcept {

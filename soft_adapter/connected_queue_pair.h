@@ -17,6 +17,9 @@ class DirectLink {
 public:
     // For a request that has none before it. False unless it has succeeded.
     virtual bool try_now(const adapter::Request& request) noexcept = 0;
+    // Likewise: see adapter::Lane.
+    virtual adapter::Sent try_send(const adapter::MessageHead& head,
+                                   std::span<const std::byte> rest) noexcept = 0;
 
 protected:
     ~DirectLink() = default;
@@ -90,6 +93,14 @@ public:
     void report_close() noexcept override { report_close({}); }
     void on_receive_posted() noexcept override;
 
+    // Under the domain's lock, for work that has a credit.
+    void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
+    void start(const adapter::Receive& receive) noexcept;
+    adapter::Sent try_send(const adapter::MessageHead& head,
+                           std::span<const std::byte> rest) noexcept {
+        return may_try_now() ? direct_link_->try_send(head, rest) : adapter::Sent::declined;
+    }
+
     // For a link's handshake, under the control lock. The first needs the domain's too.
     void on_connected(std::uint16_t local_port, adapter::PrivateData data) noexcept;
     void on_refused(DAT_EVENT_NUMBER event, adapter::PrivateData data) noexcept;
@@ -129,7 +140,6 @@ private:
     bool find_credit() noexcept;
     void carry_out(const adapter::Request& request) noexcept;
     void tell_of_receive() noexcept;
-    void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
 
     void watch_requests() noexcept;
 

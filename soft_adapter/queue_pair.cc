@@ -1,5 +1,6 @@
 #include "soft_adapter/queue_pair.h"
 
+#include "adapter/queues/lane_queue.h"
 #include "soft_adapter/memory.h"
 
 namespace dapple::soft {
@@ -28,8 +29,8 @@ QueuePair::QueuePair(Engine& engine, const adapter::QueuePairConfig& config, Pol
             domain_of(shared_)}),
       request_feed_(request_completions_, group_),
       receive_feed_(receive_completions_, group_),
-      requests_(request_completions_, config.requests),
-      receives_(receive_completions_, shared_, config) {}
+      requests_(queues::destination_for(request_completions_, config), config.requests),
+      receives_(queues::destination_for(receive_completions_, config), shared_, config) {}
 
 // A work queue that has no completion queue has no depth either, so any will do.
 CompletionQueue& QueuePair::stand_in_for(adapter::CompletionQueue* wanted) {

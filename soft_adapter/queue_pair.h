@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "adapter/lanes.h"
 #include "adapter/queues.h"
 #include "adapter/queues/send_queue.h"
 #include "soft_adapter/completion_queue.h"
@@ -11,6 +12,11 @@
 namespace dapple::soft {
 
 using queues::Arrival;
+
+// A lane's messages need no buffers, so any number will do. The length is what shared memory puts
+// in one frame.
+inline constexpr std::uint32_t kLaneBuffers = 1 << 16;
+inline constexpr std::uint32_t kLaneBufferBytes = 8 * 1024;
 
 // The WQE of a request that is waiting or under way.
 struct Work : adapter::Request {
@@ -49,6 +55,10 @@ public:
     SendQueue& requests() noexcept { return requests_; }
     ReceiveQueue& receives() noexcept { return receives_; }
     bool has_receives() const noexcept { return !receives_.empty(); }
+
+    // For a lane that takes messages. Each send goes to the reader, and needs no receive.
+    void give_messages_to(adapter::LaneObserver& reader) noexcept { message_reader_ = &reader; }
+    adapter::LaneObserver* message_reader() const noexcept { return message_reader_; }
 
     // How many receives have ever been posted here. It wraps, and a shared queue's do not count.
     std::uint32_t receives_posted() const noexcept { return receives_posted_; }
@@ -124,6 +134,7 @@ private:
     SendQueue requests_;
     ReceiveQueue receives_;
     std::uint32_t receives_posted_ = 0;
+    adapter::LaneObserver* message_reader_ = nullptr;
 };
 
 }  // namespace dapple::soft

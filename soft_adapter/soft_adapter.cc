@@ -4,6 +4,7 @@
 #include "soft_adapter/completion_queue.h"
 #include "soft_adapter/connected_queue_pair.h"
 #include "soft_adapter/datagrams/datagram_queue_pair.h"
+#include "soft_adapter/lane.h"
 #include "soft_adapter/memory.h"
 #include "soft_adapter/shared_receive_queue.h"
 
@@ -49,6 +50,8 @@ adapter::Capabilities Adapter::common_capabilities() {
             .max_shared_depth = kPlenty,
             .max_message_bytes = 1U << 31,
             .mtu = kDatagramBytes,
+            .lane_buffers = kLaneBuffers,
+            .lane_buffer_bytes = kLaneBufferBytes,
             .atomics = true,
             .immediate_data = true,
             .datagrams = true,
@@ -78,6 +81,10 @@ std::unique_ptr<adapter::QueuePair> Adapter::create_queue_pair(
     if (!config.datagram) return std::make_unique<ConnectedQueuePair>(engine_, config);
     if (!datagrams_) datagrams_.emplace(engine_);
     return std::make_unique<DatagramQueuePair>(*datagrams_, config);
+}
+
+std::unique_ptr<adapter::Lane> Adapter::create_lane(const adapter::LaneConfig& config) {
+    return std::make_unique<Lane>(engine_, config);
 }
 
 std::unique_ptr<adapter::Listener> Adapter::listen(std::uint16_t port,

@@ -32,6 +32,7 @@ public:
         adapter::SharedReceiveObserver& observer) override;
     std::unique_ptr<adapter::QueuePair> create_queue_pair(
         const adapter::QueuePairConfig& config) override;
+    std::unique_ptr<adapter::Lane> create_lane(const adapter::LaneConfig& config) override;
     std::unique_ptr<adapter::Listener> listen(std::uint16_t port,
                                               adapter::ListenerObserver& observer) override;
     void hand_over() noexcept override { engine_.scheduler().hand_over(); }

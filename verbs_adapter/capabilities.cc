@@ -4,6 +4,8 @@
 #include <limits>
 #include <sstream>
 
+#include "verbs_adapter/queues/lane.h"
+
 namespace dapple::verbs {
 namespace {
 
@@ -70,6 +72,8 @@ adapter::Capabilities capabilities_of(const Device& device, const ConnectionMana
         .max_shared_depth = count(limits.max_srq_wr),
         .max_message_bytes = port.max_msg_sz,
         .mtu = 128U << device.usable_mtu(port),
+        .lane_buffers = Lane::kBuffers,
+        .lane_buffer_bytes = Lane::kBufferBytes,
         .max_connect_data = private_data.connect,
         .max_accept_data = private_data.accept,
         .max_reject_data = private_data.reject,

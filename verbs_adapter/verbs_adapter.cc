@@ -9,6 +9,7 @@
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/connected_queue_pair.h"
 #include "verbs_adapter/queues/datagram_queue_pair.h"
+#include "verbs_adapter/queues/lane.h"
 #include "verbs_adapter/queues/shared_queue.h"
 #include "verbs_adapter/rdma_cm/manager.h"
 #include "verbs_adapter/socket_cm/carrier.h"
@@ -62,6 +63,10 @@ public:
             return std::make_unique<DatagramQueuePair>(device_, domains_, *manager_, config);
         }
         return std::make_unique<ConnectedQueuePair>(device_, domains_, *manager_, config);
+    }
+
+    std::unique_ptr<adapter::Lane> create_lane(const adapter::LaneConfig& config) override {
+        return std::make_unique<Lane>(device_, domains_, *manager_, config);
     }
 
     std::unique_ptr<adapter::Listener> listen(std::uint16_t port,

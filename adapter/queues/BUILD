@@ -8,6 +8,8 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//dapl/core:__pkg__",
+        "//dapl/tagged:__pkg__",
         "//soft_adapter:__subpackages__",
         "//verbs_adapter:__subpackages__",
     ],

@@ -66,4 +66,17 @@ void CompletionQueue::Reservation::grow_to(std::uint32_t depth) {
     depth_ = depth;
 }
 
+// Those that wait now are counted on top, as in keep_room().
+CompletionQueue::TaggedReservation::TaggedReservation(CompletionQueue& queue, std::uint32_t depth)
+    : entries_(queue, depth) {
+    const ReentrantLock lock(queue.domain_);
+    queue.envelopes_.reserve(queue.room_for_envelopes_ + depth + queue.envelopes_.size());
+    queue.room_for_envelopes_ += depth;
+}
+
+CompletionQueue::TaggedReservation::~TaggedReservation() {
+    const ReentrantLock lock(queue().domain_);
+    queue().room_for_envelopes_ -= credits().limit;
+}
+
 }  // namespace dapple::queues

@@ -26,6 +26,7 @@ struct alignas(kCacheLinePair) Credits {
 class alignas(kCacheLinePair) CompletionQueue : public adapter::CompletionQueue {
 public:
     class Reservation;
+    class TaggedReservation;
 
     DomainMember& domain() noexcept { return domain_; }
 
@@ -54,9 +55,12 @@ protected:
     bool allows_hand_over() const noexcept { return entries_.empty(); }
 
     // Takes the oldest, and returns how many there were.
-    [[gnu::always_inline]] std::size_t take(adapter::Completion& out) noexcept {
+    [[gnu::always_inline]] std::size_t take(adapter::PolledCompletion& out) noexcept {
         const std::size_t at_hand = entries_.size();
-        out = oldest();
+        static_cast<adapter::Completion&>(out) = oldest();
+        if (is_tagged(out.operation)) [[unlikely]] {
+            out.envelope = take_envelope();
+        }
         drop_oldest();
         return at_hand;
     }
@@ -65,6 +69,15 @@ protected:
         --entries_.front().credits->used;
         entries_.pop();
         entries_.rewind_if_empty();
+    }
+
+    // For the oldest, if it is tagged. Field by field, as they were stored.
+    [[gnu::always_inline]] adapter::Envelope take_envelope() noexcept {
+        const adapter::Envelope& waiting = envelopes_.front();
+        const adapter::Envelope envelope{waiting.tag, waiting.data, waiting.posted_to};
+        envelopes_.pop();
+        envelopes_.rewind_if_empty();
+        return envelope;
     }
 
 private:
@@ -81,6 +94,8 @@ private:
     adapter::CompletionObserver* observer_;
     std::size_t room_for_work_ = 0;
     std::size_t room_for_markers_ = 0;
+    Fifo<adapter::Envelope> envelopes_;  // apart, so that other completions stay small
+    std::size_t room_for_envelopes_ = 0;
     std::list<Credits> orphans_;  // of work queues that have gone and left completions here
     Credits unclaimed_;           // takes back those that nobody counts
 };
@@ -114,6 +129,25 @@ private:
     std::list<Credits> own_;  // in a list, so that they can be handed over without failing
     Credits& credits_;
     std::uint32_t depth_ = 0;
+};
+
+// The same for tagged operations, whose completions have envelopes.
+class CompletionQueue::TaggedReservation : dapple::NonMovable {
+public:
+    TaggedReservation(CompletionQueue& queue, std::uint32_t depth);
+    ~TaggedReservation();
+
+    CompletionQueue& queue() const noexcept { return entries_.queue(); }
+    Credits& credits() const noexcept { return entries_.credits(); }
+
+    [[gnu::always_inline]] void push(const adapter::Completion& completion,
+                                     const adapter::Envelope& envelope) const noexcept {
+        queue().envelopes_.push() = envelope;
+        entries_.push(completion, true);
+    }
+
+private:
+    Reservation entries_;
 };
 
 }  // namespace dapple::queues

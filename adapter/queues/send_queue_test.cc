@@ -18,13 +18,15 @@ class Completions final : adapter::CompletionObserver, public CompletionQueue {
 public:
     explicit Completions(DomainPool& pool) : CompletionQueue(pool, this) {}
 
-    std::size_t poll(adapter::Completion& out) noexcept override { return empty() ? 0 : take(out); }
+    std::size_t poll(adapter::PolledCompletion& out) noexcept override {
+        return empty() ? 0 : take(out);
+    }
     std::size_t pending() noexcept override { return size(); }
     void resize(std::size_t /*entries*/) override {}
 
     Endings take_all() {
         Endings all;
-        for (adapter::Completion next{}; poll(next) != 0;)
+        for (adapter::PolledCompletion next{}; poll(next) != 0;)
             all.emplace_back(next.cookie, next.status);
         return all;
     }

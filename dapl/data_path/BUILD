@@ -19,6 +19,7 @@ cc_library(
         "//dapl/core",
         "//dapl/events",
         "//dapl/objects",
+        "//include/dapple:tagged",
     ],
 )
 

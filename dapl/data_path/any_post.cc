@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "adapter/payload.h"
 #include "dapl/core/calls.h"
 #include "dapl/data_path/install.h"
 #include "dapl/objects/datagram_route.h"
@@ -62,18 +63,6 @@ DAT_RETURN aim_atomic(const Ep& ep, Request& request, const DAT_RMR_TRIPLET* rem
         return bad_argument(5);
     }
     return aim(request, remote);
-}
-
-// Cuts a request down to its first `length` bytes, with its segments copied to `storage`.
-void shorten(Request& request, std::uint32_t length, std::span<adapter::Segment> storage) noexcept {
-    std::size_t used = 0;
-    for (std::uint32_t rest = length; rest != 0; ++used) {
-        adapter::Segment& segment = storage[used] = request.segments[used];
-        segment.segment_length = std::min(segment.segment_length, rest);
-        rest -= segment.segment_length;
-    }
-    request.segments = storage.first(used);
-    request.length = length;
 }
 
 // Reads as much as both ends hold. DAT fills the front of a longer local buffer, and OFA DAPL reads

@@ -4,7 +4,7 @@ namespace dapple {
 namespace {
 
 [[gnu::always_inline]] inline std::size_t take_completion(Evd& evd, DAT_EVENT& out) noexcept {
-    adapter::Completion completion;
+    adapter::PolledCompletion completion;
     const std::size_t found = evd.completions()->poll(completion);
     if (found != 0) translate(evd, completion, out);
     return found;

@@ -31,9 +31,7 @@ std::size_t take_event(Evd& evd, DAT_EVENT& out) noexcept;
 template <typename Transport>
 [[gnu::noinline, gnu::flatten, gnu::hot]] DAT_RETURN dequeue_further(Evd& evd,
                                                                      DAT_EVENT& out) noexcept {
-    const auto take = [&](const adapter::Completion& completion) {
-        translate(evd, completion, out);
-    };
+    const auto take = [&](const auto&... completion) { translate(evd, completion..., out); };
     return count_dequeue(
         evd, Transport::poll_further(*evd.completions(), take) == adapter::Polled::taken);
 }

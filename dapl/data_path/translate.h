@@ -1,6 +1,9 @@
 #pragma once
 
+#include <dapple/tagged.h>
+
 #include "adapter/work.h"
+#include "dapl/core/calls.h"
 #include "dapl/events/evd.h"
 #include "dapl/objects/ep.h"
 
@@ -51,6 +54,31 @@ namespace dapple {
     } else {
         translate_uncommon(evd, completion, out);
     }
+}
+
+[[gnu::always_inline]] inline void translate(const Evd& evd, const adapter::Completion& completion,
+                                             const adapter::Envelope& envelope,
+                                             DAT_EVENT& out) noexcept {
+    const bool is_send = completion.operation == adapter::Operation::tagged_send;
+    out.event_number = DAPPLE_TAG_EVENT;
+    out.evd_handle = evd.handle();
+    out.event_data.dto_completion_event_data = {
+        .ep_handle = completion.owner,
+        .user_cookie = {.as_64 = completion.cookie},
+        .status = completion.status,
+        .transfered_length = completion.length,
+        .operation = is_send ? DAT_DTO_SEND : DAT_DTO_RECEIVE};
+    store_extension(out, DAPPLE_TAG_EVENT_DATA{envelope.tag, envelope.data, envelope.posted_to,
+                                               to_dat(completion.detail != 0)});
+}
+
+[[gnu::always_inline]] inline void translate(Evd& evd, const adapter::PolledCompletion& polled,
+                                             DAT_EVENT& out) noexcept {
+    const adapter::Completion& completion = polled;
+    if (is_tagged(completion.operation)) [[unlikely]] {
+        return translate(evd, completion, polled.envelope, out);
+    }
+    translate(evd, completion, out);
 }
 
 }  // namespace dapple

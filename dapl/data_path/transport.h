@@ -23,6 +23,8 @@
 // Transport has it, which never declines:
 //
 //     adapter::Polled poll_further(adapter::CompletionQueue&, const Take& take);
+//
+// Only its `take` gets tagged completions: as a PolledCompletion, or with a second argument.
 namespace dapple {
 
 template <typename Transport>

@@ -10,3 +10,10 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = ["//include:dat2"],
 )
+
+cc_library(
+    name = "tagged",
+    hdrs = ["tagged.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//include:dat2"],
+)

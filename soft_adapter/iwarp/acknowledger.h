@@ -38,7 +38,8 @@ public:
 private:
     Ack counted(Ack ack) const noexcept {
         ack.messages = messages_;
-        ack.credits = queue_pair_.receives_granted();
+        ack.credits = queue_pair_.message_reader() == nullptr ? queue_pair_.receives_granted()
+                                                              : messages_ + kLaneBuffers;
         return ack;
     }
 

@@ -49,12 +49,15 @@ Fault as_tagged(Fault fault) noexcept {
 }  // namespace
 
 Receiver::Receiver(ConnectedQueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
-                   FrameWriter& writer, const Terms& terms) noexcept
+                   FrameWriter& writer, const Terms& terms)
     : queue_pair_(queue_pair),
       keys_(queue_pair.engine().keys()),
       requester_(requester),
       acknowledger_(acknowledger),
       writer_(writer),
+      lane_message_(queue_pair.message_reader() != nullptr
+                        ? std::make_unique_for_overwrite<std::byte[]>(kLaneBufferBytes)
+                        : nullptr),
       ready_send_due_(!terms.initiator && terms.ready.send) {}
 
 [[gnu::cold]] std::nullopt_t Receiver::refuse(Fault fault) noexcept {
@@ -161,6 +164,7 @@ Receiver::Admission Receiver::admit_send(const Header& header) noexcept {
         swallowing_ = true;
         return into({}, 0);
     }
+    if (lane_message_) return admit_lane_message(header);
     if (!has_receive()) return std::nullopt;
     const adapter::Receive& receive = *queue_pair_.next_receive();
     const auto status = queue_pair_.fitness(receive, header.offset + header.size);
@@ -177,6 +181,12 @@ Receiver::Admission Receiver::admit_send(const Header& header) noexcept {
         if (starved_) return std::nullopt;
     }
     return into(receive.segments, send_bytes_);
+}
+
+Receiver::Admission Receiver::admit_lane_message(const Header& header) noexcept {
+    if (header.offset + header.size > kLaneBufferBytes) return refuse(Fault::message_too_long);
+    target_ = {reinterpret_cast<std::uint64_t>(lane_message_.get()), kLaneBufferBytes};
+    return Destination{{&target_, 1}, send_bytes_};
 }
 
 [[gnu::noinline]] Receiver::Admission Receiver::admit_control(const Header& header,
@@ -248,6 +258,10 @@ void Receiver::finish_ack(const Ack& ack) noexcept {
 void Receiver::finish_send(const Header& header) noexcept {
     send_bytes_ += header.size;
     if (!header.last) return;
+    if (lane_message_) {
+        return queue_pair_.message_reader()->on_message(
+            {lane_message_.get(), std::exchange(send_bytes_, 0)});
+    }
     Arrival arrival{Operation::receive, std::exchange(send_bytes_, 0), 0,
                     header.opcode == Opcode::send_solicited ||
                         header.opcode == Opcode::send_solicited_invalidate};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "soft_adapter/connected_queue_pair.h"
@@ -14,7 +15,7 @@ namespace dapple::soft::iwarp {
 class Receiver final : public FrameSink {
 public:
     Receiver(ConnectedQueuePair& queue_pair, Requester& requester, Acknowledger& acknowledger,
-             FrameWriter& writer, const Terms& terms) noexcept;
+             FrameWriter& writer, const Terms& terms);
 
     std::optional<Destination> admit(const Header& header) noexcept override;
     bool finish(const Header& header) noexcept override;
@@ -38,6 +39,7 @@ private:
     Admission admit_write(const Header& header) noexcept;
     Admission admit_read_response(const Header& header) noexcept;
     Admission admit_send(const Header& header) noexcept;
+    Admission admit_lane_message(const Header& header) noexcept;
     Admission admit_control(const Header& header, std::uint32_t least, std::uint32_t most) noexcept;
     Admission into(adapter::Segments segments, std::uint32_t offset) noexcept;
     bool has_receive() noexcept;
@@ -69,6 +71,7 @@ private:
     adapter::Segments placing_;  // registered memory that the current frame goes to
     adapter::Segment target_{};
     std::array<std::byte, kMostControlBytes> control_{};
+    std::unique_ptr<std::byte[]> lane_message_;  // if the queue pair has a reader for them
 
     bool ready_send_due_;
     bool swallowing_ = false;  // the current frame is a ready signal

@@ -106,7 +106,8 @@ void ReliableLink::shut(bool broken) noexcept {
     dialer_.reset();
     if (!open_) return;
     // Whatever the cause, the peer counts sends that are in the ring as received.
-    open_->channel.announce_closing(queue_pair_.has_receives());
+    open_->channel.announce_closing(queue_pair_.has_receives() ||
+                                    queue_pair_.message_reader() != nullptr);
     if (!open_->responder.has_failed()) open_->responder.drain();
     sanitizer::released_to_peer();
     // Release pairs with the acquire in on_hang_up().

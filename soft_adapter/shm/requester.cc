@@ -29,6 +29,8 @@ adapter::Segment remote_segment_of(const adapter::Request& request) noexcept {
     const Side& peer = channel_.other();
     gets_credit_ = gets_credit_ || peer.gives_credit.load(std::memory_order_relaxed) != 0;
     credit_ = gets_credit_ ? peer.receives_posted.load(std::memory_order_acquire) : messages_;
+    // The other end of such a lane needs no receives either.
+    if (gets_credit_ && queue_pair_.message_reader() != nullptr) credit_ = messages_ + kLaneBuffers;
     return is_before(messages_, credit_);
 }
 
@@ -40,15 +42,21 @@ adapter::Segment remote_segment_of(const adapter::Request& request) noexcept {
     return will_be_seen;
 }
 
+// While no request is queued, so that no reply waits in the frames that it releases.
+[[gnu::always_inline]] inline bool Requester::find_room(std::uint32_t size) noexcept {
+    RingWriter& out = channel_.out;
+    if (out.has_room(size)) [[likely]] {
+        return true;
+    }
+    out.release(out.consumed());
+    return out.has_room(size);
+}
+
 bool Requester::try_now(const adapter::Request& request) noexcept {
     if (request.operation != Operation::send) return try_one_sided_now(request);
     RingWriter& out = channel_.out;
     const std::uint32_t size = request.length;
-    if (size > kMaxPayload) return false;
-    if (!out.has_room(size)) [[unlikely]] {
-        out.release(out.consumed());  // no request is queued, so no reply waits in those frames
-        if (!out.has_room(size)) return false;
-    }
+    if (size > kMaxPayload || !find_room(size)) return false;
     if (!has_credit() || !fits_receive(size) ||
         !(are_writes_placed() || SendQueue::is_suppressed(request))) {
         return false;
@@ -56,6 +64,27 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
     const bool is_done = put_message(request);
     short_end_ = out.tail();
     return is_done;
+}
+
+adapter::Sent Requester::try_send(const adapter::MessageHead& head,
+                                  std::span<const std::byte> rest) noexcept {
+    static_assert(kLaneBufferBytes <= kMaxPayload);
+    RingWriter& out = channel_.out;
+    const auto size = static_cast<std::uint32_t>(head.size + rest.size());
+    if (!find_room(size) || !has_credit()) return adapter::Sent::declined;
+    ++messages_;
+    // Word by word, as they were stored: a wider load would wait for those stores. Every payload
+    // has room for the third.
+    std::byte* const payload = out.next_payload(size);
+    for (std::size_t i = 0; i < head.words.size(); ++i) {
+        std::uint64_t word = head.words[i].raw();
+        asm("" : "+r"(word));
+        std::memcpy(payload + i * sizeof word, &word, sizeof word);
+    }
+    if (!rest.empty()) copy_bytes(payload + head.size, rest.data(), rest.size());
+    const FrameHeader header{
+        .type = FrameType::send, .size = static_cast<std::uint16_t>(size), .length = size};
+    return publish_only(header, 0) ? adapter::Sent::yes : adapter::Sent::in_doubt;
 }
 
 // A write that is for the peer to place goes now too, and is recorded while it is on its way.

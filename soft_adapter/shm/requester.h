@@ -22,9 +22,11 @@ public:
         : queue_pair_(queue_pair), requests_(queue_pair.requests()), channel_(channel) {}
 
     bool try_now(const adapter::Request& request) noexcept override;
+    adapter::Sent try_send(const adapter::MessageHead& head,
+                           std::span<const std::byte> rest) noexcept override;
 
-    // The usual case of that, for a send of one segment. These conditions let the compiler drop
-    // every call and most branches from put_message().
+    // The usual case of try_now(), for a send of one segment. These conditions let the compiler
+    // drop every call and most branches from put_message().
     [[gnu::always_inline]] bool is_short_message(const adapter::Request& request) noexcept {
         return is_copied_in_registers(request.length) &&
                (channel_.out.tail() != short_end_ || find_short_end()) &&
@@ -110,6 +112,7 @@ private:
     void recall() noexcept;
 
     bool has_credit() noexcept;
+    bool find_room(std::uint32_t size) noexcept;
     bool find_short_end() noexcept;
     // With credit, whether its receive is sure to take a message of that length. Relaxed: the count
     // of receives published it.

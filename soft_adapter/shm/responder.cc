@@ -78,11 +78,20 @@ bool Responder::invalidate(RemoteKey key) noexcept {
     return bytes_received_ == frame.length ? finish_message(frame) : Step::consumed;
 }
 
+[[gnu::always_inline]] inline Responder::Step Responder::on_lane_message(
+    const Inbound& frame) noexcept {
+    if (frame.size != frame.length) return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
+    queue_pair_.message_reader()->on_message({frame.payload, frame.length});
+    return Step::consumed;
+}
+
 [[gnu::always_inline]] inline Responder::Step Responder::act_on(const Inbound& frame) noexcept {
     if (frame.payload == nullptr) [[unlikely]] {
         return refuse(DAT_DTO_ERR_REMOTE_RESPONDER);
     }
-    if (frame.type == FrameType::send) return on_send(frame);
+    if (frame.type == FrameType::send) {
+        return queue_pair_.message_reader() == nullptr ? on_send(frame) : on_lane_message(frame);
+    }
     if (frame.type != FrameType::write)
         return on_uncommon(Inbound(frame));  // keeps it in registers
     if (!permits(frame, frame.size, DAT_MEM_PRIV_REMOTE_WRITE_FLAG)) {

@@ -22,7 +22,8 @@ public:
           credit_(credit) {}
 
     // The short path of a poll, for a short message that ends its sender's turn. Any other is
-    // likely to have more behind it. It may fail though there is one.
+    // likely to have more behind it. It may fail though there is one. A lane's message goes to its
+    // reader, and counts as a failure.
     template <typename Give>
     bool try_take(const Give& give) noexcept;
 
@@ -66,16 +67,19 @@ private:
     bool take_frames(Haste haste, std::uint32_t most, std::uint32_t known = 0) noexcept;
     const adapter::Receive* simple_receive() const noexcept;
     static bool is_short_message(const Inbound& frame, std::uint8_t flags,
-                                 const adapter::Receive& receive) noexcept {
+                                 std::uint32_t room = kInlineBytes) noexcept {
         return frame.type == FrameType::send && frame.flags == flags &&
-               frame.size == frame.length && frame.length <= std::min(receive.length, kInlineBytes);
+               frame.size == frame.length && frame.length <= std::min(room, kInlineBytes);
     }
     std::uint32_t take_short_messages(std::uint32_t most, std::uint32_t known) noexcept;
+    std::uint32_t read_short_messages(std::uint32_t most, std::uint32_t known) noexcept;
+    void try_to_read_turn() noexcept;
     void note_taken(std::uint32_t frames, Step last) noexcept;
 
     Step take_any(RingReader& in) noexcept;
     Step act_on(const Inbound& frame) noexcept;
     Step on_send(const Inbound& frame) noexcept;
+    Step on_lane_message(const Inbound& frame) noexcept;
     Step on_uncommon(const Inbound& frame) noexcept;
     Step on_send_offer(const Inbound& frame) noexcept;
     Step on_write_offer(const Inbound& frame) noexcept;
@@ -136,6 +140,20 @@ private:
     if (last == Step::turn_ended) pacer_.await_next_turn();
 }
 
+[[gnu::always_inline]] inline void Responder::try_to_read_turn() noexcept {
+    adapter::LaneObserver& reader = *queue_pair_.message_reader();
+    RingReader& in = channel_.in;
+    if (!look(true) || !in.has_firm_frame()) return;
+    const Inbound frame = in.peek_short();
+    if (!is_short_message(frame, FrameHeader::kEndsTurn)) [[unlikely]] {
+        return;
+    }
+    reader.on_message({frame.payload, frame.length});
+    in.pop_short();
+    channel_.note_traffic();
+    note_taken(1, Step::turn_ended);
+}
+
 // All that can be done before the frame comes is done before the look.
 template <typename Give>
 [[gnu::always_inline]] inline bool Responder::try_take(const Give& give) noexcept {
@@ -143,13 +161,16 @@ template <typename Give>
     Channel& channel = channel_;
     channel.group().begin_turn();
     const adapter::Receive* receive = simple_receive();
-    if (receive == nullptr) return false;
+    if (receive == nullptr) {
+        if (queue_pair_.message_reader() != nullptr) try_to_read_turn();
+        return false;
+    }
     std::byte* const buffer = bytes_at(receive->segments[0].virtual_address);
     ReceiveQueue& receives = queue_pair_.receives();
 
     if (!look(true) || !channel.in.has_firm_frame()) return false;
     const Inbound frame = channel.in.peek_short();
-    if (!is_short_message(frame, FrameHeader::kEndsTurn, *receive)) [[unlikely]] {
+    if (!is_short_message(frame, FrameHeader::kEndsTurn, receive->length)) [[unlikely]] {
         return false;
     }
     place_last(buffer, frame.payload, frame.length);

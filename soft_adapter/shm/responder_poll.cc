@@ -14,7 +14,7 @@ namespace dapple::soft::shm {
         if (frames + RingReader::kPrefetchFrames < known) in.prefetch(RingReader::kPrefetchFrames);
         const Inbound frame = in.peek_short();
         const adapter::Receive* receive = simple_receive();
-        if (receive == nullptr || !is_short_message(frame, 0, *receive)) break;
+        if (receive == nullptr || !is_short_message(frame, 0, receive->length)) break;
         place_last(bytes_at(receive->segments[0].virtual_address), frame.payload, frame.length);
         receives.finish_oldest({adapter::Operation::receive, frame.length, 0, false});
         peers_receives = static_cast<std::uint32_t>(frame.address);
@@ -25,18 +25,38 @@ namespace dapple::soft::shm {
     return frames;
 }
 
+// The same for a lane that takes messages.
+[[gnu::noinline]] std::uint32_t Responder::read_short_messages(std::uint32_t most,
+                                                               std::uint32_t known) noexcept {
+    RingReader& in = channel_.in;
+    adapter::LaneObserver& reader = *queue_pair_.message_reader();
+    std::uint32_t frames = 0;
+    for (; frames < most && in.has_firm_frame(); ++frames) {
+        if (frames + RingReader::kPrefetchFrames < known) in.prefetch(RingReader::kPrefetchFrames);
+        const Inbound frame = in.peek_short();
+        if (!is_short_message(frame, 0)) break;
+        reader.on_message({frame.payload, frame.length});
+        in.pop_short();
+    }
+    return frames;
+}
+
 // `known` of the frames are known to be there.
 bool Responder::take_frames(Haste haste, std::uint32_t most, std::uint32_t known) noexcept {
     RingReader& in = channel_.in;
     const std::uint64_t messages = queue_pair_.receives().finished();
+    const bool is_lane = queue_pair_.message_reader() != nullptr;
     std::uint32_t frames = 0;
     Step last = Step::blocked;
     for (std::uint32_t i = 1; i < std::min(known, RingReader::kPrefetchFrames); ++i) in.prefetch(i);
     while (frames < most && in.claim_frame()) {
         const std::uint32_t ahead = known - std::min(known, frames);
-        if (const std::uint32_t run = in.has_firm_frame() && is_between_messages()
-                                          ? take_short_messages(most - frames, ahead)
-                                          : 0) {
+        const auto take_run = [&] {
+            return is_lane ? read_short_messages(most - frames, ahead)
+                           : take_short_messages(most - frames, ahead);
+        };
+        if (const std::uint32_t run =
+                in.has_firm_frame() && is_between_messages() ? take_run() : 0) {
             frames += run;
             last = Step::streamed;
             continue;
@@ -53,7 +73,7 @@ bool Responder::take_frames(Haste haste, std::uint32_t most, std::uint32_t known
     is_in_batches_ = last == Step::streamed && (frames >= kFramesOfAStream || known != 0);
     if (is_in_batches_) pacer_.await_batch(unanswered_);
     expects_short_turn_ = last == Step::turn_ended && is_between_messages() &&
-                          queue_pair_.receives().finished() != messages;
+                          (is_lane || queue_pair_.receives().finished() != messages);
     if (expects_short_turn_) queue_pair_.offer_receives_from(*this);
     return frames != 0;
 }

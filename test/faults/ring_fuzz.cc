@@ -140,7 +140,7 @@ public:
         for (auto [queue, posted] :
              {std::pair{&requests_, requests_posted_}, std::pair{&receives_, receives_posted_}}) {
             std::uint64_t ended = 0;
-            for (adapter::Completion completion{}; queue->poll(completion) != 0;) {
+            for (adapter::PolledCompletion completion{}; queue->poll(completion) != 0;) {
                 insist(completion.cookie == ended++);
             }
             insist(ended == posted);

@@ -43,6 +43,15 @@ void CompletionQueue::finish_batch() noexcept {
 }
 
 void CompletionQueue::catch_up() noexcept {
+    read_hardware();
+    for (const auto& [queue, count] : followed_) queue->read_hardware();
+}
+
+void CompletionQueue::choose_only_cq() noexcept {
+    only_cq_ = hardware_.size() == 1 && followed_.empty() ? hardware_.front().cq.get() : nullptr;
+}
+
+void CompletionQueue::read_hardware() noexcept {
     finish_batch();
     for (const HardwareCq& hardware : hardware_) {
         while (read_batch(*hardware.cq)) {
@@ -52,7 +61,7 @@ void CompletionQueue::catch_up() noexcept {
     }
 }
 
-std::size_t CompletionQueue::poll(adapter::Completion& out) noexcept {
+std::size_t CompletionQueue::poll(adapter::PolledCompletion& out) noexcept {
     const std::lock_guard lock(domain());
     finish_batch();
     if (empty()) catch_up();
@@ -74,9 +83,19 @@ void CompletionQueue::arm_hardware() noexcept {
     }
 }
 
-void CompletionQueue::on_armed() noexcept {
+void CompletionQueue::prepare_for_sleeper() noexcept {
     may_be_armed_.store(true, std::memory_order_relaxed);
     arm_hardware();
+}
+
+void CompletionQueue::on_armed() noexcept {
+    prepare_for_sleeper();
+    for (const auto& [queue, count] : followed_) queue->prepare_for_sleeper();
+}
+
+bool CompletionQueue::is_awaited() const noexcept {
+    return is_armed() ||
+           std::ranges::any_of(followers_, [](const auto& each) { return each.first->is_armed(); });
 }
 
 void CompletionQueue::on_notification(const ibv_cq& cq) noexcept {
@@ -118,11 +137,11 @@ void CompletionQueue::look_in() noexcept {
     }
     catch_up();
     if (has_solicited && is_armed()) notify();
-    if (std::exchange(is_patrol_due_, false) || is_armed()) {
+    if (std::exchange(is_patrol_due_, false) || is_awaited()) {
         arm_hardware();
         catch_up();
     }
-    may_be_armed_.store(is_armed(), std::memory_order_relaxed);
+    may_be_armed_.store(is_awaited(), std::memory_order_relaxed);
 }
 
 // Sizing.
@@ -174,7 +193,7 @@ std::size_t CompletionQueue::hardware_cq_with_room(Notifies notifies, std::size_
 
     const queues::ReentrantLock lock(domain());
     hardware_.push_back({.cq = std::move(cq), .notifies = notifies});
-    only_cq_ = hardware_.size() == 1 ? hardware_.front().cq.get() : nullptr;
+    choose_only_cq();
     arm_hardware();
     catch_up();
     return hardware_.size() - 1;
@@ -192,6 +211,38 @@ std::shared_ptr<ibv_cq> CompletionQueue::HardwareRoom::claim(std::size_t entries
         queue_.hardware_[index_].committed += entries;
     }
     return queue_.hardware_[index_].cq;
+}
+
+// Following.
+
+CompletionQueue::Following::Following(CompletionQueue& follower, CompletionQueue& followed)
+    : follower_(follower), followed_(followed), tie_({&follower.domain(), &followed.domain()}) {
+    const queues::ReentrantLock lock(follower.domain());
+    try {
+        std::uint32_t& count = follower.followed_[&followed];
+        ++followed.followers_[&follower];
+        ++count;
+    } catch (...) {
+        forget_if_unused();
+        throw;
+    }
+    follower.choose_only_cq();
+    if (follower.is_armed()) followed.prepare_for_sleeper();
+}
+
+CompletionQueue::Following::~Following() {
+    const queues::ReentrantLock lock(follower_.domain());
+    --follower_.followed_.find(&followed_)->second;
+    --followed_.followers_.find(&follower_)->second;
+    forget_if_unused();
+}
+
+void CompletionQueue::Following::forget_if_unused() noexcept {
+    const auto count = follower_.followed_.find(&followed_);
+    if (count == follower_.followed_.end() || count->second != 0) return;
+    follower_.followed_.erase(count);
+    followed_.followers_.erase(&follower_);
+    follower_.choose_only_cq();
 }
 
 }  // namespace dapple::verbs

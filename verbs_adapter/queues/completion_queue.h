@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -20,12 +21,13 @@ enum class Notifies : bool { always, if_solicited };
 class CompletionQueue final : public queues::CompletionQueue, NotificationTarget {
 public:
     class HardwareRoom;
+    class Following;
 
     CompletionQueue(Device& device, queues::DomainPool& domains, std::size_t entries,
                     adapter::CompletionObserver* observer);
     ~CompletionQueue() override;
 
-    std::size_t poll(adapter::Completion& out) noexcept override;
+    std::size_t poll(adapter::PolledCompletion& out) noexcept override;
     std::size_t pending() noexcept override;
     void resize(std::size_t entries) override;
 
@@ -33,11 +35,14 @@ public:
     template <typename Take>
     adapter::Polled try_poll(const Take& take) noexcept;
 
-    // Gives every CQE that has come to its work queue. It needs the domain's lock.
+    // Gives every CQE that has come to its work queue, here and in the queues that this follows. It
+    // needs the domain's lock.
     void catch_up() noexcept override;
 
 private:
     static constexpr int kBatch = 16;
+
+    using Counts = std::map<CompletionQueue*, std::uint32_t>;
 
     struct HardwareCq {
         std::shared_ptr<ibv_cq> cq;
@@ -56,9 +61,13 @@ private:
         return true;
     }
     void finish_batch() noexcept;
+    void read_hardware() noexcept;
+    void choose_only_cq() noexcept;
 
     void on_armed() noexcept override;
     void on_notification(const ibv_cq& cq) noexcept override;
+    bool is_awaited() const noexcept;
+    void prepare_for_sleeper() noexcept;
     void arm_hardware() noexcept;
     void patrol() noexcept;
     void look_in() noexcept;
@@ -69,13 +78,15 @@ private:
     void try_to_resize(ibv_cq& cq, std::size_t entries) noexcept;
 
     // Under the domain's lock.
-    ibv_cq* only_cq_ = nullptr;  // null unless there is exactly one
+    ibv_cq* only_cq_ = nullptr;  // null unless a poll reads exactly one
     const ibv_wc* unread_ = nullptr;
     const ibv_wc* batch_end_ = nullptr;
     std::array<ibv_wc, kBatch> batch_;
 
     // Changed under both the control lock and the domain's, so either is enough to read it.
     std::vector<HardwareCq> hardware_;
+    Counts followed_;
+    Counts followers_;
 
     // Relaxed: it only decides whether the service thread waits for the domain.
     std::atomic<bool> may_be_armed_ = false;
@@ -108,6 +119,22 @@ private:
     const Notifies notifies_;
     std::size_t index_ = 0;
     std::size_t entries_ = 0;
+};
+
+// A lane's CQEs come to one queue, and may lead to completions in others. Each of those follows the
+// first: it reads that queue's hardware CQs when it is polled, and arms them when it is armed. This
+// needs the control lock, and no domain's.
+class CompletionQueue::Following : dapple::NonMovable {
+public:
+    Following(CompletionQueue& follower, CompletionQueue& followed);
+    ~Following();
+
+private:
+    void forget_if_unused() noexcept;
+
+    CompletionQueue& follower_;
+    CompletionQueue& followed_;
+    queues::DomainTie tie_;
 };
 
 }  // namespace dapple::verbs

@@ -34,6 +34,10 @@ public:
         return receives_.try_post(receive, accepted);
     }
 
+    // For a lane, under the domain's lock.
+    void start(const adapter::Request& request) noexcept { requests_.enqueue(request); }
+    void start(const adapter::Receive& receive) noexcept { receives_.enqueue(receive); }
+
     void await_credit() noexcept final { requests_.await_credit(); }
     adapter::RemoteKey bind(const adapter::Bind& bind) final { return requests_.bind(bind); }
     void adopt_receives(adapter::QueuePair& other) final;

@@ -12,19 +12,25 @@ namespace dapple::verbs {
 ReceiveQueue::ReceiveQueue(const Device& device, CompletionQueue& completions,
                            queues::SharedReceiveQueue* shared,
                            const adapter::QueuePairConfig& config, Health& health)
-    : wqes_(completions, shared, config),
+    : wqes_(queues::destination_for(completions, config), shared, config),
       completions_(completions),
       plain_operation_(plain_receive(config)),
       gather_list_(config.receives.segments),
       hardware_depth_(
           shared != nullptr ? 0 : std::min(config.receives.depth, device.most_hardware_depth())),
-      health_(health) {}
+      health_(health),
+      lane_(queues::lane_queue_of(config)) {}
 
 // Posting.
 
 DAT_RETURN ReceiveQueue::post(const adapter::Receive& receive) noexcept {
     const std::lock_guard lock(completions_.domain());
     if (wqes_.credits().are_spent()) return queues::kQueueFull;
+    enqueue(receive);
+    return DAT_SUCCESS;
+}
+
+void ReceiveQueue::enqueue(const adapter::Receive& receive) noexcept {
     if (wqes_.is_watermarked()) completions_.catch_up();  // as in set_high_watermark()
     Wqe& wqe = wqes_.post(receive);
     wqe.segments = wqes_.keep(wqe, receive.segments);
@@ -32,7 +38,6 @@ DAT_RETURN ReceiveQueue::post(const adapter::Receive& receive) noexcept {
     submit_waiting();
     if (is_flushed_) flush();
     wqes_.check_watermark();
-    return DAT_SUCCESS;
 }
 
 // If the device has too little room for them all, the next completion is reported to the Health.
@@ -46,7 +51,7 @@ void ReceiveQueue::submit_waiting() noexcept {
     }
     if (hardware_ == nullptr) return;
     reports_room_ = waiting_ != 0;
-    routine_.set(waiting_ == 0 && !early_.is_keeping() &&
+    routine_.set(waiting_ == 0 && !early_.is_keeping() && lane_ == nullptr &&
                  plain_operation_ == adapter::Operation::receive);
     fast_limit_ = is_committed_ && waiting_ == 0 && !wqes_.is_watermarked() ? hardware_depth_ : 0;
 }
@@ -98,6 +103,7 @@ void ReceiveQueue::complete(const ibv_wc& cqe) noexcept {
         reports_room_ = false;
         health_.report_progress();
     }
+    if (lane_ != nullptr) lane_->give_turn();
 }
 
 // A hardware queue pair may still have receives that were flushed here, or adopted.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "adapter/queues/lane_queue.h"
 #include "adapter/queues/receive_queue.h"
 #include "verbs_adapter/queues/completion_queue.h"
 #include "verbs_adapter/queues/early_arrivals.h"
@@ -35,6 +36,7 @@ public:
     std::uint32_t hardware_depth() const noexcept { return hardware_depth_; }
 
     // The rest need the domain's lock.
+    void enqueue(const adapter::Receive& receive) noexcept;  // which has a credit
     void complete(const ibv_wc& cqe) noexcept override;
     // Whether the CQE does no more than end the oldest receive, with data.
     bool is_routine(const ibv_wc& cqe) const noexcept {
@@ -104,6 +106,7 @@ private:
     bool reports_room_ = false;  // once, for receives that are waiting
     EarlyArrivals early_;
     Health& health_;
+    queues::LaneQueue* const lane_;  // if it is a lane's, whose CQEs are never routine
 };
 
 // For a receive of one segment that is not empty.

@@ -15,6 +15,7 @@ void SendQueue::complete(const ibv_wc& cqe) noexcept {
         wqes_.finish_oldest();
     } else {
         retire_through(wqe, cqe.status);
+        if (lane_ != nullptr) lane_->give_turn();
     }
 }
 
@@ -30,7 +31,7 @@ void SendQueue::complete(const ibv_wc& cqe) noexcept {
                           ? static_cast<DAT_DTO_COMPLETION_STATUS>(oldest.status)
                           : DAT_DTO_SUCCESS);
     }
-    routine_.set(overtaken_ == 0 && !wqes_.has_failed() && !reports_progress_);
+    routine_.set(overtaken_ == 0 && !wqes_.has_failed() && !reports_progress_ && lane_ == nullptr);
 
     if (status == IBV_WC_WR_FLUSH_ERR) {
         health_.report_halt();

@@ -23,12 +23,15 @@ SendQueue::SendQueue(const Device& device, CompletionQueue& completions,
       hardware_depth_(std::min(
           {depth_, device.most_hardware_depth(), kMostSendEntries - Device::kSpareEntries})),
       most_unsignalled_(config.datagram ? 0 : std::min(depth_ / 2, kMostUnsignalled)),
-      wqes_(completions, {depth_ + spare_entries(), config.requests.segments}),
+      wqes_(queues::destination_for(completions, config),
+            {depth_ + spare_entries(), config.requests.segments}),
       owner_(config.owner),
+      routine_(config.lane_completions == nullptr),
       gather_list_(config.requests.segments),
       holds_reads_(device.driver().mishandles_reads_near_fences),
       signals_reads_(holds_reads_ || device.driver().finishes_reads_out_of_order),
       health_(health),
+      lane_(queues::lane_queue_of(config)),
       hardware_room_(completions, Notifies::always) {
     wqes_.credits().limit = depth_;
 }
@@ -46,10 +49,20 @@ void SendQueue::submit(Wqe& wqe, const adapter::Request& request) noexcept {
     work_.num_sge = 1;
 }
 
-DAT_RETURN SendQueue::post(const adapter::Request& posted) noexcept {
-    adapter::Request request = posted;
+DAT_RETURN SendQueue::post(const adapter::Request& request) noexcept {
     const std::lock_guard lock(wqes_.domain());
-    if (!find_credit()) return queues::kQueueFull;
+    return find_credit() ? submit_or_hold(request) : queues::kQueueFull;
+}
+
+void SendQueue::enqueue(const adapter::Request& request) noexcept {
+    if (submit_or_hold(request) == DAT_SUCCESS) return;
+    record(request, owner_);
+    phase_ = Phase::stopped;
+    fast_limit_ = 0;
+    health_.report_failure();
+}
+
+DAT_RETURN SendQueue::submit_or_hold(adapter::Request request) noexcept {
     if (phase_ == Phase::holding) return hold(request);
     if (phase_ == Phase::running) {
         if (fast_limit_ == 0) send_held();  // which opens the fast path again once it can

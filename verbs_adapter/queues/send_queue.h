@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "adapter/queues/lane_queue.h"
 #include "adapter/queues/send_queue.h"
 #include "verbs_adapter/device/memory.h"
 #include "verbs_adapter/queues/completion_queue.h"
@@ -31,7 +32,7 @@ public:
     // These take the domain's lock. A bind also needs the control lock.
     template <typename Accepted>
     bool try_post(const adapter::Request& request, const Accepted& accepted) noexcept;
-    DAT_RETURN post(const adapter::Request& posted) noexcept;
+    DAT_RETURN post(const adapter::Request& request) noexcept;
     void await_credit() noexcept;
     adapter::RemoteKey bind(const adapter::Bind& bind);
 
@@ -42,6 +43,8 @@ public:
     void destroy_tied_windows() noexcept;
 
     // The rest need the domain's lock.
+    // For a lane's request, which has a credit. If that fails, so does the connection.
+    void enqueue(const adapter::Request& request) noexcept;
     void complete(const ibv_wc& cqe) noexcept override;
     // Whether the CQE of a plain request does no more than end that one, with success.
     bool is_routine(const ibv_wc& cqe, const WrContext& context) const noexcept {
@@ -125,6 +128,7 @@ private:
     void post_work(Wqe& wqe, const adapter::Request& request, WrContext::Kind kind,
                    unsigned flags) noexcept;
     void submit_nothing(Wqe& wqe) noexcept;
+    DAT_RETURN submit_or_hold(adapter::Request request) noexcept;
     DAT_RETURN hold(const adapter::Request& request) noexcept;
     bool find_credit() noexcept;
     void track_fences(adapter::Operation operation, std::uint8_t flags) noexcept;
@@ -146,7 +150,7 @@ private:
     std::uint32_t fast_limit_ = 0;
     std::uint32_t unsignalled_ = 0;   // in a row, up to the last
     std::uint32_t inline_bytes_ = 0;  // 0 while there are `fenced_reads_`
-    Routine routine_{true};           // the oldest request's success needs no more than its end
+    Routine routine_;                 // the oldest request's success needs no more than its end
     Phase phase_ = Phase::holding;
     ibv_qp* hardware_ = nullptr;
     ibv_send_wr work_{.num_sge = 1};  // which it has again after each post
@@ -165,6 +169,7 @@ private:
     bool reports_room_ = false;      // once, for requests that are held
     std::list<SharedWindow> binds_;  // one for each that is queued
     Health& health_;
+    queues::LaneQueue* const lane_;  // if it is a lane's, whose CQEs are never routine
     bool ran_out_of_retries_ = false;
 
     // Under the control lock.
