@@ -12,7 +12,7 @@ namespace {
 
 // Users before what they use.
 constexpr std::array kTeardownOrder = {
-    Kind::cr,  Kind::psp, Kind::rsp, Kind::csp, Kind::ep,  Kind::datagram_route,
+    Kind::cr,  Kind::psp, Kind::rsp, Kind::csp, Kind::ep,  Kind::tag_group, Kind::datagram_route,
     Kind::rmr, Kind::srq, Kind::lmr, Kind::evd, Kind::cno, Kind::pz};
 
 template <typename Action>

@@ -10,6 +10,7 @@
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/data_path/install.h"
+#include "dapl/data_path/tagged_calls.h"
 #include "dapl/events/evd.h"
 #include "dapl/events/install.h"
 #include "dapl/extensions.h"
@@ -46,6 +47,7 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
 
 // The registry passes the IA's name in place of a handle to the operation that opens one.
 DAT_RETURN handle_extended_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list list) noexcept {
+    if (is_tagged_op(operation)) return tagged_op(handle, operation, list);
     if (operation != DAT_IB_OPEN_QUERY_OP) return extension_op(handle, operation, list);
     return open_query_op(Provider::latest_named(static_cast<const char*>(handle)), list);
 }

@@ -12,9 +12,11 @@ cc_library(
         "//dapl/objects:__pkg__",
         "//dapl/plugin:__pkg__",
         "//dapl/registry:__pkg__",
+        "//dapl/tagged:__pkg__",
     ],
     deps = [
         "//adapter",
+        "//adapter/queues",
         "//base",
         "//include:dat2",
     ],

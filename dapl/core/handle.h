@@ -14,7 +14,7 @@
 
 namespace dapple {
 
-// DAT_HANDLE_TYPE, and two kinds of our own.
+// DAT_HANDLE_TYPE, and kinds of our own.
 enum class Kind : std::uint32_t {
     cr = DAT_HANDLE_TYPE_CR,
     ep = DAT_HANDLE_TYPE_EP,
@@ -28,6 +28,7 @@ enum class Kind : std::uint32_t {
     cno = DAT_HANDLE_TYPE_CNO,
     srq = DAT_HANDLE_TYPE_SRQ,
     csp = DAT_HANDLE_TYPE_CSP,
+    tag_group,
     datagram_route,
     none,
 };

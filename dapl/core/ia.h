@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -11,6 +12,7 @@
 #include "base/fork_guard.h"
 #include "base/reactor.h"
 #include "dapl/core/agent_calls.h"
+#include "dapl/core/copy_fence.h"
 #include "dapl/core/counters.h"
 #include "dapl/core/object.h"
 #include "dapl/core/provider_entry.h"
@@ -18,6 +20,10 @@
 #include "dapl/core/window_index.h"
 
 namespace dapple {
+
+namespace tagged {
+class Doorway;
+}
 
 // Where an IA's asynchronous events go. Its calls take only leaf locks.
 class AsyncSink : NonMovable {
@@ -87,8 +93,10 @@ public:
 
     RegionIndex regions;
     WindowIndex windows;
-    std::mutex datagram_routes_mutex;              // a leaf lock: see DatagramRoute
-    std::vector<DAT_NAMED_ATTR> named_attributes;  // made by the first query
+    CopyFence copy_fence;
+    std::map<std::uint16_t, tagged::Doorway*> doorways;  // by port
+    std::mutex datagram_routes_mutex;                    // a leaf lock: see DatagramRoute
+    std::vector<DAT_NAMED_ATTR> named_attributes;        // made by the first query
     std::string mtu_text;
     IaCounters counters;
 

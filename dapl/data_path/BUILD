@@ -19,6 +19,7 @@ cc_library(
         "//dapl/core",
         "//dapl/events",
         "//dapl/objects",
+        "//dapl/tagged",
         "//include/dapple:tagged",
     ],
 )

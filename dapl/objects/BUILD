@@ -15,5 +15,7 @@ cc_library(
         "//base",
         "//dapl/core",
         "//dapl/events",
+        "//dapl/tagged",
+        "//include/dapple:tagged",
     ],
 )

@@ -6,12 +6,14 @@
 
 namespace dapple {
 
-Cr::Cr(Ia& owner, const adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier) noexcept
-    : Pooled(owner),
-      qualifier_(qualifier),
-      peer_(request.peer()),
-      peer_port_(request.peer_port()),
-      data_(request.private_data()) {}
+Cr::Cr(Ia& owner, const adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier,
+       const std::shared_ptr<tagged::Doorway>& doorway) noexcept
+    : Pooled(owner), qualifier_(qualifier), peer_(request.peer()), peer_port_(request.peer_port()) {
+    const adapter::PrivateData data = request.private_data();
+    const auto before_offer = request.is_datagram() ? std::nullopt : tagged::find_offer(data);
+    data_ = PrivateDataCopy(before_offer.value_or(data));
+    if (before_offer) offered_at_ = doorway;
+}
 
 Cr::~Cr() {
     Ep* ep = std::exchange(offered_, {}).get();
@@ -51,8 +53,11 @@ void Cr::accept(DAT_EP_HANDLE ep_handle, adapter::PrivateData data) {
     if (offered_ && offered_.get() != &ep) throw Error(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_EP);
     require_argument(ep.is_datagram() == request_->is_datagram(), 2);
     if (!offered_ && !ep.is_free_to_connect()) ep.refuse_in_this_state();
+    require_argument(!ep.settings().is_tagged() || data.size() + DAPPLE_TAG_ACCEPT_BYTES <=
+                                                       ia().capabilities().max_accept_data,
+                     3);
 
-    ep.accept(*request_, qualifier_, data);
+    ep.accept(*request_, qualifier_, offered_at_, data);
     offered_ = {};
     ia().counters.add(DCNT_IA_SP_CR_ACCEPTED);
     ia().destroy(*this);

@@ -12,8 +12,10 @@ namespace dapple {
 // A connection request, from its arrival until the program answers it.
 class Cr final : public Pooled<Cr, Kind::cr, DAT_INVALID_HANDLE_CR> {
 public:
-    // Only looks at the request; take() follows once nothing can fail.
-    Cr(Ia& owner, const adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier) noexcept;
+    // Only looks at the request; take() follows once nothing can fail. `doorway` is where it came
+    // in, and may be null if it has no offer of tagged messages.
+    Cr(Ia& owner, const adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier,
+       const std::shared_ptr<tagged::Doorway>& doorway) noexcept;
     // Unless it was accepted, an EP that it offered is given back or destroyed.
     ~Cr() override;
 
@@ -28,6 +30,7 @@ public:
     DAT_CR_PARAM parameters() noexcept;
     // For handing it to another service point.
     std::unique_ptr<adapter::ConnectionRequest>& request() noexcept { return request_; }
+    const std::shared_ptr<tagged::Doorway>& offered_at() const noexcept { return offered_at_; }
 
     // Each of these destroys the CR if it succeeds.
     void accept(DAT_EP_HANDLE ep_handle, adapter::PrivateData data);
@@ -40,6 +43,7 @@ private:
     const std::uint16_t peer_port_;
     PrivateDataCopy data_;
     Use<Ep> offered_;
+    std::shared_ptr<tagged::Doorway> offered_at_;  // null unless it asks for tagged messages
 };
 
 }  // namespace dapple

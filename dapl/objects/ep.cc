@@ -23,7 +23,9 @@ Ep::Ep(Ia& owner, const EpSettings& settings)
 Ep::~Ep() {
     deadline_.cancel();
     enter(DAT_EP_STATE_DISCONNECTED);
+    if (tagged_) tagged_->leave();
     queue_pair_.reset();
+    tagged_.reset();
     if (is_datagram()) DatagramRoute::free_all_of(ia(), handle());
 }
 
@@ -52,8 +54,13 @@ DAT_RETURN_SUBTYPE Ep::state_subtype() const noexcept {
 
 void Ep::refuse_in_this_state() const { throw Error(DAT_INVALID_STATE, state_subtype()); }
 
-DAT_EP_PARAM Ep::parameters() noexcept {
+void Ep::report_close() const noexcept {
     if (queue_pair_) queue_pair_->report_close();
+    if (tagged_) tagged_->report_close();
+}
+
+DAT_EP_PARAM Ep::parameters() noexcept {
+    report_close();
     return {.ia_handle = ia().public_handle(),
             .ep_state = state(),
             .comm = {ia().address()->sa_family, is_datagram() ? SOCK_DGRAM : SOCK_STREAM, 0},
@@ -70,9 +77,8 @@ DAT_EP_PARAM Ep::parameters() noexcept {
 }
 
 adapter::QueuePair::Load Ep::load() const noexcept {
-    if (!queue_pair_) return {};
-    queue_pair_->report_close();
-    return queue_pair_->load();
+    report_close();
+    return queue_pair_ ? queue_pair_->load() : adapter::QueuePair::Load{};
 }
 
 std::optional<adapter::QueuePairConfig> Ep::queue_config(const EpSettings& settings) noexcept {
@@ -99,6 +105,12 @@ std::optional<adapter::QueuePairConfig> Ep::queue_config(const EpSettings& setti
 
 void Ep::modify(const EpSettings& settings) {
     if (started_) refuse_in_this_state();
+    const bool retags = tagged_settings(settings) != tagged_settings(settings_);
+    auto tagged = retags ? make_tagged(settings) : nullptr;
+    if (started_) refuse_in_this_state();
+    if (retags && tagged_ && tagged_->channel().has_receives()) {
+        throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_NOTREADY);
+    }
     const auto old_config = queue_config(settings_);
     const auto config = queue_config(settings);
     if (config != old_config) {
@@ -114,6 +126,10 @@ void Ep::modify(const EpSettings& settings) {
         if (receives != 0) replacement->adopt_receives(*queue_pair_);
         const Call call(*this);
         queue_pair_ = std::move(replacement);
+    }
+    if (retags) {
+        const Call call(*this);
+        tagged_ = std::move(tagged);
     }
     apply(settings);
     watch_receives();
@@ -141,6 +157,10 @@ void Ep::apply(const EpSettings& settings) noexcept {
 void Ep::require_ready_to_connect() const {
     if (!queue_pair_) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_PZ);
     if (!settings_.connect_evd) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_EVD_CONNECT);
+    if (settings_.is_tagged() && !tagged_) {
+        throw Error(DAT_INVALID_STATE, settings_.receive_evd ? DAT_INVALID_STATE_EP_EVD_REQUEST
+                                                             : DAT_INVALID_STATE_EP_EVD_RECV);
+    }
 }
 
 // The state changes first, since the adapter may report the outcome before it returns.
@@ -174,7 +194,9 @@ void Ep::connect(const SocketAddress& peer, DAT_CONN_QUAL qualifier, DAT_TIMEOUT
         peer_ = ia().takes_by_lid(peer) || peer.is_surely_by_lid() ? peer : target.socket();
         peer_qualifier_ = qualifier;
         log_step({handle(), peer_, peer_qualifier_}, "connecting");
-        queue_pair_->connect(target, data, deadline_after(timeout));
+        const Deadline deadline = deadline_after(timeout);
+        tagged_ ? tagged_->connect(*queue_pair_, target, data, deadline)
+                : queue_pair_->connect(target, data, deadline);
     });
     active_side_ = true;
     if (state() == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING && timeout != DAT_TIMEOUT_INFINITE) {
@@ -191,12 +213,13 @@ void Ep::connect_like(const Ep& model, DAT_TIMEOUT timeout, adapter::PrivateData
 }
 
 void Ep::accept(adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier,
-                adapter::PrivateData data) {
+                const std::shared_ptr<tagged::Doorway>& offered_at, adapter::PrivateData data) {
     begin_connection(DAT_EP_STATE_COMPLETION_PENDING, [&] {
         peer_ = request.peer();
         peer_qualifier_ = request.peer_port();
         log_step({handle(), peer_, peer_qualifier_}, "accepting");
-        queue_pair_->accept(request, data);
+        tagged_ ? tagged_->accept(*queue_pair_, request, offered_at, data)
+                : queue_pair_->accept(request, data);
     });
     local_qualifier_ = qualifier;
 }
@@ -222,14 +245,18 @@ void Ep::disconnect(bool graceful) {
     deadline_.cancel();
     enter(DAT_EP_STATE_DISCONNECT_PENDING);
     const Call call(*this);
-    queue_pair_->disconnect(graceful);
+    close(graceful);
+}
+
+void Ep::close(bool graceful) noexcept {
+    tagged_ ? tagged_->disconnect(graceful) : queue_pair_->disconnect(graceful);
 }
 
 // Closes the connection on the provider's own account.
 void Ep::end_as(DAT_EVENT_NUMBER event) noexcept {
     ending_ = event;
     enter(DAT_EP_STATE_DISCONNECT_PENDING);
-    queue_pair_->disconnect(false);
+    close(false);
 }
 
 void Ep::on_deadline() noexcept {
@@ -248,7 +275,10 @@ void Ep::settle() {
         const Reactor::Unlocked unlocked(reactor);
         backoff.pause();
     }
-    if (queue_pair_) queue_pair_->report_close();
+    report_close();
+    if (!tagged_) return;
+    const Call call(*this);
+    tagged_->settle();
 }
 
 void Ep::reset() {
@@ -256,12 +286,17 @@ void Ep::reset() {
     if (state() == DAT_EP_STATE_UNCONNECTED) return;
     const auto config = queue_config(settings_);
     if (state() != DAT_EP_STATE_DISCONNECTED || !config) refuse_in_this_state();
+    auto tagged = make_tagged(settings_);
+    if (state() != DAT_EP_STATE_DISCONNECTED) return;  // another thread has reset it meanwhile
     queue_pair_ = ia().transport().create_queue_pair(*config);
+    tagged_.swap(tagged);
     peer_ = {};
     local_qualifier_ = peer_qualifier_ = 0;
     active_side_ = started_ = false;
     enter(DAT_EP_STATE_UNCONNECTED);
     watch_receives();
+    const Call call(*this);
+    tagged.reset();
 }
 
 void Ep::set_watermarks(DAT_COUNT soft, DAT_COUNT hard) {
@@ -317,6 +352,7 @@ void Ep::on_established(std::uint16_t local_port, adapter::PrivateData data) noe
     const bool active = before == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
     ia().counters.add(active ? DCNT_IA_CM_ACTIVE_EST : DCNT_IA_CM_PASSIVE_EST);
     if (active) local_qualifier_ = local_port;
+    if (tagged_) data = tagged_->on_established(data);
     deadline_.cancel();
     enter(DAT_EP_STATE_CONNECTED);
     announce(DAT_CONNECTION_EVENT_ESTABLISHED, data);
@@ -325,6 +361,11 @@ void Ep::on_established(std::uint16_t local_port, adapter::PrivateData data) noe
 
 void Ep::on_closed(DAT_EVENT_NUMBER event, adapter::PrivateData data,
                    const adapter::Diagnosis& why) noexcept {
+    tagged_ ? tagged_->on_closed(event, data, why) : on_end(event, data, why);
+}
+
+void Ep::on_end(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                const adapter::Diagnosis& why) noexcept {
     // A break at a watermark is the program's own wish, and so goes by the adapter's event.
     report_failure(
         ending_ == DAT_CONNECTION_EVENT_TIMED_OUT ? DAT_CONNECTION_EVENT_TIMED_OUT : event,

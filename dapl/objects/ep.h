@@ -12,6 +12,8 @@
 #include "dapl/core/private_data.h"
 #include "dapl/core/segments.h"
 #include "dapl/objects/ep_settings.h"
+#include "dapl/objects/tag_group.h"
+#include "dapl/tagged/connection.h"
 
 namespace dapple {
 
@@ -48,6 +50,11 @@ public:
     bool takes_receives() const noexcept { return takes_receives_; }
     bool takes_reliable_receives() const noexcept { return takes_reliable_receives_; }
     adapter::QueuePair& queue_pair() const noexcept { return *queue_pair_; }
+    bool is_ready_for_tags() const noexcept { return tagged_ != nullptr; }
+    // Null too if the peer has not asked for tagged messages.
+    tagged::Channel* tagged_channel() const noexcept {
+        return tagged_ && !tagged_->is_refused() ? &tagged_->channel() : nullptr;
+    }
     DAT_RETURN wrong_state() const noexcept { return failure(DAT_INVALID_STATE, state_subtype()); }
 
     [[noreturn]] void refuse_in_this_state() const;
@@ -63,10 +70,12 @@ public:
     void connect(const SocketAddress& peer, DAT_CONN_QUAL qualifier, DAT_TIMEOUT timeout,
                  adapter::PrivateData data);
     void connect_like(const Ep& model, DAT_TIMEOUT timeout, adapter::PrivateData data);
+    // `offered_at` is null unless the caller has asked for tagged messages.
     void accept(adapter::ConnectionRequest& request, DAT_CONN_QUAL qualifier,
-                adapter::PrivateData data);
+                const std::shared_ptr<tagged::Doorway>& offered_at, adapter::PrivateData data);
     void disconnect(bool graceful);
     void reset();
+    void join(TagGroup& group);
 
     // Held by a call that is in the queue pair, and may give up the control lock there.
     class Call : dapple::NonMovable {
@@ -95,6 +104,14 @@ private:
     void apply(const EpSettings& settings) noexcept;
     template <typename Start>
     void begin_connection(DAT_EP_STATE pending, const Start& start);
+    std::optional<tagged::Channel::Settings> tagged_settings(
+        const EpSettings& settings) const noexcept;
+    // Null if the settings have none. It may give up the control lock.
+    std::unique_ptr<tagged::Connection> make_tagged(const EpSettings& settings);
+    void report_close() const noexcept;
+    void close(bool graceful) noexcept;
+    void on_end(DAT_EVENT_NUMBER event, adapter::PrivateData data,
+                const adapter::Diagnosis& why) noexcept;
     void end_as(DAT_EVENT_NUMBER event) noexcept;
     void on_deadline() noexcept;
     void on_hard_break() noexcept;
@@ -140,6 +157,8 @@ private:
     Timer deadline_;                          // of the attempt to connect
     DeferredWork hard_break_;
     std::unique_ptr<adapter::QueuePair> queue_pair_;
+    Use<TagGroup> group_;
+    std::unique_ptr<tagged::Connection> tagged_;
 };
 
 // Only 16 bits cross a network. These are OFA DAPL's two mappings, except that 0 is no wildcard.

@@ -70,9 +70,10 @@ void ep_get_status(DAT_EP_HANDLE handle, DAT_EP_STATE* state, DAT_BOOLEAN* recei
                    DAT_BOOLEAN* requests_idle) {
     const Locked<Ep> ep(handle);
     const auto load = ep->load();
+    const tagged::Channel* tags = ep->tagged_channel();
     store_if_wanted(state, ep->state());
-    store_if_wanted(receives_idle, to_dat(load.receives == 0));
-    store_if_wanted(requests_idle, to_dat(load.requests == 0));
+    store_if_wanted(receives_idle, to_dat(load.receives == 0 && !(tags && tags->has_receives())));
+    store_if_wanted(requests_idle, to_dat(load.requests == 0 && !(tags && tags->has_sends())));
 }
 
 void ep_recv_query(DAT_EP_HANDLE handle, DAT_COUNT* allocated, DAT_COUNT* span) {
@@ -99,7 +100,9 @@ SocketAddress require_peer(const sockaddr* address) {
 adapter::PrivateData require_attempt(const Ep& ep, DAT_TIMEOUT timeout, DAT_COUNT size,
                                      const void* data, int position) {
     require_argument(timeout != 0, position);
-    return require_private_data(size, data, ep.ia().capabilities().max_connect_data, position + 1);
+    const std::uint32_t given_up = ep.settings().is_tagged() ? DAPPLE_TAG_CONNECT_BYTES : 0;
+    return require_private_data(size, data, ep.ia().capabilities().max_connect_data - given_up,
+                                position + 1);
 }
 
 void ep_connect(DAT_EP_HANDLE handle, DAT_IA_ADDRESS_PTR address, DAT_CONN_QUAL qualifier,

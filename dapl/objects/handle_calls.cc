@@ -1,3 +1,5 @@
+#include <dapple/tagged.h>
+
 #include <string_view>
 
 #include "dapl/core/calls.h"
@@ -27,7 +29,9 @@ void get_consumer_context(DAT_HANDLE handle, DAT_CONTEXT* context) {
 void get_handle_type(DAT_HANDLE handle, DAT_HANDLE_TYPE* type) {
     require_any(handle);
     require_argument(type != nullptr, 2);
-    *type = static_cast<DAT_HANDLE_TYPE>(kind_of(handle));
+    const Kind kind = kind_of(handle);
+    *type =
+        kind == Kind::tag_group ? DAPPLE_HANDLE_TYPE_TAG_GROUP : static_cast<DAT_HANDLE_TYPE>(kind);
 }
 
 // No adapter fails over to another, so an IA is related only to itself.

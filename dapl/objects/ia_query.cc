@@ -1,3 +1,5 @@
+#include <dapple/tagged.h>
+
 #include <algorithm>
 #include <climits>
 #include <cstring>
@@ -41,6 +43,7 @@ std::vector<DAT_NAMED_ATTR>& named_attributes(Ia& ia) {
         {DAT_IB_ATTR_CMP_AND_SWAP, truth(can.atomics)},
         {DAT_IB_ATTR_IMMED_DATA, truth(can.immediate_data)},
         {DAT_IB_ATTR_UD, truth(can.datagrams)},
+        {DAPPLE_ATTR_TAGGED, "TRUE"},
     };
     for (const auto& [name, value] : can.attributes) all.push_back({name.c_str(), value.c_str()});
     return ia.named_attributes = std::move(all);

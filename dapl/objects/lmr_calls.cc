@@ -77,7 +77,9 @@ void lmr_free(DAT_LMR_HANDLE handle) {
     const Locked<Lmr> lmr(handle);
     Rmr::apply_invalidations(lmr->ia());
     if (lmr->in_use()) throw Error(DAT_INVALID_STATE, DAT_INVALID_STATE_LMR_IN_USE);
-    lmr->ia().revoke_and_destroy(*lmr, lmr->region());
+    Ia& ia = lmr->ia();
+    ia.revoke_and_destroy(*lmr, lmr->region());
+    ia.copy_fence.pass();
 }
 
 // Every adapter is coherent with the processor's caches, so only the arguments need checking.

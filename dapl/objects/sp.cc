@@ -19,17 +19,19 @@ Sp::Sp(Ia& owner, const Settings& settings)
       reserved_handle_(reserved_.handle()),
       flags_(settings.flags),
       comm_(settings.comm),
-      listener_(owner.transport().listen(
-          settings.qualifier ? port_of(*settings.qualifier, owner.capabilities()) : 0, *this)),
-      qualifier_(settings.qualifier.value_or(listener_->port())),
-      address_(settings.address.with_port(listener_->port())) {
+      doorway_(tagged::Doorway::open(
+          owner, settings.qualifier ? port_of(*settings.qualifier, owner.capabilities()) : 0,
+          *this)),
+      qualifier_(settings.qualifier.value_or(doorway_->port())),
+      address_(settings.address.with_port(doorway_->port())) {
     if (reserved_) reserved_->enter(DAT_EP_STATE_RESERVED);
     owner.counters.add(DCNT_IA_CM_LISTEN);
     log_at(LogLevel::debug, "listening on qualifier %" PRIu64 ", port %d", qualifier_,
-           listener_->port());
+           doorway_->port());
 }
 
 Sp::~Sp() {
+    doorway_->disown();
     if (reserved_) reserved_->enter(DAT_EP_STATE_UNCONNECTED);
 }
 
@@ -55,10 +57,11 @@ DAT_CSP_PARAM Sp::common_parameters() noexcept {
     return {ia().public_handle(), &comm_, address_.get(), evd_.handle()};
 }
 
-void Sp::admit(std::unique_ptr<adapter::ConnectionRequest>& request) {
+void Sp::admit(std::unique_ptr<adapter::ConnectionRequest>& request,
+               const std::shared_ptr<tagged::Doorway>& doorway) {
     const bool datagram = request->is_datagram();
     evd_->make_room();
-    Cr& cr = ia().create<Cr>(*request, qualifier_);
+    Cr& cr = ia().create<Cr>(*request, qualifier_, doorway);
     if (reserved_) {
         cr.offer_reserved(*std::exchange(reserved_, {}).get());
     } else if (flags_ == DAT_PSP_PROVIDER_FLAG) {
@@ -79,7 +82,7 @@ void Sp::admit(std::unique_ptr<adapter::ConnectionRequest>& request) {
 
 void Sp::on_request(std::unique_ptr<adapter::ConnectionRequest> request) noexcept try {
     log_request(request->peer(), qualifier_);
-    if (!is_spent()) admit(request);
+    if (!is_spent()) admit(request, doorway_);
 } catch (const std::exception& error) {
     log_problem("a connection request was refused for want of resources: %s", error.what());
 }
@@ -173,7 +176,7 @@ void cr_handoff(DAT_CR_HANDLE handle, DAT_CONN_QUAL qualifier) {
     const Locked<Cr> cr(handle);
     Sp* sp = Sp::listening_on(cr->ia(), qualifier);
     require_argument(sp != nullptr, 2);
-    sp->admit(cr->request());
+    sp->admit(cr->request(), cr->offered_at());
     cr->ia().destroy(*cr);
 }
 

@@ -35,7 +35,8 @@ public:
     DAT_CSP_PARAM common_parameters() noexcept;
 
     // Makes a CR of the request and announces it. If this throws, `request` is untouched.
-    void admit(std::unique_ptr<adapter::ConnectionRequest>& request);
+    void admit(std::unique_ptr<adapter::ConnectionRequest>& request,
+               const std::shared_ptr<tagged::Doorway>& doorway);
 
 private:
     bool is_spent() const noexcept { return kind() == Kind::rsp && !reserved_; }
@@ -46,7 +47,7 @@ private:
     DAT_EP_HANDLE reserved_handle_;
     DAT_PSP_FLAGS flags_;
     DAT_COMM comm_;
-    std::unique_ptr<adapter::Listener> listener_;
+    std::shared_ptr<tagged::Doorway> doorway_;
     DAT_CONN_QUAL qualifier_;
     SocketAddress address_;
 };

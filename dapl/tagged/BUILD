@@ -1,0 +1,47 @@
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
+
+FORMATS = [
+    "flow.h",
+    "handshake.cc",
+    "handshake.h",
+    "wire.h",
+]
+
+# Tagged messages, over any adapter's lanes.
+cc_library(
+    name = "tagged",
+    srcs = glob(
+        ["*.cc"],
+        exclude = FORMATS + [
+            "*_fuzz.cc",
+            "*_test.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = FORMATS,
+    ),
+    copts = INLINE_FREELY,
+    visibility = [
+        "//dapl/data_path:__pkg__",
+        "//dapl/objects:__pkg__",
+    ],
+    deps = [
+        ":formats",
+        "//adapter",
+        "//adapter/queues",
+        "//base",
+        "//dapl/core",
+    ],
+)
+
+# What a peer sends, which a fuzzer links by itself.
+cc_library(
+    name = "formats",
+    srcs = ["handshake.cc"],
+    hdrs = [file for file in FORMATS if file.endswith(".h")],
+    deps = [
+        "//adapter:headers",
+        "//include/dapple:tagged",
+    ],
+)
