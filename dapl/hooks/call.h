@@ -16,9 +16,12 @@ enum class CallId : std::uint8_t {
 #include "dapl/hooks/call_list.inc"
 };
 
-inline constexpr std::size_t kCallCount = static_cast<std::size_t>(CallId::extension_op) + 1;
+inline constexpr std::size_t kCallCount = static_cast<std::size_t>(CallId::tag_group_free) + 1;
 
-// Without its "dat_".
+// The two parts of the name that a program calls, such as "dat_" and "ep_free".
+constexpr const char* prefix_of(CallId id) noexcept {
+    return id >= CallId::tag_send ? "dapple_" : "dat_";
+}
 std::string_view name_of(CallId id) noexcept;
 std::span<const std::string_view> parameters_of(CallId id) noexcept;
 

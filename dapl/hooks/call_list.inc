@@ -134,6 +134,19 @@ EXTENSION(ib_start_counter, DAT_IB_START_COUNTERS_OP, handle, type)
 EXTENSION(ib_stop_counter, DAT_IB_STOP_COUNTERS_OP, handle, type)
 CALL(extension_op, handle, op, arguments)
 
+EXTENSION(tag_send, DAPPLE_TAG_SEND_OP, ep, num_segments, segments, cookie, tag, data, flags)
+EXTENSION(tag_inject, DAPPLE_TAG_INJECT_OP, ep, buffer, length, tag, data)
+EXTENSION(tag_recv, DAPPLE_TAG_RECV_OP, source, num_segments, segments, cookie, tag, ignore)
+EXTENSION(tag_probe, DAPPLE_TAG_PROBE_OP, source, tag, ignore, message)
+EXTENSION(tag_claim, DAPPLE_TAG_CLAIM_OP, source, tag, ignore, message)
+EXTENSION(tag_recv_claimed, DAPPLE_TAG_RECV_CLAIMED_OP, source, num_segments, segments, cookie,
+          claim)
+EXTENSION(tag_cancel, DAPPLE_TAG_CANCEL_OP, source, cookie)
+EXTENSION(tag_group_create, DAPPLE_TAG_GROUP_CREATE_OP, ia, pz, evd, max_recv_dtos, max_recv_iov,
+          group)
+EXTENSION(tag_group_add, DAPPLE_TAG_GROUP_ADD_OP, group, ep)
+EXTENSION(tag_group_free, DAPPLE_TAG_GROUP_FREE_OP, group)
+
 #undef CALL
 #undef FORWARDED
 #undef EXTENSION

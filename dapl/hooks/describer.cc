@@ -62,7 +62,8 @@ void Describer::show(std::string_view name, DAT_UINT32 number) {
 
 void Describer::show(std::string_view name, DAT_UINT64 number) {
     const bool is_bits = name.ends_with("address") || name.ends_with("context") ||
-                         name.ends_with("mask") || name == "cookie" || name == "data";
+                         name.ends_with("mask") || name == "cookie" || name == "data" ||
+                         name == "tag" || name == "ignore";
     text_ += is_bits ? hex(number) : std::to_string(number);
 }
 
@@ -76,6 +77,12 @@ void Describer::show(std::string_view name, void* pointer) {
     text_ += object ? object->name : address_text(pointer);
     if (object && object == seen_.created) text_.append("@").append(address_text(pointer));
     if (object && !object->live) text_ += "(freed)";
+}
+
+void Describer::show(std::string_view, const void* buffer) { text_ += address_text(buffer); }
+
+void Describer::show(std::string_view name, const DAT_UINT64* number) {
+    number != nullptr ? show(name, *number) : show(name, DAT_HANDLE_NULL);
 }
 
 void Describer::show(std::string_view, const char* text) {
@@ -165,6 +172,15 @@ void Describer::show(std::string_view, const DAT_IB_ADDR_HANDLE& destination) {
     field("address", reinterpret_cast<const sockaddr*>(&destination.ia_addr));
 }
 
+void Describer::show(std::string_view, const DAPPLE_TAG_MESSAGE& message) {
+    const Structure braces(*this);
+    field("ep", message.ep_handle);
+    field("tag", message.tag);
+    field("length", message.length);
+    if (message.has_data != DAT_FALSE) field("data", message.data);
+    if (message.claim != 0) field("claim", message.claim);
+}
+
 // ---- Events ----
 
 void Describer::show(std::string_view, const DAT_EVENT& event) {
@@ -199,7 +215,13 @@ void Describer::completion_fields(const Completion& completion) {
     field(is_bind ? "rmr" : "ep", completion.owner);
     field("cookie", completion.cookie);
     field("status", completion.status);
-    if (!is_bind && completion.status == DAT_DTO_SUCCESS) field("length", completion.bytes);
+    const auto& envelope = completion.envelope;
+    const bool was_cut_short = envelope && completion.status == DAT_DTO_ERR_LOCAL_LENGTH;
+    if (!is_bind && (completion.status == DAT_DTO_SUCCESS || was_cut_short)) {
+        field("length", completion.bytes);
+    }
+    if (envelope) field("tag", envelope->tag);
+    if (envelope && envelope->has_data != DAT_FALSE) field("data", envelope->data);
     if (!seen_.completed) return;
     field("operation", Verbatim{std::string(name_of(seen_.completed->operation))});
     field("since_post", Verbatim{time_text(nanoseconds(seen_.end - seen_.completed->posted))});

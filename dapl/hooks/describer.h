@@ -41,6 +41,8 @@ private:
     void show(std::string_view name, DAT_UINT64 number);
     void show(std::string_view name, DAT_CONTEXT context);
     void show(std::string_view name, void* pointer);
+    void show(std::string_view name, const void* buffer);
+    void show(std::string_view name, const DAT_UINT64* number);
     void show(std::string_view name, const char* text);
     void show(std::string_view name, const sockaddr* address);
     void show(std::string_view name, const DAT_LMR_TRIPLET* segments);
@@ -59,6 +61,7 @@ private:
     void show(std::string_view name, const DAT_OS_WAIT_PROXY_AGENT& agent);
     void show(std::string_view name, const DAT_COMM& comm);
     void show(std::string_view name, const DAT_IB_ADDR_HANDLE& destination);
+    void show(std::string_view name, const DAPPLE_TAG_MESSAGE& message);
     void show(std::string_view name, const DAT_EVENT& event);
     void show(std::string_view name, const DAT_IA_ATTR& attr);
     void show(std::string_view name, const DAT_PROVIDER_ATTR& attr);

@@ -19,7 +19,7 @@ using Action = FaultRule::Action;
 
 bool is_request_on_connection(CallId id) noexcept {
     const std::optional<Operation> operation = operation_of(id);
-    return operation && operation != Operation::receive && operation != Operation::rmr_bind &&
+    return operation && !is_receive(*operation) && operation != Operation::rmr_bind &&
            id != CallId::ib_post_send_ud;
 }
 
@@ -113,8 +113,9 @@ const FaultRule* Faults::draw(Action action, CallId call) noexcept {
         first = &rule;
         constexpr const char* kDeeds[] = {"fails", "delays a completion in",
                                           "breaks the connection before"};
-        log_at(LogLevel::warning, "fault rule %d, on its chance %" PRIu64 ", %s dat_%s", number,
-               occasion, kDeeds[static_cast<std::size_t>(action)], name_of(call).data());
+        log_at(LogLevel::warning, "fault rule %d, on its chance %" PRIu64 ", %s %s%s", number,
+               occasion, kDeeds[static_cast<std::size_t>(action)], prefix_of(call),
+               name_of(call).data());
     }
     return first;
 }

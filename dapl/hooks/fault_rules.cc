@@ -44,7 +44,7 @@ std::optional<Number> take_number(std::string_view& text) {
 
 std::bitset<kCallCount> parse_calls(std::string_view word) {
     std::string_view stem = word;
-    take_prefix(stem, "dat_");
+    if (!take_prefix(stem, "dat_")) take_prefix(stem, "dapple_");
     const bool is_prefix = stem.ends_with('*');
     if (is_prefix) stem.remove_suffix(1);
     if (same_letters(stem, "ia_openv")) stem = "ia_open";

@@ -21,8 +21,10 @@ ObjectPointer Objects::add(std::string_view kind, DAT_HANDLE handle, std::uint64
 std::vector<Work> Objects::retire(Object& object) {
     std::vector<Work> abandoned;
     object.live = false;
-    object.requests.move_all_to(abandoned);
-    object.receives.move_all_to(abandoned);
+    for (Outstanding* queue :
+         {&object.requests, &object.receives, &object.tagged_sends, &object.tagged_receives}) {
+        queue->move_all_to(abandoned);
+    }
     return abandoned;
 }
 
@@ -37,8 +39,13 @@ std::vector<Work> Objects::forget_ia(std::uint64_t ia) {
 }
 
 std::optional<Work> Objects::complete(const Completion& completion, DAT_EVD_HANDLE evd) noexcept {
-    const ObjectPointer owner = find(completion.owner);
+    const ObjectPointer owner =
+        find(completion.envelope ? completion.envelope->posted_to : completion.owner);
     if (!owner) return std::nullopt;
+    if (completion.envelope) {
+        return (completion.says_receive ? owner->tagged_receives : owner->tagged_sends)
+            .take(completion.cookie);
+    }
     const ObjectPointer srq = find(owner->srq);
     Outstanding& receives = (srq ? srq : owner)->receives;
     if (owner->receive_evd != owner->request_evd) {

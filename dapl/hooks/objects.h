@@ -24,8 +24,12 @@ struct Object {
     DAT_SRQ_HANDLE srq = DAT_HANDLE_NULL;
     Outstanding requests;
     Outstanding receives;
+    Outstanding tagged_sends;
+    Outstanding tagged_receives;
 
     Outstanding& queue_for(const Work& work) noexcept {
+        if (work.operation == Operation::tag_send) return tagged_sends;
+        if (work.operation == Operation::tag_receive) return tagged_receives;
         return work.operation == Operation::receive ? receives : requests;
     }
 };

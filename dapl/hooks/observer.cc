@@ -23,6 +23,7 @@ bool opens_ia(CallId id) noexcept { return id == CallId::ia_open || id == CallId
 // The kind of object that the call makes, which also names its output. Empty if there is none.
 std::string_view kind_made_by(CallId id) noexcept {
     if (opens_ia(id)) return "ia";
+    if (id == CallId::tag_group_create) return "group";
     const std::string_view name = name_of(id);
     return name.find("_create") != name.npos ? name.substr(0, name.find('_')) : "";
 }
@@ -40,7 +41,7 @@ std::uint64_t ia_of(const Observation& seen) noexcept {
 
 bool is_poll(CallId id) noexcept {
     return id == CallId::evd_dequeue || id == CallId::evd_wait || id == CallId::cno_wait ||
-           id == CallId::cno_trigger;
+           id == CallId::cno_trigger || id == CallId::tag_probe || id == CallId::tag_claim;
 }
 
 bool closes_ia(CallId id) noexcept {
@@ -115,6 +116,7 @@ void Observer::learn_new_object(Observation& seen) {
     if (handle == nullptr) return;
     seen.created = objects_.add(kind, *handle, ia_of(seen));
     if (kind == "ep" || kind == "srq") learn_queues(*seen.created, kind == "srq");
+    if (kind == "group") seen.created->most_segments = seen.call.get<DAT_COUNT>("max_recv_iov");
     if (kind != "ia") return;
 
     seen.subject = seen.created;

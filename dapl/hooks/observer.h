@@ -29,7 +29,7 @@ struct Observation {
     std::vector<Work> abandoned;  // by a free or a close
 };
 
-// Whether the call takes an event or a trigger, if there is one.
+// Whether the call looks for an event, a trigger or a tagged message.
 bool is_poll(CallId id) noexcept;
 bool closes_ia(CallId id) noexcept;
 

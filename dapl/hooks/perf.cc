@@ -93,7 +93,7 @@ private:
             const Operation operation = seen.work->operation;
             OperationTally& tally = report.operations[operation];
             ++tally.posted;
-            if (operation != Operation::receive && operation != Operation::rmr_bind) {
+            if (!is_receive(operation) && operation != Operation::rmr_bind) {
                 tally.bytes.add(seen.work->bytes);
             }
         } else if (seen.completed) {
@@ -103,7 +103,7 @@ private:
                 return;
             }
             tally.nanoseconds.add(nanoseconds(seen.end - seen.completed->posted));
-            if (seen.completed->operation == Operation::receive) {
+            if (is_receive(seen.completed->operation)) {
                 tally.bytes.add(seen.completion->bytes);
             }
         }

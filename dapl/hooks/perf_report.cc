@@ -111,7 +111,7 @@ std::string PerfReport::table() const {
 
     text += row({"call", "count", "failed", "missed", "mean", "longest"});
     for (const auto& [id, tally] : calls) {
-        text += row({"dat_" + std::string(name_of(id)), to_string(tally.nanoseconds.count),
+        text += row({prefix_of(id) + std::string(name_of(id)), to_string(tally.nanoseconds.count),
                      to_string(tally.failed), to_string(tally.missed), mean_time(tally.nanoseconds),
                      longest_time(tally.nanoseconds)});
     }
@@ -138,7 +138,7 @@ std::string PerfReport::table() const {
 std::string PerfReport::json() const {
     std::string by_call = "{";
     for (const auto& [id, tally] : calls) {
-        add_member(by_call, "dat_" + std::string(name_of(id)),
+        add_member(by_call, prefix_of(id) + std::string(name_of(id)),
                    object({{"count", to_string(tally.nanoseconds.count)},
                            {"failed", to_string(tally.failed)},
                            {"missed", to_string(tally.missed)},

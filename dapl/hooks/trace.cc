@@ -107,7 +107,7 @@ public:
 
     std::string span_end(const Work& work, const Completion& completion, Deadline time) const {
         std::string arguments = R"("status":)" + json_string(constant_text(completion.status));
-        if (work.operation == Operation::receive && completion.status == DAT_DTO_SUCCESS) {
+        if (is_receive(work.operation) && completion.status == DAT_DTO_SUCCESS) {
             arguments += R"(,"received":)" + std::to_string(completion.bytes);
         }
         return span('e', work, time, arguments);
@@ -198,7 +198,7 @@ private:
     }
 
     static std::string call_name(const Observation& seen) {
-        return "dat_" + std::string(name_of(seen.call.id));
+        return prefix_of(seen.call.id) + std::string(name_of(seen.call.id));
     }
 
     Output output_;

@@ -1,6 +1,7 @@
 #include "dapl/hooks/work.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace dapple::hooks {
 namespace {
@@ -9,6 +10,7 @@ std::uint64_t bytes_of(const Call& call, Operation operation, DAT_COUNT most_seg
     if (operation == Operation::fetch_and_add || operation == Operation::cmp_and_swap) {
         return sizeof(DAT_UINT64);
     }
+    if (operation == Operation::tag_inject) return call.get<DAT_SEG_LENGTH>("length");
     std::uint64_t bytes = 0;
     for (const auto& segment : segments_of(call, most_segments)) bytes += segment.segment_length;
     if (operation != Operation::rdma_read) return bytes;
@@ -25,7 +27,8 @@ std::uint64_t bytes_of(const Call& call, Operation operation, DAT_COUNT most_seg
 
 std::string_view name_of(Operation operation) noexcept {
     constexpr std::string_view kNames[] = {
-        "send", "receive", "rdma_write", "rdma_read", "fetch_and_add", "cmp_and_swap", "rmr_bind"};
+        "send",         "receive",  "rdma_write", "rdma_read",  "fetch_and_add",
+        "cmp_and_swap", "rmr_bind", "tag_send",   "tag_inject", "tag_receive"};
     return kNames[static_cast<std::size_t>(operation)];
 }
 
@@ -50,6 +53,13 @@ std::optional<Operation> operation_of(CallId id) noexcept {
             return Operation::cmp_and_swap;
         case CallId::rmr_bind:
             return Operation::rmr_bind;
+        case CallId::tag_send:
+            return Operation::tag_send;
+        case CallId::tag_inject:
+            return Operation::tag_inject;
+        case CallId::tag_recv:
+        case CallId::tag_recv_claimed:
+            return Operation::tag_receive;
         default:
             return std::nullopt;
     }
@@ -71,11 +81,12 @@ std::optional<Work> Work::of(const Call& call, DAT_COUNT most_segments) noexcept
     const std::optional<Operation> operation = operation_of(call.id);
     if (!operation) return std::nullopt;
     const unsigned flags = call.get<DAT_COMPLETION_FLAGS>("flags");
+    const bool is_suppressed = (flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0;
     return Work{.operation = *operation,
                 .cookie = call.get<DAT_CONTEXT>("cookie").as_64,
                 .bytes = bytes_of(call, *operation, most_segments),
-                .suppressed =
-                    operation != Operation::receive && (flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0};
+                .suppressed = operation == Operation::tag_inject ||
+                              (!is_receive(*operation) && is_suppressed)};
 }
 
 std::optional<Completion> Completion::of(const DAT_EVENT& event) noexcept {
@@ -84,13 +95,21 @@ std::optional<Completion> Completion::of(const DAT_EVENT& event) noexcept {
         const auto& bind = event.event_data.rmr_completion_event_data;
         return Completion{bind.rmr_handle, bind.user_cookie.as_64, bind.status};
     }
-    if (number != DAT_DTO_COMPLETION_EVENT && number != DAT_IB_DTO_EVENT) return std::nullopt;
+    const bool is_tagged = number == DAPPLE_TAG_EVENT;
+    if (number != DAT_DTO_COMPLETION_EVENT && number != DAT_IB_DTO_EVENT && !is_tagged) {
+        return std::nullopt;
+    }
     const auto& dto = event.event_data.dto_completion_event_data;
     constexpr unsigned kReceives[] = {DAT_DTO_RECEIVE,       DAT_DTO_RECEIVE_WITH_INVALIDATE,
                                       DAT_IB_DTO_RECV_IMMED, DAT_IB_DTO_RECV_MSG_IMMED,
                                       DAT_IB_DTO_RECV_UD,    DAT_IB_DTO_RECV_UD_IMMED};
-    return Completion{dto.ep_handle, dto.user_cookie.as_64, dto.status, dto.transfered_length,
-                      std::ranges::count(kReceives, unsigned{dto.operation}) != 0};
+    Completion completion{dto.ep_handle, dto.user_cookie.as_64, dto.status, dto.transfered_length,
+                          std::ranges::count(kReceives, unsigned{dto.operation}) != 0};
+    if (is_tagged) {
+        std::memcpy(&completion.envelope.emplace(), event.event_extension_data,
+                    sizeof(DAPPLE_TAG_EVENT_DATA));
+    }
+    return completion;
 }
 
 // From the back, where it nearly always is: many programs give all their posts one cookie.

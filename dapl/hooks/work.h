@@ -20,7 +20,14 @@ enum class Operation : std::uint8_t {
     fetch_and_add,
     cmp_and_swap,
     rmr_bind,
+    tag_send,
+    tag_inject,
+    tag_receive,
 };
+
+constexpr bool is_receive(Operation operation) noexcept {
+    return operation == Operation::receive || operation == Operation::tag_receive;
+}
 
 std::string_view name_of(Operation operation) noexcept;
 
@@ -51,6 +58,7 @@ struct Completion {
     DAT_DTO_COMPLETION_STATUS status;
     std::uint64_t bytes = 0;
     bool says_receive = false;  // OFA DAPL does not say, and leaves the field as it was
+    std::optional<DAPPLE_TAG_EVENT_DATA> envelope = std::nullopt;  // if it is tagged
 };
 
 // Work whose completion the program has yet to take.

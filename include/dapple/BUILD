@@ -8,7 +8,10 @@ cc_library(
     name = "hook",
     hdrs = ["hook.h"],
     visibility = ["//visibility:public"],
-    deps = ["//include:dat2"],
+    deps = [
+        ":tagged",
+        "//include:dat2",
+    ],
 )
 
 cc_library(

@@ -5,10 +5,12 @@
 #ifndef DAPPLE_HOOK_H
 #define DAPPLE_HOOK_H
 
+#include <dapple/tagged.h>
 #include <dat2/dat_ib_extensions.h>
 #include <dat2/dat_registry.h>
 #include <dat2/udat.h>
 #include <stdarg.h>
+#include <stddef.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -142,7 +144,22 @@ typedef struct dapple_calls {
 
     /* Any other operation, such as a collective. Read its arguments only from a va_copy. */
     DAT_RETURN (*extension_op)(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list* arguments);
+
+    /* Those of <dapple/tagged.h>, without their "dapple_". See DAPPLE_HAS_CALL. */
+    __typeof__(&dapple_tag_send) tag_send;
+    __typeof__(&dapple_tag_inject) tag_inject;
+    __typeof__(&dapple_tag_recv) tag_recv;
+    __typeof__(&dapple_tag_probe) tag_probe;
+    __typeof__(&dapple_tag_claim) tag_claim;
+    __typeof__(&dapple_tag_recv_claimed) tag_recv_claimed;
+    __typeof__(&dapple_tag_cancel) tag_cancel;
+    __typeof__(&dapple_tag_group_create) tag_group_create;
+    __typeof__(&dapple_tag_group_add) tag_group_add;
+    __typeof__(&dapple_tag_group_free) tag_group_free;
 } DAPPLE_CALLS;
+
+/* Whether a table has that entry. An earlier release's ends at extension_op. */
+#define DAPPLE_HAS_CALL(calls, entry) ((calls)->size > offsetof(DAPPLE_CALLS, entry))
 
 /*
  * A hook defines this. It is called once, before the process's first open, and must make no DAT
