@@ -8,6 +8,7 @@ cc_library(
         "device.cc",
         "fixture.cc",
         "peer.cc",
+        "tagged.cc",
         "task.cc",
         "watchdog.cc",
     ],
@@ -15,6 +16,7 @@ cc_library(
         "device.h",
         "fixture.h",
         "peer.h",
+        "tagged.h",
     ],
     linkopts = [
         "-lrt",
@@ -26,6 +28,7 @@ cc_library(
     ],
     deps = [
         "//dapl/registry:dat2",
+        "//include/dapple:tagged",
         "//test:doctest_main",
         "//test:surroundings",
     ],

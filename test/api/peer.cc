@@ -58,9 +58,8 @@ Peer::~Peer() {
     close(fd);
 }
 
-Endpoint Peer::accept(const Node& node) const {
+Endpoint Peer::accept(const Node& node, const Endpoint& ep) const {
     const Listener listener = node.listen();
-    const Endpoint ep = node.endpoint();
     tell(listener);
     ok(dat_cr_accept(listener.next_request(), ep.handle, 0, nullptr));
     ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
@@ -91,8 +90,8 @@ Role::Role() {
     test.tell(getpid());
 }
 
-Endpoint Role::connect_to_test(const Node& node) const {
-    const Endpoint ep = node.endpoint();
+Endpoint Role::connect_to_test(const Node& node, const DAT_EP_ATTR& attributes) const {
+    const Endpoint ep = node.endpoint(attributes);
     ok(ep.connect(test.hear<Listener>()));
     ep.expect(DAT_CONNECTION_EVENT_ESTABLISHED);
     return ep;

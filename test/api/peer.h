@@ -41,7 +41,8 @@ public:
     ~Peer();
 
     // Answers its connect_to_test().
-    Endpoint accept(const Node& node) const;
+    Endpoint accept(const Node& node) const { return accept(node, node.endpoint()); }
+    Endpoint accept(const Node& node, const Endpoint& ep) const;
 
     pid_t pid() const { return pid_; }
     void stop() const;
@@ -58,7 +59,8 @@ private:
 struct Role {
     Role();
 
-    Endpoint connect_to_test(const Node& node) const;
+    Endpoint connect_to_test(const Node& node,
+                             const DAT_EP_ATTR& attributes = endpoint_attributes()) const;
 
     const Channel test{Peer::kChannelFd};
 };

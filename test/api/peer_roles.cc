@@ -16,6 +16,7 @@
 #include <string>
 
 #include "test/api/peer.h"
+#include "test/api/tagged.h"
 
 namespace dapple::test {
 namespace {
@@ -195,6 +196,17 @@ TEST_CASE_FIXTURE(Role, "prober") {
         fails(dat_ia_open(name.data(), 8, &async, &ia), DAT_PROVIDER_NOT_FOUND);
     }
     test.tell<int>(complaints.count("\n"));
+}
+
+// Two long messages and a short one, and then it waits to be killed.
+TEST_CASE_FIXTURE(Role, "tagged sender") {
+    Node node;
+    const Endpoint ep = connect_to_test(node, tags::attributes());
+    const Region source = node.region(tags::kLong);
+    ok(tags::send(ep, source, 1));
+    ok(tags::send(ep, source, 2));
+    tags::inject(ep, 33, 3);
+    test.hear<bool>();
 }
 
 }  // namespace
