@@ -124,6 +124,19 @@ class BenchTest(unittest.TestCase):
                                  DAPPLE_TCP_INTERFACE="lo")
                     self.assertEqual((done.returncode, done.stderr), (0, ""), done.stderr[:6000])
 
+    def test_tagged_messages_carry_checked_payloads(self) -> None:
+        for work in ("latency --op=tagged --size=1,70000",
+                     "latency --op=tagged,inject --size=128 --burst=5 --signal-every=3",
+                     "latency --op=tagged,inject --size=8 --threads=1",
+                     "bandwidth --op=tagged --size=1,70000 --window=5",
+                     "bandwidth --op=tagged,inject --size=8 --burst=7 --await=answer",
+                     "bandwidth --op=inject --size=8 --other-receives=99 --other-messages=99"):
+            for ia in ("dapple-shm", "dapple-tcp"):
+                with self.subTest(work, ia=ia):
+                    done = bench(f"{work} --ia={ia} --iterations=45 --check",
+                                 DAPPLE_TCP_INTERFACE="lo")
+                    self.assertEqual((done.returncode, done.stderr), (0, ""), done.stderr[:6000])
+
     def test_bursts_outlast_the_receivers_queue(self) -> None:
         for burst in (3, 1024):
             row, = self.rows(f"bandwidth --burst={burst} --size=8 --iterations=5000")

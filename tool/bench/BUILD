@@ -52,6 +52,7 @@ cc_library(
         "//adapter/network",
         "//base",
         "//dapl/registry:dat2",
+        "//include/dapple:tagged",
     ],
 )
 

@@ -18,6 +18,7 @@ constexpr const char* kExamples = R"(
   dapple bench bandwidth --op send,write,read --size 1..4M --format csv
   dapple bench bandwidth --size 8 --burst 16 --await answer
   dapple bench latency --size 8 --op write --target spins --polls 100
+  dapple bench latency --size 8 --op send,tagged,inject
   dapple bench latency --size 8 --threads 1,2,4
   dapple bench events --producers 1,2,4 --wait
   dapple bench serve                        on one host, then on another:
@@ -76,8 +77,9 @@ private:
     Command add_traffic(Command bench, const char* name, const char* help, Test test) {
         const Command command = add_pair(bench, name, help, test);
         command
-            .add_choice("--op", options_.operations, kOperationNames,
-                        "The operations; atomics are 8 B")
+            .add_choice(
+                "--op", options_.operations, kOperationNames,
+                "The operations; atomics are 8 B, and inject is a tagged send with no completion")
             .show_default("send");
         add_sizes(command, sizes_);
         add_duration(command);
@@ -91,6 +93,14 @@ private:
             .add_option("--idle-endpoints", options_.job.endpoints,
                         "Further connections on the same EVD")
             .range(0U, kMaxEndpoints);
+        command
+            .add_option("--other-receives", options_.job.bystanders.receives,
+                        "Tagged receives on each side that never match")
+            .range(0U, kMaxBystanders);
+        command
+            .add_option("--other-messages", options_.job.bystanders.messages,
+                        "Tagged messages on each side that never match")
+            .range(0U, kMaxBystanders);
         command.add_flag("--check", checks_, "Fill and check the payloads, which is slower");
         add_threads(command);
         return command;

@@ -1,5 +1,7 @@
 #include "tool/bench/job.h"
 
+#include <dapple/tagged.h>
+
 #include <cstddef>
 #include <stdexcept>
 
@@ -7,12 +9,19 @@ namespace dapple::bench {
 namespace {
 
 // A job travels as its version and then its bytes. The version also tells byte orders apart. A job
-// with no pattern goes in the first, which ends before that field, and which every release takes.
+// goes in the first version that has all the fields it uses, so that earlier releases take it.
 constexpr std::uint32_t kPlainVersion = 0xDA'BE'00'01;
 constexpr std::uint32_t kPatternVersion = 0xDA'BE'00'02;
+constexpr std::uint32_t kBystandersVersion = 0xDA'BE'00'03;
 
 std::size_t job_bytes(std::uint32_t version) {
-    return version == kPlainVersion ? offsetof(Job, pattern) : sizeof(Job);
+    if (version == kPlainVersion) return offsetof(Job, pattern);
+    return version == kPatternVersion ? offsetof(Job, bystanders) : sizeof(Job);
+}
+
+std::uint32_t version_for(const Job& job) {
+    if (job.bystanders != Bystanders{}) return kBystandersVersion;
+    return job.pattern != Pattern{} ? kPatternVersion : kPlainVersion;
 }
 
 void require(bool condition, const char* otherwise) {
@@ -20,9 +29,10 @@ void require(bool condition, const char* otherwise) {
 }
 
 bool is_in_range(const Job& job) {
-    return job.test <= Test::idle && job.operation <= Operation::compare_swap &&
+    return job.test <= Test::idle && job.operation <= Operation::inject &&
            job.target <= Target::computes && job.size >= 1 && job.size <= kMaxSize &&
            job.window >= 1 && job.window <= kMaxWindow && job.endpoints <= kMaxEndpoints &&
+           job.bystanders.receives <= kMaxBystanders && job.bystanders.messages <= kMaxBystanders &&
            (!job.is_atomic() || job.size == sizeof(std::uint64_t));
 }
 
@@ -36,9 +46,9 @@ bool is_in_range(const Pattern& pattern) {
 void validate_target(const Job& job) {
     const bool spins = job.target == Target::spins;
     const bool computes = job.target == Target::computes;
-    require(job.target != Target::sleeps || job.operation != Operation::send,
+    require(job.target != Target::sleeps || !job.sends(),
             "the target of a send must poll: use --target sleeps with another --op");
-    require(!spins || job.is_ping_pong(),
+    require(!spins || (job.is_ping_pong() && !job.is_tagged()),
             "--target spins is only for the latency of --op send or write");
     require(computes == (job.pattern.compute_us != 0),
             "--target computes and --compute need each other");
@@ -54,13 +64,19 @@ void validate_posts(const Job& job) {
     require(job.test == Test::bandwidth || job.is_ping_pong() ||
                 (pattern.burst == 0 && pattern.signal_every == 1),
             "--burst and --signal-every are only for a ping-pong or for bandwidth");
-    require(pattern.await == Await::completions ||
-                (job.operation == Operation::send && pattern.burst != 0),
-            "--await answer is only for a --burst of --op send");
+    require(pattern.await == Await::completions || (job.sends() && pattern.burst != 0),
+            "--await answer is only for a --burst of --op send, tagged or inject");
     require(job.test != Test::bandwidth || pattern.burst != 0 || pattern.signal_every <= job.window,
             "--signal-every cannot exceed --window");
     require(!job.has_slot_for_each() || std::uint64_t{pattern.burst} * job.size <= kMaxSize / 4,
             "in a ping-pong or with --check, a burst is at most 256M in all");
+}
+
+void validate_tags(const Job& job) {
+    require(job.is_tagged() || job.bystanders == Bystanders{},
+            "--other-receives and --other-messages are only for --op tagged or inject");
+    require(job.operation != Operation::inject || job.size <= DAPPLE_TAG_INJECT_BYTES,
+            "--op inject takes a --size of at most 128");
 }
 
 }  // namespace
@@ -70,16 +86,17 @@ void Job::validate() const {
             "the client asked for work that is out of range");
     validate_target(*this);
     validate_posts(*this);
+    validate_tags(*this);
 }
 
 void send_job(const Control& control, const Job& job) {
-    const std::uint32_t version = job.pattern == Pattern{} ? kPlainVersion : kPatternVersion;
+    const std::uint32_t version = version_for(job);
     control.send(version);
     control.send_bytes(&job, job_bytes(version));
 }
 
 Job receive_job(const Control& control, std::uint32_t version) {
-    require(version == kPlainVersion || version == kPatternVersion,
+    require(version >= kPlainVersion && version <= kBystandersVersion,
             "the client is not this version of dapple bench, or has another byte order");
     Job job;
     control.receive_bytes(&job, job_bytes(version));

@@ -8,7 +8,7 @@
 namespace dapple::bench {
 
 enum class Test : std::uint32_t { latency, bandwidth, connect, idle };
-enum class Operation : std::uint32_t { send, write, read, fetch_add, compare_swap };
+enum class Operation : std::uint32_t { send, write, read, fetch_add, compare_swap, tagged, inject };
 
 // What the server does while it waits. In a ping-pong, both sides spin if it does.
 enum class Target : std::uint32_t {
@@ -27,8 +27,8 @@ enum class SpinAfter : std::uint32_t {
     completion  // it posts, takes the completion, and then polls
 };
 
-inline constexpr std::array kOperationNames = {"send", "write", "read", "fetch-add",
-                                               "compare-swap"};
+inline constexpr std::array kOperationNames = {"send",         "write",  "read",  "fetch-add",
+                                               "compare-swap", "tagged", "inject"};
 inline constexpr std::array kTargetNames = {"polls", "spins", "sleeps", "computes"};
 inline constexpr std::array kAwaitNames = {"completions", "answer"};
 inline constexpr std::array kSpinAfterNames = {"post", "completion"};
@@ -41,6 +41,7 @@ inline constexpr double kMebibyte = 1 << 20;
 inline constexpr std::uint32_t kMaxSize = 1U << 30;
 inline constexpr std::uint32_t kMaxWindow = 1024;
 inline constexpr std::uint32_t kMaxEndpoints = 100'000;
+inline constexpr std::uint32_t kMaxBystanders = 12'000;  // so many messages fit in a peer's room
 inline constexpr std::uint32_t kMaxPolls = 10'000'000;
 inline constexpr std::uint32_t kMaxMicroseconds = 999'999;
 
@@ -56,6 +57,14 @@ struct Pattern {
     bool operator==(const Pattern&) const = default;
 };
 
+// What waits on each side, with tags of its own, and never matches.
+struct Bystanders {
+    std::uint32_t receives = 0;
+    std::uint32_t messages = 0;
+
+    bool operator==(const Bystanders&) const = default;
+};
+
 // One measurement between two processes.
 struct Job {
     Test test = Test::latency;
@@ -67,13 +76,18 @@ struct Job {
     std::uint32_t pause_us = 0;       // in a ping-pong, between the ping and the first poll
     std::uint32_t check_payload = 0;  // a flag
     Pattern pattern;
+    Bystanders bystanders;
 
-    bool is_atomic() const noexcept { return operation >= Operation::fetch_add; }
+    bool is_tagged() const noexcept { return operation >= Operation::tagged; }
+    bool is_atomic() const noexcept { return operation >= Operation::fetch_add && !is_tagged(); }
+    // Whether each message fills a receive.
+    bool sends() const noexcept { return operation == Operation::send || is_tagged(); }
+    // Whether the bytes go from this side to the other.
+    bool pushes() const noexcept { return sends() || operation == Operation::write; }
     // Whether latency is half of an exchange, rather than the time from a post to its completion.
     bool is_ping_pong() const noexcept {
         if (test != Test::latency) return false;
-        return operation == Operation::send ||
-               (operation == Operation::write && target <= Target::spins);
+        return sends() || (operation == Operation::write && target <= Target::spins);
     }
     bool times_its_polls() const noexcept { return target <= Target::spins && pattern.polls != 0; }
     // Every second ping follows some empty polls.

@@ -40,7 +40,7 @@ std::uint32_t window_for(const Job& job) {
 }
 
 bool receives_data(const Job& job, Side side) {
-    return job.operation == Operation::send && (side == Side::server || job.is_ping_pong());
+    return job.sends() && (side == Side::server || job.is_ping_pong());
 }
 
 std::uint32_t receive_depth_for(const Job& job, Side side) {
@@ -63,6 +63,9 @@ unsigned privileges_for(const Job& job) {
 Link::Link(std::shared_ptr<const Ia> ia, const Job& job, Side side)
     : side_(side),
       size_(job.size),
+      is_tagged_(job.is_tagged()),
+      receives_tags_(is_tagged_ && receives_data(job, side)),
+      bystanders_(job.bystanders),
       idle_endpoints_(job.endpoints),
       slots_(slots_for(job)),
       window_(window_for(job)),
@@ -91,26 +94,46 @@ void Link::connect(const Control& control) {
     const DAT_IA_ATTR& limits = ia_->attributes();
     const DAT_COUNT reads = std::min<DAT_COUNT>(
         window_, std::min(limits.max_rdma_read_per_ep_in, limits.max_rdma_read_per_ep_out));
-    const DAT_EP_ATTR attributes{.service_type = DAT_SERVICE_TYPE_RC,
-                                 .max_message_size = size_,
-                                 .max_rdma_size = size_,
-                                 .max_recv_dtos = static_cast<DAT_COUNT>(receive_depth_),
-                                 .max_request_dtos = static_cast<DAT_COUNT>(window_),
-                                 .max_recv_iov = 1,
-                                 .max_request_iov = 1,
-                                 .max_rdma_read_in = reads,
-                                 .max_rdma_read_out = reads,
-                                 .max_rdma_read_iov = 1,
-                                 .max_rdma_write_iov = 1};
+    if (is_tagged_ && ia_->named_attribute(DAPPLE_ATTR_TAGGED) != "TRUE") {
+        throw std::runtime_error("this IA has no tagged messages");
+    }
+    const DAT_EP_ATTR attributes{
+        .service_type = is_tagged_ ? DAPPLE_SERVICE_TYPE_TAGGED : DAT_SERVICE_TYPE_RC,
+        .max_message_size = size_,
+        .max_rdma_size = size_,
+        .max_recv_dtos = static_cast<DAT_COUNT>(receive_depth_ + bystanders_.receives),
+        .max_request_dtos = static_cast<DAT_COUNT>(window_),
+        .max_recv_iov = 1,
+        .max_request_iov = 1,
+        .max_rdma_read_in = reads,
+        .max_rdma_read_out = reads,
+        .max_rdma_read_iov = 1,
+        .max_rdma_write_iov = 1};
     Connector connector(*ia_, control, side_);
     for (std::uint32_t i = 0; i < idle_endpoints_; ++i)
         connector.connect(completions_, &attributes);
     endpoint_ = connector.connect(completions_, &attributes);
+    place_bystanders();
     for (std::uint32_t i = 0; i < receive_depth_; ++i) post_receive();
 
     control.send(
         Remote{reinterpret_cast<DAT_VADDR>(buffer_.data()), region_.remote_key, receive_depth_});
     remote_ = control.receive<Remote>();
+}
+
+// They come first, where a search of a list would have to pass them all.
+void Link::place_bystanders() {
+    std::uint64_t tag = kTags;
+    for (std::uint32_t i = 0; i < bystanders_.receives; ++i) {
+        check(dapple_tag_recv(endpoint_, 0, nullptr, {}, tag++, 0), "dapple_tag_recv");
+    }
+    if (bystanders_.messages == 0) return;
+    for (std::uint32_t i = 0; i < bystanders_.messages; ++i) inject({}, tag++);
+    DAPPLE_TAG_MESSAGE last;
+    while (const DAT_RETURN status = dapple_tag_probe(endpoint_, tag - 1, 0, &last)) {
+        if (status != DAT_QUEUE_EMPTY) check(status, "dapple_tag_probe");
+        idle();
+    }
 }
 
 void Link::post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie,

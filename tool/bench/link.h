@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dapple/tagged.h>
 #include <dat2/dat_ib_extensions.h>
 
 #include <chrono>
@@ -46,12 +47,17 @@ public:
     // The last request before a wait for all of them is never suppressed.
     [[gnu::always_inline]] void post(Operation operation, std::uint64_t message,
                                      bool is_last = false) {
+        if (operation == Operation::inject) return inject(outbox(message), tag_of(message));
         if (++suppressed_ == signal_every_ || is_last) suppressed_ = 0;
         const DAT_COMPLETION_FLAGS flags = suppressed_ == 0 ? kFlags : DAT_COMPLETION_SUPPRESS_FLAG;
         const DAT_DTO_COOKIE cookie = next_request();
         if (operation == Operation::send) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
             check(dat_ep_post_send(endpoint_, 1, &from, cookie, flags), "dat_ep_post_send");
+        } else if (operation == Operation::tagged) {
+            DAT_LMR_TRIPLET from = local(out_offset(message));
+            check(dapple_tag_send(endpoint_, 1, &from, cookie, tag_of(message), nullptr, flags),
+                  "dapple_tag_send");
         } else if (operation == Operation::write) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
             const DAT_RMR_TRIPLET to = remote(in_offset(message));
@@ -69,8 +75,13 @@ public:
     }
 
     void post_receive() {
-        DAT_LMR_TRIPLET to = local(in_offset(receives_posted_));
-        const DAT_DTO_COOKIE cookie{.as_64 = kReceive | receives_posted_++};
+        const std::uint64_t message = receives_posted_++;
+        DAT_LMR_TRIPLET to = local(in_offset(message));
+        const DAT_DTO_COOKIE cookie{.as_64 = kReceive | message};
+        if (receives_tags_) {
+            return check(dapple_tag_recv(endpoint_, 1, &to, cookie, tag_of(message), 0),
+                         "dapple_tag_recv");
+        }
         check(dat_ep_post_recv(endpoint_, receive_size_ != 0 ? 1 : 0, &to, cookie, kFlags),
               "dat_ep_post_recv");
     }
@@ -122,6 +133,7 @@ public:
 private:
     static constexpr DAT_COMPLETION_FLAGS kFlags = DAT_COMPLETION_DEFAULT_FLAG;
     static constexpr std::uint64_t kReceive = std::uint64_t{1} << 63;  // marks a cookie
+    static constexpr std::uint64_t kTags = 1024;  // in turn; those of bystanders come after them
 
     struct Remote {
         DAT_VADDR address;
@@ -141,7 +153,18 @@ private:
     DAT_RMR_TRIPLET remote(std::size_t offset) const noexcept {
         return {remote_.address + offset, size_, remote_.key};
     }
+    static std::uint64_t tag_of(std::uint64_t message) noexcept { return message % kTags; }
     DAT_DTO_COOKIE next_request() noexcept { return {.as_64 = requests_posted_++}; }
+
+    void inject(std::span<const std::byte> bytes, std::uint64_t tag) {
+        while (const DAT_RETURN status =
+                   dapple_tag_inject(endpoint_, bytes.data(), bytes.size(), tag, nullptr)) {
+            if (DAT_GET_TYPE(status) != DAT_INSUFFICIENT_RESOURCES)
+                check(status, "dapple_tag_inject");
+            idle();
+        }
+    }
+    void place_bystanders();
 
     void post_fetch(Operation operation, std::uint64_t message, DAT_DTO_COOKIE cookie,
                     DAT_COMPLETION_FLAGS flags);
@@ -151,6 +174,9 @@ private:
 
     const Side side_;
     const std::uint32_t size_;
+    const bool is_tagged_;
+    const bool receives_tags_;
+    const Bystanders bystanders_;
     const std::uint32_t idle_endpoints_;
     const std::uint32_t slots_;  // a power of two
     const std::uint32_t window_;

@@ -49,7 +49,7 @@ private:
 
     // Posts the messages up to `end`, and takes their completions at both ends.
     void move(Link& from, Link& to, std::uint64_t end) const {
-        const bool sends = job_.operation == Operation::send;
+        const bool sends = job_.sends();
         for (std::uint64_t message = next_; message != end; ++message) {
             if (job_.check_payload != 0) prepare(from, message);
             from.post(job_.operation, message);
@@ -71,7 +71,7 @@ private:
     }
 
     void prepare(const Link& from, std::uint64_t message) const {
-        if (job_.operation <= Operation::write) {
+        if (job_.pushes()) {
             fill_payload(from.outbox(message), message);
         } else {
             std::ranges::fill(from.inbox(message), std::byte{0xFF});
@@ -79,7 +79,7 @@ private:
     }
 
     void verify(const Link& from, const Link& to, std::uint64_t message) const {
-        if (job_.operation <= Operation::write) {
+        if (job_.pushes()) {
             verify_payload(to.inbox(message), message);
         } else if (job_.operation == Operation::read) {
             verify_payload(from.inbox(message), message % to.slots());

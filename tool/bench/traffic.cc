@@ -68,7 +68,7 @@ void Traffic::follow() {
         control_.meet();
         if (job_.is_ping_pong()) {
             pong(end);
-        } else if (job_.operation == Operation::send) {
+        } else if (job_.sends()) {
             sink_sends(end);
         } else {
             be_target(end);
@@ -115,7 +115,7 @@ void Traffic::follow() {
         }
         if (job_.check_payload != 0) verify_payload(payload, message);
     }
-    if (job_.operation == Operation::send) used_receives_ = ball_;
+    if (job_.sends()) used_receives_ = ball_;
 }
 
 [[gnu::always_inline]] inline void Traffic::replace_receives() {
@@ -163,7 +163,7 @@ void Traffic::pong(std::uint64_t end) {
 // ---- Bandwidth ----
 
 void Traffic::stream(std::uint64_t end) {
-    if (job_.operation == Operation::send) {
+    if (job_.sends()) {
         job_.pattern.burst != 0 ? burst_sends(end) : stream_sends(end);
     } else {
         job_.pattern.burst != 0 ? burst_one_sided(end) : stream_one_sided(end);
@@ -190,7 +190,7 @@ void Traffic::stream_sends(std::uint64_t end) {
         for (const std::uint64_t stop = std::min(end, received + depth); message != stop;) {
             link_.await_requests(others);
             if (job_.check_payload != 0) prepare(message);
-            link_.post(Operation::send, message, message + 1 == end);
+            link_.post(job_.operation, message, message + 1 == end);
             ++message;
         }
         take_signal();
@@ -279,7 +279,7 @@ void Traffic::take_signal() {
 
 // Makes a message's slot ready. The message that is a whole window older has completed.
 void Traffic::prepare(std::uint64_t message) {
-    if (job_.operation <= Operation::write) return fill_payload(link_.outbox(message), message);
+    if (job_.pushes()) return fill_payload(link_.outbox(message), message);
     if (message >= link_.window()) verify_fetches(message - link_.window() + 1);
     std::ranges::fill(link_.inbox(message), std::byte{0xFF});
 }

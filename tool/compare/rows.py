@@ -10,6 +10,7 @@ from row import MIB, MICROSECONDS, MILLIONS, Comparison, Row, against, cost, meb
 from transports import MAPPED, RINGS, SHM, TCP, Transport
 
 SWEEP_SIZES = [1 << power for power in range(23)]
+SUPPRESSED = "--signal-every=32"
 SPINNING = "--op=write --target=spins"
 POLLING_THEN_SPINNING = f"{SPINNING} --spin-after=completion --polls=10"
 
@@ -85,7 +86,7 @@ def mapped_rows(libraries: Libraries) -> Iterator[Row]:
 
 def tcp_rows(libraries: Libraries) -> Iterator[Row]:
     yield Row("tcp-latency-suppressed", "8 B send, one in 32 signalled", MICROSECONDS,
-              TCP.latency(8, "--signal-every=32"),
+              TCP.latency(8, SUPPRESSED),
               (against("a bare socket", baseline("tcp-ping-pong", 8), 1.1),
                Comparison(TCP.latency_peers(libraries, 8))), is_headline=True)
     acknowledging = baseline("tcp-acknowledged-ping-pong", 8)
@@ -98,6 +99,32 @@ def tcp_rows(libraries: Libraries) -> Iterator[Row]:
               (Comparison(TCP.stream_peers(libraries, MIB) + TCP.tuned_stream_peers(libraries, MIB),
                           1), against("a bare socket", baseline("tcp-stream", MIB))),
               is_headline=True)
+
+
+def tagged_rows(link: Transport, libraries: Libraries) -> Iterator[Row]:
+    def newest_ucx(test: str, target: float | None) -> Comparison:
+        return Comparison(link.ucx_peers(libraries, 8, test)[:1], target)
+
+    name, tagged = f"tagged-{link.name}", "--op=tagged"
+    yield Row(f"{name}-latency", "8 B tagged send", MICROSECONDS, link.latency(8, tagged),
+              (against("Dapple's send", link.latency(8), 1.15), newest_ucx("tag_lat", 1)))
+    if link is TCP:
+        yield Row(f"{name}-latency-suppressed", "The same, one in 32 signalled", MICROSECONDS,
+                  link.latency(8, f"{tagged} {SUPPRESSED}"),
+                  (against("Dapple's send", link.latency(8, SUPPRESSED), 1.15),
+                   newest_ucx("tag_lat", 1)))
+    yield Row(f"{name}-latency-injected", "8 B injected", MICROSECONDS,
+              link.latency(8, "--op=inject"), (newest_ucx("tag_lat", 1),))
+    yield Row(f"{name}-rate", "8 B tagged message rate", MILLIONS, link.stream(8, tagged),
+              (newest_ucx("tag_bw", 1.2), against("Dapple's send", link.stream(8))))
+    yield Row(f"{name}-1m", "1 MiB tagged send", mebibytes(MIB), link.stream(MIB, tagged),
+              (against("Dapple's send", link.stream(MIB), 0.9),))
+    if link is SHM:
+        for others in ("receives", "messages"):
+            crowd = f"{tagged} --other-{others}=10000"
+            yield Row(f"{name}-among-{others}", f"Each of a stream, among 10,000 other {others}",
+                      MICROSECONDS, link.stream(8, crowd),
+                      (against("with none", link.stream(8, tagged), 1.5),))
 
 
 def idle_rows(link: Transport) -> Iterator[Row]:
@@ -161,6 +188,8 @@ def all_rows(libraries: Libraries) -> Iterator[Row]:
     yield from shared_memory_rows(RINGS, libraries)
     yield from tcp_rows(libraries)
     yield from rows_of_a_transport(TCP)
+    for link in (SHM, TCP):
+        yield from tagged_rows(link, libraries)
     for link in (SHM, RINGS, TCP):
         yield from cliff_rows(link)
     yield Row("verbs-instructions", "Instructions for a send and a receive", cost("instr."),
