@@ -10,7 +10,6 @@
 #include "dapl/core/calls.h"
 #include "dapl/core/ia.h"
 #include "dapl/data_path/install.h"
-#include "dapl/data_path/tagged_calls.h"
 #include "dapl/events/evd.h"
 #include "dapl/events/install.h"
 #include "dapl/extensions.h"
@@ -47,7 +46,6 @@ void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDL
 
 // The registry passes the IA's name in place of a handle to the operation that opens one.
 DAT_RETURN handle_extended_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list list) noexcept {
-    if (is_tagged_op(operation)) return tagged_op(handle, operation, list);
     if (operation != DAT_IB_OPEN_QUERY_OP) return extension_op(handle, operation, list);
     return open_query_op(Provider::latest_named(static_cast<const char*>(handle)), list);
 }
@@ -55,6 +53,7 @@ DAT_RETURN handle_extended_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_l
 void fill_table(Provider& provider) {
     DAT_PROVIDER& table = provider.table;
     table.device_name = provider.info.ia_name;
+    table.extension = &Provider::mark;
     table.ia_open_func = ia_open;
     table.ia_close_func = kGuarded<close_ia>;
     table.handle_extendedop_func = handle_extended_op;
@@ -98,7 +97,7 @@ const Provider* Provider::latest_named(const char* name) noexcept {
 }
 
 std::optional<std::size_t> Provider::events_waiting(DAT_EVD_HANDLE evd) noexcept {
-    Evd* own = DAT_HANDLE_TO_PROVIDER(evd)->ia_open_func == ia_open ? Evd::find(evd) : nullptr;
+    Evd* own = has_made(evd) ? Evd::find(evd) : nullptr;
     if (own == nullptr) return std::nullopt;
     return own->queue().pending();
 }

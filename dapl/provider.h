@@ -24,6 +24,12 @@ struct Provider : ProviderEntry {
     // `table` get only a name, and so use this one.
     static const Provider* latest_named(const char* name) noexcept;
 
+    // Whether a handle, which may be any provider's, is one of this library's.
+    static bool has_made(DAT_HANDLE handle) noexcept {
+        return DAT_HANDLE_TO_PROVIDER(handle)->extension == &mark;
+    }
+    static inline char mark = 0;  // at which each of its tables points
+
     // How many events an EVD holds, if it is a live one of Dapple's. It may be any provider's.
     static std::optional<std::size_t> events_waiting(DAT_EVD_HANDLE evd) noexcept;
 

@@ -59,6 +59,8 @@ public:
             give_as(adapter::Operation::receive);
         } else if (operation == adapter::Operation::write) {
             give_as(adapter::Operation::write);
+        } else if (is_tagged(operation)) {
+            give(waiting, take_envelope());
         } else {
             return adapter::Polled::declined;
         }

@@ -40,9 +40,7 @@ template <typename Transport>
 [[gnu::noinline, gnu::flatten]] DAT_RETURN dequeue_completion(DAT_EVD_HANDLE handle,
                                                               DAT_EVENT& out) noexcept {
     Evd& evd = Evd::behind(handle);
-    const auto take = [&](const adapter::Completion& completion) {
-        translate(evd, completion, out);
-    };
+    const auto take = [&](const auto&... completion) { translate(evd, completion..., out); };
     const adapter::Polled polled = Transport::try_poll(*evd.completions(), take);
     if (polled == adapter::Polled::declined) [[unlikely]] {
         if constexpr (requires { Transport::poll_further(*evd.completions(), take); }) {

@@ -1,30 +1,21 @@
-#include "dapl/data_path/tagged_calls.h"
-
+// Tagged posts, probes and cancels. As in post.h, the usual post runs straight through, and all
+// else leaves by a tail call to its general form, which alone reports errors.
 #include <mutex>
 
-#include "base/va_call.h"
+#include "adapter/queues/send_queue.h"
 #include "dapl/core/calls.h"
 #include "dapl/objects/ep.h"
-#include "dapl/objects/tag_group_calls.h"
+#include "dapl/tagged/calls.h"
 #include "dapl/tagged/receiving.h"
 
 namespace dapple {
 namespace {
 
+using tagged::Outgoing;
 using tagged::Reports;
 
-constexpr DAT_RETURN kNotTagged = failure(DAT_MODEL_NOT_SUPPORTED);
-
-// Why the handle has no channel.
-[[gnu::cold]] DAT_RETURN refusal_for(DAT_HANDLE handle) noexcept {
-    const Ep* ep = Ep::find(handle);
-    if (ep == nullptr) return Ep::kInvalidHandle;
-    const bool lacks_a_part = ep->settings().is_tagged() && !ep->is_ready_for_tags();
-    return lacks_a_part ? failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_NOTREADY) : kNotTagged;
-}
-
 [[gnu::always_inline]] inline tagged::Source* source_behind(DAT_HANDLE handle) noexcept {
-    if (const Ep* ep = Ep::find_dispatched(handle)) {
+    if (const Ep* ep = Ep::find_dispatched(handle)) [[likely]] {
         tagged::Channel* channel = ep->tagged_channel();
         return channel != nullptr ? &channel->source() : nullptr;
     }
@@ -32,146 +23,187 @@ constexpr DAT_RETURN kNotTagged = failure(DAT_MODEL_NOT_SUPPORTED);
     return group != nullptr ? &group->source() : nullptr;
 }
 
+// Why the handle has no channel.
+DAT_RETURN refusal_for(DAT_HANDLE handle) noexcept {
+    const Ep* ep = Ep::find(handle);
+    if (ep == nullptr) return Ep::kInvalidHandle;
+    const bool lacks_a_part = ep->settings().is_tagged() && !ep->is_ready_for_tags();
+    return lacks_a_part ? failure(DAT_INVALID_STATE, DAT_INVALID_STATE_EP_NOTREADY)
+                        : failure(DAT_MODEL_NOT_SUPPORTED);
+}
+
 // Sending.
 
-// No event tells of the room that unreported sends leave, so a program may do nothing but try
-// again.
-[[gnu::cold, gnu::noinline]] DAT_RETURN send_after_poll(tagged::Channel& channel,
-                                                        const tagged::Outgoing& message) noexcept {
-    channel.settings().request_completions->pending();
-    const std::lock_guard lock(channel.source().domain());
-    return channel.outbox().send(message);
-}
-
-template <typename Describe>
-[[gnu::always_inline]] inline DAT_RETURN post_tagged(DAT_EP_HANDLE handle,
-                                                     const Describe& describe) noexcept {
+// `admit` checks the arguments, and finishes the message.
+template <typename Admit>
+[[gnu::always_inline]] inline bool try_tagged_send(DAT_EP_HANDLE handle, Outgoing& message,
+                                                   const Admit& admit) noexcept {
     const Ep* ep = Ep::find_dispatched(handle);
     tagged::Channel* channel = ep != nullptr ? ep->tagged_channel() : nullptr;
-    if (channel == nullptr) [[unlikely]] {
-        return refusal_for(handle);
+    if (channel == nullptr || !ep->has_connection() || !admit(*ep)) [[unlikely]] {
+        return false;
     }
-    if (!ep->takes_requests()) [[unlikely]] {
-        return ep->wrong_state();
-    }
-    tagged::Outgoing message;  // `describe` fills it
-    if (const DAT_RETURN status = describe(*ep, message)) [[unlikely]] {
-        return status;
-    }
-    {
-        const std::lock_guard lock(channel->source().domain());
-        if (channel->outbox().send(message) == DAT_SUCCESS) [[likely]] {
-            return DAT_SUCCESS;
-        }
-    }
-    return send_after_poll(*channel, tagged::Outgoing(message));
+    queues::DomainMember::Shortcut lock(channel->source().domain());
+    return lock && channel->outbox().try_at_once(message);
 }
 
-DAT_RETURN tag_send(DAT_EP_HANDLE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* segments,
-                    DAT_DTO_COOKIE cookie, DAT_UINT64 tag, const DAT_UINT64* data,
-                    unsigned flags) noexcept {
-    return post_tagged(handle, [&](const Ep& ep, tagged::Outgoing& message) {
-        if ((flags & ~DAT_COMPLETION_SUPPRESS_FLAG) != 0) return bad_argument(7);
-        message.cookie = cookie.as_64;
-        message.tag = tag;
-        message.data = data;
-        message.reports = flags == 0 ? Reports::all : Reports::failure;
+template <typename Admit>
+DAT_RETURN post_tagged_send(DAT_EP_HANDLE handle, const Outgoing& message,
+                            const Admit& admit) noexcept {
+    const Ep* ep = Ep::find(handle);
+    tagged::Channel* channel = ep != nullptr ? ep->tagged_channel() : nullptr;
+    if (channel == nullptr) return refusal_for(handle);
+    if (!ep->takes_requests()) return ep->wrong_state();
+    if (const DAT_RETURN status = admit(*ep)) return status;
+    const auto is_taken = [&] {
+        const std::lock_guard lock(channel->source().domain());
+        return channel->outbox().send(message);
+    };
+    if (is_taken()) return DAT_SUCCESS;
+    // No event tells of the room that unreported sends leave, so a program may only try again.
+    channel->settings().request_completions->pending();
+    return is_taken() ? DAT_RETURN{} : queues::kQueueFull;
+}
+
+constexpr Reports reports_for(unsigned flags) noexcept {
+    return flags == 0 ? Reports::all : Reports::failure;
+}
+constexpr bool are_tagged_flags(unsigned flags) noexcept {
+    return (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) == 0;
+}
+
+[[gnu::noinline]] DAT_RETURN any_tag_send(DAT_EP_HANDLE handle, DAT_COUNT count,
+                                          DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                          DAT_UINT64 tag, const DAT_UINT64* data,
+                                          DAT_COMPLETION_FLAGS flags) noexcept {
+    Outgoing message{
+        .cookie = cookie.as_64, .tag = tag, .data = data, .reports = reports_for(flags)};
+    return post_tagged_send(handle, message, [&](const Ep& ep) {
+        if (!are_tagged_flags(flags)) return bad_argument(7);
         return ep.request_segments().admit(count, segments, kAnyAccess, message);
     });
 }
 
-DAT_RETURN tag_inject(DAT_EP_HANDLE handle, const void* buffer, DAT_SEG_LENGTH length,
-                      DAT_UINT64 tag, const DAT_UINT64* data) noexcept {
+DAT_RETURN check_injection(const void* buffer, DAT_SEG_LENGTH length) noexcept {
+    if (buffer == nullptr && length != 0) return bad_argument(2);
+    return length <= DAPPLE_TAG_INJECT_BYTES ? DAT_RETURN{} : failure(DAT_LENGTH_ERROR);
+}
+
+[[gnu::noinline]] DAT_RETURN any_tag_inject(DAT_EP_HANDLE handle, const void* buffer,
+                                            DAT_SEG_LENGTH length, DAT_UINT64 tag,
+                                            const DAT_UINT64* data) noexcept {
     const adapter::Segment segment{reinterpret_cast<std::uint64_t>(buffer), length};
-    return post_tagged(handle, [&](const Ep&, tagged::Outgoing& message) -> DAT_RETURN {
-        if (buffer == nullptr && length != 0) return bad_argument(2);
-        if (length > DAPPLE_TAG_INJECT_BYTES) return failure(DAT_LENGTH_ERROR);
-        message = {{&segment, 1}, length, 0, tag, data, Reports::nothing};
-        return DAT_SUCCESS;
-    });
+    return post_tagged_send(handle, {{&segment, 1}, length, 0, tag, data, Reports::nothing},
+                            [&](const Ep&) { return check_injection(buffer, length); });
 }
 
 // Receiving.
 
 template <typename Post>
-[[gnu::always_inline]] inline DAT_RETURN post_to(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
-                                                 const DAT_LMR_TRIPLET* segments,
-                                                 DAT_DTO_COOKIE cookie, const Post& post) noexcept {
+DAT_RETURN post_tagged_receive(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
+                               const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                               const Post& post) noexcept {
     tagged::Source* source = source_behind(handle);
-    if (source == nullptr) [[unlikely]] {
-        return refusal_for(handle);
-    }
-    adapter::Receive receive;  // admit() fills the rest
-    receive.cookie = cookie.as_64;
-    if (const DAT_RETURN status = source->segments().admit(count, segments, kLocalWrite, receive))
-        [[unlikely]] {
+    if (source == nullptr) return refusal_for(handle);
+    adapter::Receive receive{.cookie = cookie.as_64};
+    if (const DAT_RETURN status = source->segments().admit(count, segments, kLocalWrite, receive)) {
         return status;
     }
     const std::lock_guard lock(source->domain());
-    return post(*source, receive);
+    return source->is_full() ? queues::kQueueFull : post(*source, receive);
 }
 
-DAT_RETURN tag_recv(DAPPLE_TAG_SOURCE handle, DAT_COUNT count, const DAT_LMR_TRIPLET* segments,
-                    DAT_DTO_COOKIE cookie, DAT_UINT64 tag, DAT_UINT64 ignore) noexcept {
-    return post_to(handle, count, segments, cookie, [&](auto& source, const auto& receive) {
-        return tagged::post_receive(source, receive, tag, ignore);
-    });
-}
-
-DAT_RETURN tag_recv_claimed(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
-                            const DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
-                            DAT_UINT64 claim) noexcept {
-    return post_to(handle, count, segments, cookie, [&](auto& source, const auto& receive) {
-        return tagged::post_claimed_receive(source, receive, claim, bad_argument(5));
-    });
+[[gnu::noinline]] DAT_RETURN any_tag_recv(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
+                                          DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                          DAT_UINT64 tag, DAT_UINT64 ignore) noexcept {
+    return post_tagged_receive(handle, count, segments, cookie,
+                               [&](auto& source, const auto& receive) -> DAT_RETURN {
+                                   tagged::post_receive(source, receive, tag, ignore);
+                                   return DAT_SUCCESS;
+                               });
 }
 
 // A program may do nothing but probe, so one that finds nothing polls.
-template <tagged::Probe kKind>
-DAT_RETURN tag_probe(DAPPLE_TAG_SOURCE handle, DAT_UINT64 tag, DAT_UINT64 ignore,
-                     DAPPLE_TAG_MESSAGE* out) noexcept {
+DAT_RETURN probe_for(DAPPLE_TAG_SOURCE handle, DAT_UINT64 tag, DAT_UINT64 ignore,
+                     tagged::Probe kind, DAPPLE_TAG_MESSAGE* out) noexcept {
     tagged::Source* source = source_behind(handle);
     if (source == nullptr) return refusal_for(handle);
     if (out == nullptr) return bad_argument(4);
     const auto finds = [&] {
         const std::lock_guard lock(source->domain());
-        return tagged::probe(*source, tag, ignore, kKind, *out);
+        return tagged::probe(*source, tag, ignore, kind, *out);
     };
     if (finds()) return DAT_SUCCESS;
     source->completions().pending();
     return finds() ? DAT_SUCCESS : DAT_QUEUE_EMPTY;
 }
 
-DAT_RETURN tag_cancel(DAPPLE_TAG_SOURCE handle, DAT_DTO_COOKIE cookie) noexcept {
+}  // namespace
+
+[[gnu::flatten]] DAT_RETURN tag_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
+                                     DAT_DTO_COOKIE cookie, DAT_UINT64 tag, const DAT_UINT64* data,
+                                     DAT_COMPLETION_FLAGS flags) {
+    Outgoing message{{segments, 1}, 0, cookie.as_64, tag, data, reports_for(flags)};
+    const auto admit = [&](const Ep& found) {
+        return are_tagged_flags(flags) &&
+               found.request_segments().admits_one(count, segments, kAnyAccess, message.length);
+    };
+    if (try_tagged_send(ep, message, admit)) [[likely]] {
+        return DAT_SUCCESS;
+    }
+    return any_tag_send(ep, count, segments, cookie, tag, data, flags);
+}
+
+[[gnu::flatten]] DAT_RETURN tag_inject(DAT_EP_HANDLE ep, const void* buffer, DAT_SEG_LENGTH length,
+                                       DAT_UINT64 tag, const DAT_UINT64* data) {
+    const adapter::Segment segment{reinterpret_cast<std::uint64_t>(buffer), length};
+    Outgoing message{{&segment, 1}, length, 0, tag, data, Reports::nothing};
+    const auto admit = [&](const Ep&) { return check_injection(buffer, length) == DAT_SUCCESS; };
+    if (try_tagged_send(ep, message, admit)) [[likely]] {
+        return DAT_SUCCESS;
+    }
+    return any_tag_inject(ep, buffer, length, tag, data);
+}
+
+[[gnu::flatten]] DAT_RETURN tag_recv(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
+                                     DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                     DAT_UINT64 tag, DAT_UINT64 ignore) {
+    tagged::Source* source = source_behind(handle);
+    adapter::Receive receive{{segments, 1}, cookie.as_64};
+    if (source != nullptr &&
+        source->segments().admits_one(count, segments, kLocalWrite, receive.length)) [[likely]] {
+        queues::DomainMember::Shortcut lock(source->domain());
+        if (lock && tagged::try_post_receive(*source, receive, tag, ignore)) [[likely]] {
+            return DAT_SUCCESS;
+        }
+    }
+    return any_tag_recv(handle, count, segments, cookie, tag, ignore);
+}
+
+DAT_RETURN tag_recv_claimed(DAPPLE_TAG_SOURCE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
+                            DAT_DTO_COOKIE cookie, DAT_UINT64 claim) {
+    return post_tagged_receive(
+        handle, count, segments, cookie, [&](auto& source, const auto& receive) -> DAT_RETURN {
+            const bool is_known = tagged::post_claimed_receive(source, receive, claim);
+            return is_known ? DAT_RETURN{} : bad_argument(5);
+        });
+}
+
+DAT_RETURN tag_probe(DAPPLE_TAG_SOURCE handle, DAT_UINT64 tag, DAT_UINT64 ignore,
+                     DAPPLE_TAG_MESSAGE* message) {
+    return probe_for(handle, tag, ignore, tagged::Probe::looks, message);
+}
+
+DAT_RETURN tag_claim(DAPPLE_TAG_SOURCE handle, DAT_UINT64 tag, DAT_UINT64 ignore,
+                     DAPPLE_TAG_MESSAGE* message) {
+    return probe_for(handle, tag, ignore, tagged::Probe::claims, message);
+}
+
+DAT_RETURN tag_cancel(DAPPLE_TAG_SOURCE handle, DAT_DTO_COOKIE cookie) {
     tagged::Source* source = source_behind(handle);
     if (source == nullptr) return refusal_for(handle);
     const std::lock_guard lock(source->domain());
     return source->cancel(cookie.as_64) ? DAT_SUCCESS : DAT_QUEUE_EMPTY;
-}
-
-// Each call is a function of its own, so that none saves registers for another's code.
-template <auto kCall>
-[[gnu::noinline, gnu::flatten]] DAT_RETURN unpack(DAT_HANDLE handle, va_list list) noexcept {
-    return va_call(kCall, handle, list);
-}
-
-}  // namespace
-
-DAT_RETURN tagged_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list list) noexcept {
-    using Call = DAT_RETURN (*)(DAT_HANDLE, va_list) noexcept;
-    // In the order of DAPPLE_TAG_OP.
-    static constexpr std::array<Call, 10> kCalls = {unpack<tag_send>,
-                                                    unpack<tag_inject>,
-                                                    unpack<tag_recv>,
-                                                    unpack<tag_probe<tagged::Probe::looks>>,
-                                                    unpack<tag_probe<tagged::Probe::claims>>,
-                                                    unpack<tag_recv_claimed>,
-                                                    unpack<tag_cancel>,
-                                                    unpack<kGuarded<create_tag_group>>,
-                                                    unpack<kGuarded<add_to_tag_group>>,
-                                                    unpack<kGuarded<free_tag_group>>};
-    static_assert(!is_tagged_op(DAPPLE_TAG_SEND_OP + kCalls.size()));
-    return kCalls[operation - DAPPLE_TAG_SEND_OP](handle, list);
 }
 
 }  // namespace dapple

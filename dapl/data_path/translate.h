@@ -2,8 +2,10 @@
 
 #include <dapple/tagged.h>
 
+#include <cstddef>
+#include <cstring>
+
 #include "adapter/work.h"
-#include "dapl/core/calls.h"
 #include "dapl/events/evd.h"
 #include "dapl/objects/ep.h"
 
@@ -68,8 +70,13 @@ namespace dapple {
         .status = completion.status,
         .transfered_length = completion.length,
         .operation = is_send ? DAT_DTO_SEND : DAT_DTO_RECEIVE};
-    store_extension(out, DAPPLE_TAG_EVENT_DATA{envelope.tag, envelope.data, envelope.posted_to,
-                                               to_dat(completion.detail != 0)});
+    // Word by word: a copy of a whole structure would wait for the stores that made it.
+    static_assert(offsetof(DAPPLE_TAG_EVENT_DATA, has_data) == 3 * sizeof(DAT_UINT64));
+    DAT_UINT64* const words = out.event_extension_data;
+    words[0] = envelope.tag;
+    words[1] = envelope.data;
+    words[2] = reinterpret_cast<std::uintptr_t>(envelope.posted_to);
+    std::memcpy(&words[3], &completion.detail, sizeof(DAT_BOOLEAN));
 }
 
 [[gnu::always_inline]] inline void translate(Evd& evd, const adapter::PolledCompletion& polled,

@@ -24,7 +24,7 @@
 //
 //     adapter::Polled poll_further(adapter::CompletionQueue&, const Take& take);
 //
-// Only its `take` gets tagged completions: as a PolledCompletion, or with a second argument.
+// A tagged completion goes to `take` as a PolledCompletion, or with its envelope beside it.
 namespace dapple {
 
 template <typename Transport>

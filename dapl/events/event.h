@@ -27,8 +27,7 @@ inline bool is_async(const Event& event) noexcept {
     return event.number >= DAT_ASYNC_ERROR_EVD_OVERFLOW && event.number < DAT_SOFTWARE_EVENT;
 }
 
-template <typename Data = DAT_IB_EXTENSION_EVENT_DATA>
-void store_extension(DAT_EVENT& event, const Data& data) noexcept {
+inline void store_extension(DAT_EVENT& event, const DAT_IB_EXTENSION_EVENT_DATA& data) noexcept {
     static_assert(sizeof data <= sizeof event.event_extension_data);
     std::memcpy(event.event_extension_data, &data, sizeof data);
 }

@@ -3,8 +3,9 @@
 //   CALL(name, parameters...)
 //   FORWARDED(name, subtype for a null handle, parameters...)  the registry only passes it on
 //   EXTENSION(name, operation, parameters...)                  likewise, from dat_extension_op
+//   TAGGED(name, parameters...)                                one of <dapple/tagged.h>
 //
-// The last two default to the first, and the first to nothing.
+// The last three default to the first, and the first to nothing.
 
 #ifndef CALL
 #define CALL(...)
@@ -14,6 +15,9 @@
 #endif
 #ifndef EXTENSION
 #define EXTENSION(name, operation, ...) CALL(name, __VA_ARGS__)
+#endif
+#ifndef TAGGED
+#define TAGGED(...) CALL(__VA_ARGS__)
 #endif
 
 CALL(registry_list_providers, capacity, count, entries)
@@ -134,19 +138,18 @@ EXTENSION(ib_start_counter, DAT_IB_START_COUNTERS_OP, handle, type)
 EXTENSION(ib_stop_counter, DAT_IB_STOP_COUNTERS_OP, handle, type)
 CALL(extension_op, handle, op, arguments)
 
-EXTENSION(tag_send, DAPPLE_TAG_SEND_OP, ep, num_segments, segments, cookie, tag, data, flags)
-EXTENSION(tag_inject, DAPPLE_TAG_INJECT_OP, ep, buffer, length, tag, data)
-EXTENSION(tag_recv, DAPPLE_TAG_RECV_OP, source, num_segments, segments, cookie, tag, ignore)
-EXTENSION(tag_probe, DAPPLE_TAG_PROBE_OP, source, tag, ignore, message)
-EXTENSION(tag_claim, DAPPLE_TAG_CLAIM_OP, source, tag, ignore, message)
-EXTENSION(tag_recv_claimed, DAPPLE_TAG_RECV_CLAIMED_OP, source, num_segments, segments, cookie,
-          claim)
-EXTENSION(tag_cancel, DAPPLE_TAG_CANCEL_OP, source, cookie)
-EXTENSION(tag_group_create, DAPPLE_TAG_GROUP_CREATE_OP, ia, pz, evd, max_recv_dtos, max_recv_iov,
-          group)
-EXTENSION(tag_group_add, DAPPLE_TAG_GROUP_ADD_OP, group, ep)
-EXTENSION(tag_group_free, DAPPLE_TAG_GROUP_FREE_OP, group)
+TAGGED(tag_send, ep, num_segments, segments, cookie, tag, data, flags)
+TAGGED(tag_inject, ep, buffer, length, tag, data)
+TAGGED(tag_recv, source, num_segments, segments, cookie, tag, ignore)
+TAGGED(tag_probe, source, tag, ignore, message)
+TAGGED(tag_claim, source, tag, ignore, message)
+TAGGED(tag_recv_claimed, source, num_segments, segments, cookie, claim)
+TAGGED(tag_cancel, source, cookie)
+TAGGED(tag_group_create, ia, pz, evd, max_recv_dtos, max_recv_iov, group)
+TAGGED(tag_group_add, group, ep)
+TAGGED(tag_group_free, group)
 
 #undef CALL
 #undef FORWARDED
 #undef EXTENSION
+#undef TAGGED

@@ -43,7 +43,8 @@ std::vector<DAT_NAMED_ATTR>& named_attributes(Ia& ia) {
         {DAT_IB_ATTR_CMP_AND_SWAP, truth(can.atomics)},
         {DAT_IB_ATTR_IMMED_DATA, truth(can.immediate_data)},
         {DAT_IB_ATTR_UD, truth(can.datagrams)},
-        {DAPPLE_ATTR_TAGGED, "TRUE"},
+        // Another registry has no such calls.
+        {DAPPLE_ATTR_TAGGED, truth(ia.provider().public_handle == nullptr)},
     };
     for (const auto& [name, value] : can.attributes) all.push_back({name.c_str(), value.c_str()});
     return ia.named_attributes = std::move(all);

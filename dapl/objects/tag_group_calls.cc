@@ -1,10 +1,10 @@
-#include "dapl/objects/tag_group_calls.h"
-
 #include "dapl/core/calls.h"
 #include "dapl/objects/ep.h"
 #include "dapl/objects/tag_group.h"
+#include "dapl/tagged/calls.h"
 
 namespace dapple {
+namespace {
 
 void create_tag_group(DAT_IA_HANDLE ia_handle, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE evd_handle,
                       DAT_COUNT depth, DAT_COUNT segments, DAPPLE_TAG_GROUP_HANDLE* out) {
@@ -32,5 +32,18 @@ void free_tag_group(DAPPLE_TAG_GROUP_HANDLE handle) {
     if (group->in_use()) throw Error(DAT_INVALID_STATE);
     group->ia().destroy(*group);
 }
+
+}  // namespace
+
+DAT_RETURN tag_group_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE evd, DAT_COUNT depth,
+                            DAT_COUNT segments, DAPPLE_TAG_GROUP_HANDLE* group) {
+    return kGuarded<create_tag_group>(ia, pz, evd, depth, segments, group);
+}
+
+DAT_RETURN tag_group_add(DAPPLE_TAG_GROUP_HANDLE group, DAT_EP_HANDLE ep) {
+    return kGuarded<add_to_tag_group>(group, ep);
+}
+
+DAT_RETURN tag_group_free(DAPPLE_TAG_GROUP_HANDLE group) { return kGuarded<free_tag_group>(group); }
 
 }  // namespace dapple

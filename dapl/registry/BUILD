@@ -36,6 +36,7 @@ shared_library(
         ":provider_support",
         ":strerror",
         "//dapl/hooks",
+        "//dapl/tagged:calls",
     ],
 )
 
@@ -157,10 +158,12 @@ sh_test(
         "$(location :libdat2.so.2)",
         "$(location //dapl/plugin:libdapple.so.2)",
         "$(locations //include:dat2_files)",
+        "$(locations //include/dapple:files)",
     ],
     data = [
         ":libdat2.so.2",
         "//dapl/plugin:libdapple.so.2",
         "//include:dat2_files",
+        "//include/dapple:files",
     ],
 )

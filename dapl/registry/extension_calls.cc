@@ -1,8 +1,10 @@
 // dat_extension_op. Hooks get each operation as a typed call, and the provider as a list again.
 
 #include <cstdarg>
+#include <tuple>
+#include <type_traits>
 
-#include "base/va_call.h"
+#include "base/non_movable.h"
 #include "dapl/registry/dispatch.h"
 #include "dapl/registry/hooking.h"
 
@@ -15,34 +17,53 @@ DAT_RETURN to_provider(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list list) {
     return dispatch<kEntry, DAT_INVALID_HANDLE1>(handle, op, list);
 }
 
-template <DAT_EXTENDED_OP kOp, typename... Arguments>
+template <DAT_IB_OP kOp, typename... Arguments>
 DAT_RETURN pack(DAT_HANDLE handle, Arguments... arguments) {
     return call_with_list(to_provider, handle, kOp, arguments...);
 }
 
-// A parameter of this type has decayed, so only a copy has the address that a hook is given.
-DAT_RETURN pass_on_whole(DAT_HANDLE handle, DAT_EXTENDED_OP op, va_list arguments) {
-    va_list copy;
-    va_copy(copy, arguments);
-    const DAT_RETURN status = outermost().extension_op(handle, op, &copy);
-    va_end(copy);
-    return status;
-}
+class List : NonMovable {
+public:
+    explicit List(va_list arguments) noexcept { va_copy(list_, arguments); }
+    ~List() { va_end(list_); }
+
+    template <typename... Parameters>
+    DAT_RETURN unpack_into(DAT_RETURN (*call)(Parameters...)) {
+        return std::apply(call, std::tuple{next<Parameters>()...});  // braces fix the order
+    }
+
+    template <typename... Parameters>
+    DAT_RETURN unpack_into(DAT_RETURN (*call)(DAT_HANDLE, Parameters...), DAT_HANDLE handle) {
+        return std::apply(call, std::tuple{handle, next<Parameters>()...});
+    }
+
+    va_list* get() noexcept { return &list_; }
+
+private:
+    template <typename T>
+    T next() noexcept {
+        using Promoted = std::conditional_t<std::is_enum_v<T>, unsigned, T>;
+        return static_cast<T>(va_arg(list_, Promoted));
+    }
+
+    va_list list_;
+};
 
 [[gnu::noinline]] DAT_RETURN take_side_road(DAT_HANDLE handle, DAT_EXTENDED_OP op,
                                             va_list arguments) {
     const DAPPLE_CALLS& calls = outermost();
+    List list(arguments);
     switch (op) {
         case DAT_IB_OPEN_QUERY_OP:
-            return va_call(calls.ib_open_query, va_arg(arguments, DAT_NAME_PTR), arguments);
+            return list.unpack_into(calls.ib_open_query);
         case DAT_IB_CLOSE_QUERY_OP:
             return calls.ib_close_query(handle);
 #define EXTENSION(call, operation, ...) \
     case operation:                     \
-        return va_call(calls.call, handle, arguments);
+        return list.unpack_into(calls.call, handle);
 #include "dapl/hooks/call_list.inc"
         default:
-            return pass_on_whole(handle, op, arguments);
+            return calls.extension_op(handle, op, list.get());
     }
 }
 

@@ -8,8 +8,10 @@
 #include <cstddef>
 #include <tuple>
 
+#include "dapl/provider.h"
 #include "dapl/registry/dispatch.h"
 #include "dapl/registry/hooking.h"
+#include "dapl/tagged/calls.h"
 
 namespace dapple::registry {
 namespace {
@@ -35,23 +37,54 @@ template <auto ProviderEntry, auto HookEntry, typename... Arguments>
     return take_side_road<HookEntry>(handle, arguments...);
 }
 
+// Only Dapple's own provider has the tagged calls.
+template <auto kCall, typename... Arguments>
+[[gnu::always_inline]] inline DAT_RETURN call_own_provider(DAT_HANDLE handle,
+                                                           Arguments... arguments) {
+    if (!Provider::has_made(handle)) [[unlikely]] {
+        return failure(DAT_MODEL_NOT_SUPPORTED);
+    }
+    return kCall(handle, arguments...);
+}
+
+template <auto kCall, typename... Arguments>
+DAT_RETURN dispatch_tagged(DAT_HANDLE handle, Arguments... arguments) {
+    if (reinterpret_cast<std::uintptr_t>(handle) < kLowestHandle) {
+        return failure(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
+    }
+    return call_own_provider<kCall>(handle, arguments...);
+}
+
+template <auto kCall, auto HookEntry, typename... Arguments>
+[[gnu::always_inline]] inline DAT_RETURN forward_tagged(DAT_HANDLE handle, Arguments... arguments) {
+    if (goes_direct(handle)) [[likely]] {
+        return call_own_provider<kCall>(handle, arguments...);
+    }
+    return take_side_road<HookEntry>(handle, arguments...);
+}
+
 }  // namespace
 
 void enter_forwarded_calls(DAPPLE_CALLS& calls) {
 #define FORWARDED(call, if_bad, ...) calls.call = dispatch<&DAT_PROVIDER::call##_func, if_bad>;
+#define TAGGED(call, ...) calls.call = dispatch_tagged<call>;
 #include "dapl/hooks/call_list.inc"
 }
 
 }  // namespace dapple::registry
 
-// A template cannot have C linkage, so a macro defines each call. The types come from the provider
+// A template cannot have C linkage, so a macro defines each call. The types come from the hooks'
 // table, and the compiler checks them and their count against the call's declaration.
-#define PARAMETER(_, index, entry) \
-    dapple::registry::Parameter<decltype(DAT_PROVIDER::entry), index> argument##index
-#define FORWARD(call, count)                                                               \
-    extern "C" DAT_RETURN dat_##call(BOOST_PP_ENUM(count, PARAMETER, call##_func)) {       \
-        return dapple::registry::forward<&DAT_PROVIDER::call##_func, &DAPPLE_CALLS::call>( \
-            BOOST_PP_ENUM_PARAMS(count, argument));                                        \
+#define PARAMETER(_, index, call) \
+    dapple::registry::Parameter<decltype(DAPPLE_CALLS::call), index> argument##index
+#define EXPORT(name, road, target, call, count)                         \
+    extern "C" DAT_RETURN name(BOOST_PP_ENUM(count, PARAMETER, call)) { \
+        return dapple::registry::road<target, &DAPPLE_CALLS::call>(     \
+            BOOST_PP_ENUM_PARAMS(count, argument));                     \
     }
-#define FORWARDED(call, if_bad, ...) FORWARD(call, BOOST_PP_VARIADIC_SIZE(__VA_ARGS__))
+#define FORWARDED(call, if_bad, ...)                              \
+    EXPORT(dat_##call, forward, &DAT_PROVIDER::call##_func, call, \
+           BOOST_PP_VARIADIC_SIZE(__VA_ARGS__))
+#define TAGGED(call, ...) \
+    EXPORT(dapple_##call, forward_tagged, dapple::call, call, BOOST_PP_VARIADIC_SIZE(__VA_ARGS__))
 #include "dapl/hooks/call_list.inc"  // NOLINT(readability-duplicate-include)

@@ -6,6 +6,11 @@ DAT_2.0 {
         *;
 };
 
+DAPPLE_TAGGED_1 {
+    global:
+        dapple_tag_*;
+};
+
 /* For Dapple's own libdat.so.1. These may change in any release. */
 DAPPLE_PRIVATE {
     global:

@@ -19,7 +19,7 @@ cc_library(
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = FORMATS,
+        exclude = FORMATS + ["calls.h"],
     ),
     copts = INLINE_FREELY,
     visibility = [
@@ -27,12 +27,21 @@ cc_library(
         "//dapl/objects:__pkg__",
     ],
     deps = [
+        ":calls",
         ":formats",
         "//adapter",
         "//adapter/queues",
         "//base",
         "//dapl/core",
     ],
+)
+
+# Their checks are with the other calls on EPs, in dapl/objects and dapl/data_path.
+cc_library(
+    name = "calls",
+    hdrs = ["calls.h"],
+    visibility = ["//dapl/registry:__pkg__"],
+    deps = ["//include/dapple:tagged"],
 )
 
 # What a peer sends, which a fuzzer links by itself.

@@ -101,27 +101,33 @@ bool Channel::has_sends() const noexcept {
 // News from the lanes.
 
 [[gnu::flatten, gnu::hot]] void Channel::on_message(Bytes bytes) noexcept {
-    const std::optional<Packet> packet = decode(bytes);
-    if (!packet || lanes_.fault()) [[unlikely]] {
-        return lanes_.fail(adapter::Cause::bad_frame);
+    Packet packet;  // decode() fills it
+    if (!lanes_.is_running() || !decode(bytes, packet) || !inbox_.try_to_place(packet)) {
+        return on_any_packet(bytes);
     }
-    flow_.count_packet();
-    if (packet->header.type <= Type::announcement) [[likely]] {
-        inbox_.on_message(*packet);
+    count_packet();
+}
+
+[[gnu::noinline]] void Channel::on_any_packet(Bytes bytes) noexcept {
+    Packet packet{};
+    if (lanes_.fault() || !decode(bytes, packet)) return lanes_.fail(adapter::Cause::bad_frame);
+    const Header& header = packet.header;
+    if (header.type == Type::eager || header.type == Type::announcement) {
+        inbox_.on_message(packet);
+    } else if (header.type == Type::credit ? flow_.take_credit(header)
+                                           : outbox_.on_clearance(header)) {
+        lanes_.note_work();
     } else {
-        on_other_packet(Header(packet->header));
+        lanes_.fail(adapter::Cause::bad_frame);
     }
+    count_packet();
+}
+
+void Channel::count_packet() noexcept {
+    flow_.count_packet();
     if (flow_.is_credit_due()) [[unlikely]] {
         lanes_.note_work();
     }
-}
-
-[[gnu::noinline]] void Channel::on_other_packet(const Header& header) noexcept {
-    const bool is_credit = header.type == Type::credit;
-    if (!(is_credit ? flow_.take_credit(header) : outbox_.on_clearance(header))) {
-        return lanes_.fail(adapter::Cause::bad_frame);
-    }
-    lanes_.note_work();
 }
 
 void Channel::on_completion(const adapter::Completion& completion) noexcept {

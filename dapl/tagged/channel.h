@@ -68,7 +68,8 @@ private:
     };
 
     void on_message(Bytes bytes) noexcept override;
-    void on_other_packet(const Header& header) noexcept;
+    void on_any_packet(Bytes bytes) noexcept;
+    void count_packet() noexcept;
     void on_completion(const adapter::Completion& completion) noexcept override;
     void on_turn() noexcept override { lanes_.take_turn(); }
     void post_what_is_due() noexcept override;

@@ -64,7 +64,9 @@ public:
 
     // As a receiver.
     void count_packet() noexcept { ++owed_buffers_; }
-    // False if the sender has overrun its room.
+    // For a message that matches as it comes.
+    void pass(std::uint32_t cost) noexcept { owed_room_ += cost; }
+    // For one that waits. False if the sender has overrun its room.
     bool hold(std::uint32_t cost) noexcept {
         if (std::uint64_t{held_} + owed_room_ + cost > own_.room) return false;
         held_ += cost;

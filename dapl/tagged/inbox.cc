@@ -15,9 +15,38 @@ Inbox::~Inbox() {
     while (!places.empty()) discard(*places.front().message);
 }
 
+void Inbox::on_message(const Packet& packet) noexcept {
+    Receive* receive = own_.matcher().receive_for(packet.header.tag);
+    if (group_ != nullptr) {
+        receive = earlier_of(receive, group_->matcher().receive_for(packet.header.tag));
+    }
+    if (receive == nullptr) return keep(packet);
+    receive->posted_to->matcher().remove(*receive);
+    flow_.pass(Terms::cost_of(packet.payload.size()));
+    fill(*receive, packet);
+}
+
+void Inbox::fill(Receive& receive, const Packet& packet) noexcept {
+    if (packet.header.type != Type::eager) {
+        receive.announcement = packet.header;
+        return fetch(receive);
+    }
+    Source& source = *receive.posted_to;
+    if (!source.segments().are_still_writable(receive.buffer())) {
+        return source.finish(receive, ep_, packet.header, DAT_DTO_ERR_LOCAL_PROTECTION);
+    }
+    if (const std::uint32_t size = std::min(packet.header.length, receive.length); size != 0) {
+        scatter(receive.buffer(), 0, packet.payload.data(), size);
+    }
+    source.finish(receive, ep_, packet.header, DAT_DTO_SUCCESS);
+}
+
 // Messages that wait.
 
 void Inbox::keep(const Packet& packet) noexcept {
+    if (!flow_.hold(Terms::cost_of(packet.payload.size()))) {
+        return lanes_.fail(adapter::Cause::bad_frame);
+    }
     void* memory = ::operator new(sizeof(Message) + packet.payload.size(), std::nothrow);
     if (memory == nullptr) return lanes_.fail(adapter::Cause::local_failure);
     auto* message = new (memory) Message{.inbox = this, .header = packet.header};

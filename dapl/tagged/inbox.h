@@ -40,20 +40,10 @@ public:
     }
 
     // For an eager message or an announcement.
-    [[gnu::always_inline]] void on_message(const Packet& packet) noexcept {
-        const std::uint32_t cost = Terms::cost_of(packet.payload.size());
-        if (!flow_.hold(cost)) [[unlikely]] {
-            return lanes_.fail(adapter::Cause::bad_frame);
-        }
-        Receive* receive = own_.matcher().receive_for(packet.header.tag);
-        if (group_ != nullptr) {
-            receive = earlier_of(receive, group_->matcher().receive_for(packet.header.tag));
-        }
-        if (receive == nullptr) return keep(Packet(packet));  // so that it can stay in registers
-        receive->posted_to->matcher().remove(*receive);
-        flow_.release(cost);
-        fill(*receive, packet);
-    }
+    void on_message(const Packet& packet) noexcept;
+    // Its usual case: a short eager message whose receive is next in line, and has one segment that
+    // is long enough. False if it has changed nothing.
+    bool try_to_place(const Packet& packet) noexcept;
     void on_bulk_finished(const adapter::Completion& completion) noexcept;
     void post_what_is_due() noexcept;
 
@@ -66,25 +56,11 @@ public:
     void close() noexcept;
 
 private:
-    [[gnu::always_inline]] void fill(Receive& receive, const Packet& packet) noexcept {
-        if (packet.header.type != Type::eager) [[unlikely]] {
-            receive.announcement = packet.header;
-            return fetch(receive);
-        }
-        Source& source = *receive.posted_to;
-        const bool is_registered = source.segments().are_still_writable(receive.buffer());
-        if (is_registered) [[likely]] {
-            scatter(receive.buffer(), 0, packet.payload.data(),
-                    std::min(packet.header.length, receive.length));
-        }
-        source.finish(receive, ep_, packet.header,
-                      is_registered ? DAT_DTO_SUCCESS : DAT_DTO_ERR_LOCAL_PROTECTION);
-    }
-
     static std::uint32_t cleared_length(const Receive& receive) noexcept {
         return std::min(receive.announcement.length, receive.length);
     }
 
+    void fill(Receive& receive, const Packet& packet) noexcept;
     void keep(const Packet& packet) noexcept;
     void discard(Message& message) noexcept;
     void fetch(Receive& receive) noexcept;
@@ -102,5 +78,31 @@ private:
     List<Receive> in_bulk_;
     std::uint32_t bulk_receives_ = 0;
 };
+
+[[gnu::always_inline]] inline bool Inbox::try_to_place(const Packet& packet) noexcept {
+    const Header& header = packet.header;
+    Receive* receive = nullptr;
+    if (header.type != Type::eager || !is_copied_in_registers(header.length) ||
+        !own_.matcher().glance(header.tag, receive)) [[unlikely]] {
+        return false;
+    }
+    if (group_ != nullptr) {
+        Receive* in_group = nullptr;
+        if (!group_->matcher().glance(header.tag, in_group)) return false;
+        receive = earlier_of(receive, in_group);
+    }
+    std::uint32_t room = 0;
+    if (receive == nullptr ||
+        !receive->posted_to->segments().admits_one(receive->segment_count, receive->segments,
+                                                   kLocalWrite, room) ||
+        receive->length < header.length) [[unlikely]] {
+        return false;
+    }
+    Matcher::remove_from_line(*receive);
+    flow_.pass(Terms::cost_of(header.length));
+    copy_bytes(bytes_at(receive->segments->virtual_address), packet.payload.data(), header.length);
+    receive->posted_to->finish(*receive, ep_, header, DAT_DTO_SUCCESS);
+    return true;
+}
 
 }  // namespace dapple::tagged

@@ -42,35 +42,9 @@ public:
         return find_from(bucket_of(key), key);
     }
 
-    [[gnu::always_inline]] void insert(Entry& entry, Key key) noexcept {
-        entry.key = key;
-        Entry*& bucket = bucket_of(key);
-        if (Entry* first = find_from(bucket, key)) {
-            entry.link_ = nullptr;
-            entry.later_ = first;
-            entry.earlier_ = first->earlier_;
-            entry.earlier_->later_ = first->earlier_ = &entry;
-            return;
-        }
-        entry.earlier_ = entry.later_ = &entry;
-        put_at(bucket, entry, bucket);
-        if (++keys_ > bucket_count() / kBucketsForEachKey) [[unlikely]] {
-            grow();
-        }
-    }
-
-    [[gnu::always_inline]] void erase(Entry& entry) noexcept {
-        Entry& heir = *entry.later_;
-        if (&heir == &entry) {
-            *entry.link_ = entry.next_in_bucket_;
-            if (entry.next_in_bucket_ != nullptr) entry.next_in_bucket_->link_ = entry.link_;
-            --keys_;
-            return;
-        }
-        heir.earlier_ = entry.earlier_;
-        entry.earlier_->later_ = &heir;
-        if (entry.link_ != nullptr) put_at(*entry.link_, heir, entry.next_in_bucket_);
-    }
+    // The caller has set its key.
+    void insert(Entry& entry) noexcept;
+    void erase(Entry& entry) noexcept;
 
 private:
     // Most looks then meet no other key, whose entry would be a cache miss.
@@ -89,13 +63,7 @@ private:
         return entry;
     }
 
-    static void put_at(Entry*& link, Entry& entry, Entry* next) noexcept {
-        entry.next_in_bucket_ = next;
-        if (next != nullptr) next->link_ = &entry.next_in_bucket_;
-        entry.link_ = &link;
-        link = &entry;
-    }
-
+    static void put_at(Entry*& link, Entry& entry, Entry* next) noexcept;
     [[gnu::cold]] void grow() noexcept;
 
     unsigned shift_ = 64 - 6;

@@ -12,8 +12,9 @@ namespace dapple::tagged {
 class Source;
 struct Message;
 
-struct Receive : Index::Entry, PooledRecord {
+struct Receive : PooledRecord, Index::Entry {
     adapter::Segments buffer() const noexcept { return {segments, segment_count}; }
+    bool takes(std::uint64_t tag) const noexcept { return (tag & ~key.ignore) == key.tag; }
 
     std::uint64_t order;  // among all the receives that could match the same message
     std::uint64_t cookie;
@@ -31,36 +32,45 @@ struct Place : Index::Entry, Listed {
 // The receives that wait for messages, and the messages that wait for receives. None of the first
 // matches any of the second.
 //
-// Receives are indexed by their masks and their other bits. So a message costs one look for each
-// mask in use, of which an MPI has a few. A receive costs one look if it ignores no bit, and
+// Messages mostly come in the order of their receives, so a receive is indexed only when a message
+// has passed it by. Its key is its mask and its other bits. A message then costs one look for each
+// mask in the index, of which an MPI has a few. A receive costs one look if it ignores no bit, and
 // otherwise a search of the waiting messages.
 class Matcher {
 public:
-    // The earliest that takes that tag, or null.
-    [[gnu::always_inline]] Receive* receive_for(std::uint64_t tag) const noexcept {
-        auto* exact = static_cast<Receive*>(receive_index_.find({tag, 0}));
-        return masks_.empty() ? exact : earliest_with_masks(exact, tag);
-    }
-    // False if there was no memory.
-    [[gnu::always_inline]] bool add(Receive& receive, std::uint64_t tag,
+    explicit Matcher(std::uint32_t most_receives) { masks_.reserve(most_receives); }
+
+    [[gnu::always_inline]] void add(Receive& receive, std::uint64_t tag,
                                     std::uint64_t ignore) noexcept {
-        if (ignore != 0 && !add_mask(ignore)) return false;
-        receive_index_.insert(receive, {tag & ~ignore, ignore});
-        receives_.push_back(receive);
-        return true;
+        receive.key = {tag & ~ignore, ignore};
+        in_line_.push_back(receive);
     }
-    [[gnu::always_inline]] void remove(Receive& receive) noexcept {
-        if (receive.key.ignore != 0) remove_mask(receive.key.ignore);
-        receive_index_.erase(receive);
-        receives_.erase(List<Receive>::s_iterator_to(receive));
+    void remove(Receive& receive) noexcept;
+
+    // The earliest that takes that tag, or null.
+    Receive* receive_for(std::uint64_t tag) noexcept;
+    // The same, if that is the next in line or there is none. It is false in other cases.
+    [[gnu::always_inline]] bool glance(std::uint64_t tag, Receive*& found) noexcept {
+        if (!passed_by_.empty() && (!masks_.empty() || receive_index_.find({tag, 0}) != nullptr))
+            [[unlikely]] {
+            return false;
+        }
+        found = in_line_.empty() ? nullptr : &in_line_.front();
+        return found == nullptr || found->takes(tag);
     }
-    List<Receive>& receives() noexcept { return receives_; }  // earliest first
+    // For one that glance() has found.
+    static void remove_from_line(Receive& receive) noexcept { unlist(receive); }
+
+    // The earliest, or the earliest with that cookie. Null if there is none.
+    Receive* first_receive() noexcept;
+    Receive* receive_with(std::uint64_t cookie) noexcept;
 
     // The earliest that such a receive takes, or null.
-    [[gnu::always_inline]] Message* message_for(std::uint64_t tag,
-                                                std::uint64_t ignore) const noexcept {
-        if (messages_.empty()) return nullptr;
-        return ignore == 0 ? message_at({tag, 0}) : search_messages(tag, ignore);
+    Message* message_for(std::uint64_t tag, std::uint64_t ignore) const noexcept;
+    // If so, that is null. It does not search.
+    [[gnu::always_inline]] bool surely_lacks_message(std::uint64_t tag,
+                                                     std::uint64_t ignore) const noexcept {
+        return messages_.empty() || (ignore == 0 && message_index_.find({tag, 0}) == nullptr);
     }
     void add(Place& place, std::uint64_t tag) noexcept;
     void remove(Place& place) noexcept;
@@ -79,20 +89,15 @@ private:
         std::uint32_t receives;
     };
 
-    Receive* earliest_with_masks(Receive* earliest, std::uint64_t tag) const noexcept;
-    bool add_mask(std::uint64_t ignore) noexcept;
-    void remove_mask(std::uint64_t ignore) noexcept;
+    void pass_by(Receive& receive) noexcept;
+    Message* message_at(Index::Key key) const noexcept;
 
-    Message* message_at(Index::Key key) const noexcept {
-        const auto* place = static_cast<const Place*>(message_index_.find(key));
-        return place != nullptr ? place->message : nullptr;
-    }
-    Message* search_messages(std::uint64_t tag, std::uint64_t ignore) const noexcept;
-
-    Index receive_index_;
-    List<Receive> receives_;
-    std::vector<Mask> masks_;  // other than 0
+    // Each is in posting order, and all of the first came before the second.
+    List<Receive> passed_by_;
+    List<Receive> in_line_;
     List<Place> messages_;
+    std::vector<Mask> masks_;  // other than 0
+    Index receive_index_;
     Index message_index_;
 };
 

@@ -22,6 +22,12 @@ void Outbox::start(std::uint32_t packet_bytes) noexcept {
 
 // Posting.
 
+bool Outbox::send(const Outgoing& message) noexcept {
+    if (completions_.credits().are_spent()) return false;
+    if (message.segments.size() != 1 || !try_at_once(message)) enqueue(message);
+    return true;
+}
+
 void Outbox::enqueue(const Outgoing& message) noexcept {
     ++completions_.credits().used;
     Send& send = records_.take();
@@ -122,9 +128,8 @@ bool Outbox::on_clearance(const Header& clearance) noexcept {
     }
     send->awaits_clearance = false;
     send->cleared_length = clearance.length;
-    announced_.erase(announced_.iterator_to(*send));
+    unlist(*send);
     cleared_.push_back(*send);
-    lanes_.note_work();
     return true;
 }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "adapter/payload.h"
-#include "adapter/queues/send_queue.h"
+#include "adapter/queues/completion_queue.h"
 #include "dapl/tagged/flow.h"
 #include "dapl/tagged/lanes.h"
 #include "dapl/tagged/records.h"
@@ -45,13 +45,10 @@ public:
     // What the message lane must hold.
     adapter::QueueShape packet_shape() const noexcept { return packet_shape_; }
 
-    [[gnu::always_inline]] DAT_RETURN send(const Outgoing& message) noexcept {
-        if (completions_.credits().are_spent()) [[unlikely]] {
-            return queues::kQueueFull;
-        }
-        if (!try_at_once(message)) enqueue(Outgoing(message));  // so that it can stay in registers
-        return DAT_SUCCESS;
-    }
+    // False if the queue is full.
+    bool send(const Outgoing& message) noexcept;
+    // Its usual case on shared memory, for one segment. If this is false, send() may follow.
+    bool try_at_once(const Outgoing& message) noexcept;
 
     // For a clearance or a credit, in a turn. The caller has asked the Flow.
     bool can_send_own() const noexcept { return lanes_.is_running() && own_packets_ < kMostOwn; }
@@ -103,23 +100,6 @@ private:
                 .data = message.data != nullptr ? *message.data : 0};
     }
 
-    [[gnu::always_inline]] bool try_at_once(const Outgoing& message) noexcept {
-        const std::uint32_t cost = Terms::cost_of(message.length);
-        if (message.segments.size() != 1 || message.length > eager_bytes_ || !queued_.empty() ||
-            !lanes_.is_running() || !flow_.allows(cost)) [[unlikely]] {
-            return false;
-        }
-        const Header header = header_of(message);
-        const Bytes payload{bytes_at(message.segments.front().virtual_address), message.length};
-        if (!try_send(header, payload)) return false;
-        flow_.spend(cost);
-        if (message.reports == Reports::all) {
-            ++completions_.credits().used;
-            report(header, message.cookie, DAT_DTO_SUCCESS);
-        }
-        return true;
-    }
-
     [[gnu::always_inline]] bool try_send(const Header& header, Bytes payload) noexcept {
         const adapter::Sent sent = lanes_.messages->try_send(encode(header), payload);
         if (sent == adapter::Sent::in_doubt) [[unlikely]] {
@@ -164,5 +144,24 @@ private:
     RecordPool<Send> records_;
     const adapter::LaneBuffers buffers_;  // one for each record
 };
+
+[[gnu::always_inline]] inline bool Outbox::try_at_once(const Outgoing& message) noexcept {
+    const std::uint32_t cost = Terms::cost_of(message.length);
+    if (completions_.credits().are_spent() || message.length > eager_bytes_ || !queued_.empty() ||
+        !lanes_.is_running() || !flow_.allows(cost)) [[unlikely]] {
+        return false;
+    }
+    const Header header = header_of(message);
+    const Bytes payload{bytes_at(message.segments.front().virtual_address), message.length};
+    if (!try_send(header, payload)) [[unlikely]] {
+        return false;
+    }
+    flow_.spend(cost);
+    if (message.reports == Reports::all) {
+        ++completions_.credits().used;
+        report(header, message.cookie, DAT_DTO_SUCCESS);
+    }
+    return true;
+}
 
 }  // namespace dapple::tagged

@@ -2,40 +2,41 @@
 
 #include <dapple/tagged.h>
 
-#include "adapter/queues/send_queue.h"
 #include "dapl/tagged/inbox.h"
 #include "dapl/tagged/source.h"
 
 // What a program can ask of an EP or a group, under its domain's lock.
 namespace dapple::tagged {
 
-[[gnu::always_inline]] inline DAT_RETURN post_receive(Source& source,
-                                                      const adapter::Receive& posted,
-                                                      std::uint64_t tag,
-                                                      std::uint64_t ignore) noexcept {
-    if (source.is_full()) [[unlikely]] {
-        return queues::kQueueFull;
+// The usual case of post_receive(), which calls nothing. False if it has changed nothing.
+[[gnu::always_inline]] inline bool try_post_receive(Source& source, const adapter::Receive& posted,
+                                                    std::uint64_t tag,
+                                                    std::uint64_t ignore) noexcept {
+    if (source.is_full() || source.is_closed() || !source.has_spare_record() ||
+        !source.matcher().surely_lacks_message(tag, ignore)) [[unlikely]] {
+        return false;
     }
-    Receive& receive = source.record(posted);
-    if (Message* message = source.matcher().message_for(tag, ignore)) {
-        message->inbox->deliver(*message, receive);
-    } else if (!source.matcher().add(receive, tag, ignore)) [[unlikely]] {
-        source.forget(receive);
-        return failure(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
-    } else if (source.is_closed()) [[unlikely]] {
-        source.close();
-    }
-    return DAT_SUCCESS;
+    source.matcher().add(source.record(posted), tag, ignore);
+    return true;
 }
 
-// `unknown` is what to return if there is no such claim.
-inline DAT_RETURN post_claimed_receive(Source& source, const adapter::Receive& posted,
-                                       std::uint64_t claim, DAT_RETURN unknown) noexcept {
+// The source is not full, here and below.
+inline void post_receive(Source& source, const adapter::Receive& posted, std::uint64_t tag,
+                         std::uint64_t ignore) noexcept {
+    Receive& receive = source.record(posted);
+    if (Message* message = source.matcher().message_for(tag, ignore)) {
+        return message->inbox->deliver(*message, receive);
+    }
+    source.matcher().add(receive, tag, ignore);
+    if (source.is_closed()) source.close();
+}
+
+// False if there is no such claim.
+inline bool post_claimed_receive(Source& source, const adapter::Receive& posted,
+                                 std::uint64_t claim) noexcept {
     Message* message = source.matcher().claimed(claim);
-    if (message == nullptr) return unknown;
-    if (source.is_full()) return queues::kQueueFull;
-    message->inbox->deliver(*message, source.record(posted));
-    return DAT_SUCCESS;
+    if (message != nullptr) message->inbox->deliver(*message, source.record(posted));
+    return message != nullptr;
 }
 
 enum class Probe : bool { looks, claims };

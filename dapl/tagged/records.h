@@ -2,6 +2,7 @@
 
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "adapter/queues.h"
@@ -22,8 +23,13 @@ Record& take_first(List<Record>& list) noexcept {
     return first;
 }
 
+inline void unlist(Listed& record) noexcept {
+    List<Listed>::node_algorithms::unlink(record.this_ptr());
+}
+
 struct PooledRecord : Listed {
     adapter::Segment* segments = nullptr;  // room for as many as its pool's shape says
+    PooledRecord* next_spare = nullptr;
 };
 
 // Records for work that ends in any order. They are made as they are first needed, so a deep queue
@@ -37,10 +43,12 @@ public:
         records_.reserve(shape.depth);
     }
 
-    [[gnu::always_inline]] Record& take() noexcept {
-        return free_.empty() ? make() : take_first(free_);
+    Record& take() noexcept { return has_spare() ? take_spare() : make(); }
+    bool has_spare() const noexcept { return spare_ != nullptr; }
+    Record& take_spare() noexcept {
+        return static_cast<Record&>(*std::exchange(spare_, spare_->next_spare));
     }
-    void give_back(Record& record) noexcept { free_.push_front(record); }
+    void give_back(Record& record) noexcept { record.next_spare = std::exchange(spare_, &record); }
 
     std::uint32_t number_of(const Record& record) const noexcept {
         return static_cast<std::uint32_t>(&record - records_.data());
@@ -57,7 +65,7 @@ private:
         return record;
     }
 
-    List<Record> free_;
+    PooledRecord* spare_ = nullptr;
     std::vector<Record> records_;
     std::uint32_t width_;
     CacheAligned<adapter::Segment> segments_;

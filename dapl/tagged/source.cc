@@ -6,18 +6,13 @@ Source::Source(Ia& ia, const Settings& settings)
     : completions_(core_of(*settings.completions), settings.shape.depth),
       segments_(ia, {settings.zone, settings.shape.segments, UINT32_MAX}),
       records_(settings.shape),
+      matcher_(settings.shape.depth),
       settings_(settings),
       copier_(ia.copy_fence, domain()) {}
 
 Source::~Source() {
     const queues::ReentrantLock lock(domain());
     close();
-}
-
-void Source::forget(Receive& receive) noexcept {
-    records_.give_back(receive);
-    --unfinished_;
-    --completions_.credits().used;
 }
 
 void Source::flush(Receive& receive) noexcept {
@@ -27,16 +22,14 @@ void Source::flush(Receive& receive) noexcept {
 }
 
 bool Source::cancel(std::uint64_t cookie) noexcept {
-    List<Receive>& receives = matcher_.receives();
-    const auto found = std::ranges::find(receives, cookie, &Receive::cookie);
-    if (found == receives.end()) return false;
-    flush(*found);
-    return true;
+    Receive* receive = matcher_.receive_with(cookie);
+    if (receive != nullptr) flush(*receive);
+    return receive != nullptr;
 }
 
 void Source::close() noexcept {
     is_closed_ = true;
-    while (!matcher_.receives().empty()) flush(matcher_.receives().front());
+    while (Receive* receive = matcher_.first_receive()) flush(*receive);
 }
 
 }  // namespace dapple::tagged

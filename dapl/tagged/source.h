@@ -44,11 +44,14 @@ public:
     bool is_idle() const noexcept { return unfinished_ == 0; }
     bool is_closed() const noexcept { return is_closed_; }
 
+    // Whether record() is sure to call nothing.
+    bool has_spare_record() const noexcept { return records_.has_spare(); }
+
     // Records a receive. It is not full.
     [[gnu::always_inline]] Receive& record(const adapter::Receive& posted) noexcept {
+        Receive& receive = records_.take();
         ++completions_.credits().used;
         ++unfinished_;
-        Receive& receive = records_.take();
         receive.order = next_number();
         receive.cookie = posted.cookie;
         receive.posted_to = this;
@@ -61,8 +64,6 @@ public:
         }
         return receive;
     }
-    // For one whose post fails after all.
-    void forget(Receive& receive) noexcept;
 
     // Ends one that is in no list. `ep` is where its message came from.
     [[gnu::always_inline]] void finish(Receive& receive, DAT_EP_HANDLE ep, const Header& message,

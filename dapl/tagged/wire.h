@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <span>
 
 #include "adapter/lanes.h"
@@ -49,33 +48,34 @@ inline constexpr std::uint64_t kHasData = 0x80;  // beside the type
             header.has_data ? Header::kLongest : Header::kShortest};
 }
 
-// Empty if it is malformed. It reads each word once, since the peer may still change the bytes.
-[[gnu::always_inline]] inline std::optional<Packet> decode(Bytes bytes) noexcept {
-    const auto word = [bytes](std::size_t index) {
-        std::uint64_t raw = 0;
-        std::memcpy(&raw, bytes.data() + index * sizeof raw, sizeof raw);
-        asm("" : "+r"(raw));
-        return BigEndian<std::uint64_t>::from_raw(raw).host();
-    };
-    if (bytes.size() < Header::kShortest) return std::nullopt;
-    const std::uint64_t first = word(0);
+// It is read once, since the peer may still change the bytes.
+[[gnu::always_inline]] inline std::uint64_t word_of(Bytes bytes, std::size_t index) noexcept {
+    std::uint64_t raw = 0;
+    std::memcpy(&raw, bytes.data() + index * sizeof raw, sizeof raw);
+    asm("" : "+r"(raw));
+    return BigEndian<std::uint64_t>::from_raw(raw).host();
+}
+
+// False if it is malformed.
+[[gnu::always_inline]] inline bool decode(Bytes bytes, Packet& packet) noexcept {
+    if (bytes.size() < Header::kShortest) return false;
+    const std::uint64_t first = word_of(bytes, 0);
     const bool has_data = (first >> 56 & kHasData) != 0;
     const std::size_t size = has_data ? Header::kLongest : Header::kShortest;
-    if (bytes.size() < size) return std::nullopt;
-
-    const Packet packet{{.type = static_cast<Type>(first >> 56 & ~kHasData),
-                         .has_data = has_data,
-                         .number = static_cast<std::uint32_t>(first >> 32) % Header::kNumbers,
-                         .length = static_cast<std::uint32_t>(first),
-                         .tag = word(1),
-                         .data = has_data ? word(2) : 0},
-                        bytes.subspan(size)};
-    const Type type = packet.header.type;
-    const bool is_whole = type == Type::eager
-                              ? packet.payload.size() == packet.header.length
-                              : type > Type::eager && type <= Type::credit && bytes.size() == size;
-    if (!is_whole) return std::nullopt;
-    return packet;
+    const auto type = static_cast<Type>(first >> 56 & ~kHasData);
+    const auto length = static_cast<std::uint32_t>(first);
+    const std::size_t payload_size = type == Type::eager ? length : 0;
+    if (type < Type::eager || type > Type::credit || bytes.size() != size + payload_size) {
+        return false;
+    }
+    packet = {{.type = type,
+               .has_data = has_data,
+               .number = static_cast<std::uint32_t>(first >> 32) % Header::kNumbers,
+               .length = length,
+               .tag = word_of(bytes, 1),
+               .data = has_data ? word_of(bytes, 2) : 0},
+              {bytes.data() + size, payload_size}};
+    return true;
 }
 
 }  // namespace dapple::tagged

@@ -2,8 +2,8 @@
  * Tagged messages: each message carries a 64-bit tag, and goes to the earliest receive that asks
  * for that tag. The rules are MPI's. Dapple's manual has them, and the limits, in tagged.md.
  *
- * The calls are made through dat_extension_op, so a program that uses them links against any
- * libdat2. It should first look for DAPPLE_ATTR_TAGGED among the provider's attributes.
+ * The calls are in Dapple's libdat2. With another vendor's provider, whose attributes lack
+ * DAPPLE_ATTR_TAGGED, they return DAT_MODEL_NOT_SUPPORTED.
  */
 #ifndef DAPPLE_TAGGED_H
 #define DAPPLE_TAGGED_H
@@ -67,103 +67,65 @@ typedef struct dapple_tag_message {
 
 /* ---- Calls ---- */
 
-/* The operations of dat_extension_op. */
-typedef enum dapple_tag_op {
-    DAPPLE_TAG_SEND_OP = 0xDA0,
-    DAPPLE_TAG_INJECT_OP,
-    DAPPLE_TAG_RECV_OP,
-    DAPPLE_TAG_PROBE_OP,
-    DAPPLE_TAG_CLAIM_OP,
-    DAPPLE_TAG_RECV_CLAIMED_OP,
-    DAPPLE_TAG_CANCEL_OP,
-    DAPPLE_TAG_GROUP_CREATE_OP,
-    DAPPLE_TAG_GROUP_ADD_OP,
-    DAPPLE_TAG_GROUP_FREE_OP
-} DAPPLE_TAG_OP;
+#pragma GCC visibility push(default)
 
 /*
  * `data` points at the remote data, or is null for none. The only flag is
  * DAT_COMPLETION_SUPPRESS_FLAG. The completion comes on the EP's request EVD.
  */
-static __inline__ DAT_RETURN dapple_tag_send(DAT_EP_HANDLE ep, DAT_COUNT num_segments,
-                                             DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
-                                             DAT_UINT64 tag, const DAT_UINT64* data,
-                                             DAT_COMPLETION_FLAGS flags) {
-    return dat_extension_op(ep, DAPPLE_TAG_SEND_OP, num_segments, segments, cookie, tag, data,
-                            flags);
-}
+DAT_RETURN dapple_tag_send(DAT_EP_HANDLE ep, DAT_COUNT num_segments, DAT_LMR_TRIPLET* segments,
+                           DAT_DTO_COOKIE cookie, DAT_UINT64 tag, const DAT_UINT64* data,
+                           DAT_COMPLETION_FLAGS flags);
 
 /*
  * The buffer needs no LMR, and is free on return. There is no completion.
  * DAT_INSUFFICIENT_RESOURCES means that earlier messages have yet to leave: call again.
  */
-static __inline__ DAT_RETURN dapple_tag_inject(DAT_EP_HANDLE ep, const void* buffer,
-                                               DAT_SEG_LENGTH length, DAT_UINT64 tag,
-                                               const DAT_UINT64* data) {
-    return dat_extension_op(ep, DAPPLE_TAG_INJECT_OP, buffer, length, tag, data);
-}
+DAT_RETURN dapple_tag_inject(DAT_EP_HANDLE ep, const void* buffer, DAT_SEG_LENGTH length,
+                             DAT_UINT64 tag, const DAT_UINT64* data);
 
 /*
  * Takes a message whose tag equals `tag` in every bit that is clear in `ignore`. The completion
  * comes on the EP's receive EVD, or on the group's EVD.
  */
-static __inline__ DAT_RETURN dapple_tag_recv(DAPPLE_TAG_SOURCE source, DAT_COUNT num_segments,
-                                             DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
-                                             DAT_UINT64 tag, DAT_UINT64 ignore) {
-    return dat_extension_op(source, DAPPLE_TAG_RECV_OP, num_segments, segments, cookie, tag,
-                            ignore);
-}
+DAT_RETURN dapple_tag_recv(DAPPLE_TAG_SOURCE source, DAT_COUNT num_segments,
+                           DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie, DAT_UINT64 tag,
+                           DAT_UINT64 ignore);
 
 /* Describes the message that such a receive would take now, or returns DAT_QUEUE_EMPTY. */
-static __inline__ DAT_RETURN dapple_tag_probe(DAPPLE_TAG_SOURCE source, DAT_UINT64 tag,
-                                              DAT_UINT64 ignore, DAPPLE_TAG_MESSAGE* message) {
-    return dat_extension_op(source, DAPPLE_TAG_PROBE_OP, tag, ignore, message);
-}
+DAT_RETURN dapple_tag_probe(DAPPLE_TAG_SOURCE source, DAT_UINT64 tag, DAT_UINT64 ignore,
+                            DAPPLE_TAG_MESSAGE* message);
 
 /* The same, and then only dapple_tag_recv_claimed can take that message. */
-static __inline__ DAT_RETURN dapple_tag_claim(DAPPLE_TAG_SOURCE source, DAT_UINT64 tag,
-                                              DAT_UINT64 ignore, DAPPLE_TAG_MESSAGE* message) {
-    return dat_extension_op(source, DAPPLE_TAG_CLAIM_OP, tag, ignore, message);
-}
+DAT_RETURN dapple_tag_claim(DAPPLE_TAG_SOURCE source, DAT_UINT64 tag, DAT_UINT64 ignore,
+                            DAPPLE_TAG_MESSAGE* message);
 
 /* `source` is the message's EP or that EP's group. A claim serves once. */
-static __inline__ DAT_RETURN dapple_tag_recv_claimed(DAPPLE_TAG_SOURCE source,
-                                                     DAT_COUNT num_segments,
-                                                     DAT_LMR_TRIPLET* segments,
-                                                     DAT_DTO_COOKIE cookie, DAT_UINT64 claim) {
-    return dat_extension_op(source, DAPPLE_TAG_RECV_CLAIMED_OP, num_segments, segments, cookie,
-                            claim);
-}
+DAT_RETURN dapple_tag_recv_claimed(DAPPLE_TAG_SOURCE source, DAT_COUNT num_segments,
+                                   DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
+                                   DAT_UINT64 claim);
 
 /*
  * Flushes the earliest receive with that cookie that was posted to `source` and has not matched.
  * Returns DAT_QUEUE_EMPTY if there is none.
  */
-static __inline__ DAT_RETURN dapple_tag_cancel(DAPPLE_TAG_SOURCE source, DAT_DTO_COOKIE cookie) {
-    return dat_extension_op(source, DAPPLE_TAG_CANCEL_OP, cookie);
-}
+DAT_RETURN dapple_tag_cancel(DAPPLE_TAG_SOURCE source, DAT_DTO_COOKIE cookie);
 
 /* `evd` takes DTO completions. The two limits are for the group's own receives. */
-static __inline__ DAT_RETURN dapple_tag_group_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz,
-                                                     DAT_EVD_HANDLE evd, DAT_COUNT max_recv_dtos,
-                                                     DAT_COUNT max_recv_iov,
-                                                     DAPPLE_TAG_GROUP_HANDLE* group) {
-    return dat_extension_op(ia, DAPPLE_TAG_GROUP_CREATE_OP, pz, evd, max_recv_dtos, max_recv_iov,
-                            group);
-}
+DAT_RETURN dapple_tag_group_create(DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE evd,
+                                   DAT_COUNT max_recv_dtos, DAT_COUNT max_recv_iov,
+                                   DAPPLE_TAG_GROUP_HANDLE* group);
 
 /*
  * The EP has not begun to connect, and has no tagged receives. It has the group's PZ, and at least
  * the group's max_recv_iov. It stays in the group until it is freed.
  */
-static __inline__ DAT_RETURN dapple_tag_group_add(DAPPLE_TAG_GROUP_HANDLE group, DAT_EP_HANDLE ep) {
-    return dat_extension_op(group, DAPPLE_TAG_GROUP_ADD_OP, ep);
-}
+DAT_RETURN dapple_tag_group_add(DAPPLE_TAG_GROUP_HANDLE group, DAT_EP_HANDLE ep);
 
 /* Its EPs have been freed. Its receives are flushed. */
-static __inline__ DAT_RETURN dapple_tag_group_free(DAPPLE_TAG_GROUP_HANDLE group) {
-    return dat_extension_op(group, DAPPLE_TAG_GROUP_FREE_OP);
-}
+DAT_RETURN dapple_tag_group_free(DAPPLE_TAG_GROUP_HANDLE group);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

@@ -30,6 +30,7 @@ cc_library(
         "registration.cc",
         "report.cc",
         "sizes.cc",
+        "tagged_calls.h",
         "threads.cc",
         "traffic.cc",
         "traffic.h",

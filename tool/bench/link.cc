@@ -125,12 +125,12 @@ void Link::connect(const Control& control) {
 void Link::place_bystanders() {
     std::uint64_t tag = kTags;
     for (std::uint32_t i = 0; i < bystanders_.receives; ++i) {
-        check(dapple_tag_recv(endpoint_, 0, nullptr, {}, tag++, 0), "dapple_tag_recv");
+        check(tags_.recv(endpoint_, 0, nullptr, {}, tag++, 0), "dapple_tag_recv");
     }
     if (bystanders_.messages == 0) return;
     for (std::uint32_t i = 0; i < bystanders_.messages; ++i) inject({}, tag++);
     DAPPLE_TAG_MESSAGE last;
-    while (const DAT_RETURN status = dapple_tag_probe(endpoint_, tag - 1, 0, &last)) {
+    while (const DAT_RETURN status = tags_.probe(endpoint_, tag - 1, 0, &last)) {
         if (status != DAT_QUEUE_EMPTY) check(status, "dapple_tag_probe");
         idle();
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <dapple/tagged.h>
 #include <dat2/dat_ib_extensions.h>
 
 #include <chrono>
@@ -13,6 +12,7 @@
 #include "tool/bench/control.h"
 #include "tool/bench/ia.h"
 #include "tool/bench/job.h"
+#include "tool/bench/tagged_calls.h"
 
 namespace dapple::bench {
 
@@ -56,7 +56,7 @@ public:
             check(dat_ep_post_send(endpoint_, 1, &from, cookie, flags), "dat_ep_post_send");
         } else if (operation == Operation::tagged) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
-            check(dapple_tag_send(endpoint_, 1, &from, cookie, tag_of(message), nullptr, flags),
+            check(tags_.send(endpoint_, 1, &from, cookie, tag_of(message), nullptr, flags),
                   "dapple_tag_send");
         } else if (operation == Operation::write) {
             DAT_LMR_TRIPLET from = local(out_offset(message));
@@ -79,7 +79,7 @@ public:
         DAT_LMR_TRIPLET to = local(in_offset(message));
         const DAT_DTO_COOKIE cookie{.as_64 = kReceive | message};
         if (receives_tags_) {
-            return check(dapple_tag_recv(endpoint_, 1, &to, cookie, tag_of(message), 0),
+            return check(tags_.recv(endpoint_, 1, &to, cookie, tag_of(message), 0),
                          "dapple_tag_recv");
         }
         check(dat_ep_post_recv(endpoint_, receive_size_ != 0 ? 1 : 0, &to, cookie, kFlags),
@@ -158,7 +158,7 @@ private:
 
     void inject(std::span<const std::byte> bytes, std::uint64_t tag) {
         while (const DAT_RETURN status =
-                   dapple_tag_inject(endpoint_, bytes.data(), bytes.size(), tag, nullptr)) {
+                   tags_.inject(endpoint_, bytes.data(), bytes.size(), tag, nullptr)) {
             if (DAT_GET_TYPE(status) != DAT_INSUFFICIENT_RESOURCES)
                 check(status, "dapple_tag_inject");
             idle();
@@ -177,6 +177,7 @@ private:
     const bool is_tagged_;
     const bool receives_tags_;
     const Bystanders bystanders_;
+    const TaggedCalls tags_;
     const std::uint32_t idle_endpoints_;
     const std::uint32_t slots_;  // a power of two
     const std::uint32_t window_;
