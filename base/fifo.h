@@ -37,6 +37,11 @@ public:
     T& front() noexcept { return items_[head_ & mask_]; }
     T& operator[](std::size_t index) noexcept { return items_[(head_ + index) & mask_]; }
 
+    // An item's place in storage() is its position modulo that size.
+    std::size_t front_position() const noexcept { return head_; }
+    std::size_t slot_at(std::size_t position) const noexcept { return position & mask_; }
+    std::size_t end_position() const noexcept { return tail_; }
+
     // The caller has reserved the room, and fills the slot.
     T& push() noexcept { return items_[tail_++ & mask_]; }
     T& push_front() noexcept { return items_[--head_ & mask_]; }

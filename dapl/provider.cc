@@ -23,13 +23,6 @@ namespace {
 // Latest first. Handles point into it.
 constinit ProcessWide<std::list<Provider>> providers;
 
-DAT_RETURN ia_open(DAT_NAME_PTR name, DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
-                   DAT_IA_HANDLE* ia) noexcept {
-    const Provider* provider = Provider::latest_named(name);
-    if (provider == nullptr) return bad_argument(1);
-    return provider->open_ia(async_evd_length, async_evd, ia);
-}
-
 void open_on(const Provider* provider, DAT_COUNT async_evd_length, DAT_EVD_HANDLE* async_evd,
              DAT_IA_HANDLE* ia_handle) {
     require_argument(async_evd != nullptr, 3);
@@ -53,8 +46,7 @@ DAT_RETURN handle_extended_op(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_l
 void fill_table(Provider& provider) {
     DAT_PROVIDER& table = provider.table;
     table.device_name = provider.info.ia_name;
-    table.extension = &Provider::mark;
-    table.ia_open_func = ia_open;
+    table.ia_open_func = Provider::open_named;
     table.ia_close_func = kGuarded<close_ia>;
     table.handle_extendedop_func = handle_extended_op;
     for (const auto install :
@@ -94,6 +86,13 @@ const Provider* Provider::latest_named(const char* name) noexcept {
         if (std::strcmp(provider.info.ia_name, name) == 0) return &provider;
     }
     return nullptr;
+}
+
+DAT_RETURN Provider::open_named(DAT_NAME_PTR name, DAT_COUNT async_evd_length,
+                                DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) noexcept {
+    const Provider* provider = latest_named(name);
+    if (provider == nullptr) return bad_argument(1);
+    return provider->open_ia(async_evd_length, async_evd, ia);
 }
 
 std::optional<std::size_t> Provider::events_waiting(DAT_EVD_HANDLE evd) noexcept {

@@ -26,9 +26,11 @@ struct Provider : ProviderEntry {
 
     // Whether a handle, which may be any provider's, is one of this library's.
     static bool has_made(DAT_HANDLE handle) noexcept {
-        return DAT_HANDLE_TO_PROVIDER(handle)->extension == &mark;
+        return DAT_HANDLE_TO_PROVIDER(handle)->ia_open_func == open_named;
     }
-    static inline char mark = 0;  // at which each of its tables points
+    // The entry in its tables.
+    static DAT_RETURN open_named(DAT_NAME_PTR name, DAT_COUNT async_evd_length,
+                                 DAT_EVD_HANDLE* async_evd, DAT_IA_HANDLE* ia) noexcept;
 
     // How many events an EVD holds, if it is a live one of Dapple's. It may be any provider's.
     static std::optional<std::size_t> events_waiting(DAT_EVD_HANDLE evd) noexcept;

@@ -60,7 +60,7 @@ public:
         } else if (operation == adapter::Operation::write) {
             give_as(adapter::Operation::write);
         } else if (is_tagged(operation)) {
-            give(waiting, take_envelope());
+            give(waiting, oldest_envelope());
         } else {
             return adapter::Polled::declined;
         }
@@ -126,7 +126,7 @@ private:
     template <typename Take>
     [[gnu::always_inline]] bool try_take_tagged(const Take& give) noexcept {
         if (empty() || !is_tagged(oldest().operation)) return false;
-        give(oldest(), take_envelope());
+        give(oldest(), oldest_envelope());
         drop_oldest();
         return true;
     }

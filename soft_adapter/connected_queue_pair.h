@@ -96,10 +96,8 @@ public:
     // Under the domain's lock, for work that has a credit.
     void start(const adapter::Request& request, DAT_HANDLE owner) noexcept;
     void start(const adapter::Receive& receive) noexcept;
-    adapter::Sent try_send(const adapter::MessageHead& head,
-                           std::span<const std::byte> rest) noexcept {
-        return may_try_now() ? direct_link_->try_send(head, rest) : adapter::Sent::declined;
-    }
+    // Null unless a request would have none before it.
+    DirectLink* idle_link() noexcept { return may_try_now() ? direct_link_ : nullptr; }
 
     // For a link's handshake, under the control lock. The first needs the domain's too.
     void on_connected(std::uint16_t local_port, adapter::PrivateData data) noexcept;

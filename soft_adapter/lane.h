@@ -23,8 +23,9 @@ public:
     void post(const adapter::Receive& receive) noexcept override { queue_pair_.start(receive); }
     adapter::Sent try_send(const adapter::MessageHead& head,
                            std::span<const std::byte> rest) noexcept override {
-        return queue_pair_.try_send(head, rest);
+        return idle_link() != nullptr ? idle_link()->try_send(head, rest) : adapter::Sent::declined;
     }
+    DirectLink* idle_link() noexcept { return queue_pair_.idle_link(); }
     void ask_for_turn() noexcept override { turn_.raise(); }
 
 private:

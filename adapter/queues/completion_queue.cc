@@ -1,5 +1,8 @@
 #include "adapter/queues/completion_queue.h"
 
+#include <bit>
+#include <cstring>
+
 namespace dapple::queues {
 
 void CompletionQueue::arm() noexcept {
@@ -12,7 +15,17 @@ void CompletionQueue::arm() noexcept {
 
 // What waits now is counted on top, since no reservation covers markers and orphans.
 void CompletionQueue::keep_room(std::size_t for_work, std::size_t for_markers) {
-    entries_.reserve(for_work + for_markers + entries_.size());
+    const std::size_t wanted = for_work + for_markers + entries_.size();
+    const std::size_t slots = entries_.storage().size();
+    if (envelopes_ && wanted > slots) {
+        auto larger = make_cache_aligned<adapter::Envelope>(std::bit_ceil(wanted));
+        entries_.reserve(wanted);
+        for (std::size_t at = entries_.front_position(); at != entries_.end_position(); ++at) {
+            std::memcpy(&larger[entries_.slot_at(at)], &envelopes_[at % slots], sizeof larger[0]);
+        }
+        envelopes_ = std::move(larger);
+    }
+    entries_.reserve(wanted);
     room_for_work_ = for_work;
     room_for_markers_ = for_markers;
 }
@@ -66,17 +79,12 @@ void CompletionQueue::Reservation::grow_to(std::uint32_t depth) {
     depth_ = depth;
 }
 
-// Those that wait now are counted on top, as in keep_room().
 CompletionQueue::TaggedReservation::TaggedReservation(CompletionQueue& queue, std::uint32_t depth)
     : entries_(queue, depth) {
     const ReentrantLock lock(queue.domain_);
-    queue.envelopes_.reserve(queue.room_for_envelopes_ + depth + queue.envelopes_.size());
-    queue.room_for_envelopes_ += depth;
-}
-
-CompletionQueue::TaggedReservation::~TaggedReservation() {
-    const ReentrantLock lock(queue().domain_);
-    queue().room_for_envelopes_ -= credits().limit;
+    if (!queue.envelopes_) {
+        queue.envelopes_ = make_cache_aligned<adapter::Envelope>(queue.entries_.storage().size());
+    }
 }
 
 }  // namespace dapple::queues

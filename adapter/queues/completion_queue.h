@@ -59,7 +59,7 @@ protected:
         const std::size_t at_hand = entries_.size();
         static_cast<adapter::Completion&>(out) = oldest();
         if (is_tagged(out.operation)) [[unlikely]] {
-            out.envelope = take_envelope();
+            out.envelope = oldest_envelope();
         }
         drop_oldest();
         return at_hand;
@@ -71,13 +71,9 @@ protected:
         entries_.rewind_if_empty();
     }
 
-    // For the oldest, if it is tagged. Field by field, as they were stored.
-    [[gnu::always_inline]] adapter::Envelope take_envelope() noexcept {
-        const adapter::Envelope& waiting = envelopes_.front();
-        const adapter::Envelope envelope{waiting.tag, waiting.data, waiting.posted_to};
-        envelopes_.pop();
-        envelopes_.rewind_if_empty();
-        return envelope;
+    // If that is tagged.
+    const adapter::Envelope& oldest_envelope() noexcept {
+        return envelopes_[entries_.slot_at(entries_.front_position())];
     }
 
 private:
@@ -94,8 +90,8 @@ private:
     adapter::CompletionObserver* observer_;
     std::size_t room_for_work_ = 0;
     std::size_t room_for_markers_ = 0;
-    Fifo<adapter::Envelope> envelopes_;  // apart, so that other completions stay small
-    std::size_t room_for_envelopes_ = 0;
+    // One for each slot of `entries_`, once there has been a TaggedReservation.
+    CacheAligned<adapter::Envelope> envelopes_;
     std::list<Credits> orphans_;  // of work queues that have gone and left completions here
     Credits unclaimed_;           // takes back those that nobody counts
 };
@@ -135,14 +131,14 @@ private:
 class CompletionQueue::TaggedReservation : dapple::NonMovable {
 public:
     TaggedReservation(CompletionQueue& queue, std::uint32_t depth);
-    ~TaggedReservation();
 
     CompletionQueue& queue() const noexcept { return entries_.queue(); }
     Credits& credits() const noexcept { return entries_.credits(); }
 
     [[gnu::always_inline]] void push(const adapter::Completion& completion,
                                      const adapter::Envelope& envelope) const noexcept {
-        queue().envelopes_.push() = envelope;
+        const Fifo<Entry>& entries = queue().entries_;
+        queue().envelopes_[entries.slot_at(entries.end_position())] = envelope;
         entries_.push(completion, true);
     }
 

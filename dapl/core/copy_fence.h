@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 
@@ -22,12 +23,19 @@ public:
             if (--count->second == 0) fence_.members_.erase(count);
         }
 
+        const CopyFence& fence() const noexcept { return fence_; }
+
     private:
         CopyFence& fence_;
         queues::DomainMember& domain_;
     };
 
-    void pass() const noexcept {
+    // While this is as it was at a post, that post's LMRs need no second check. Relaxed: each
+    // domain's lock orders it.
+    std::uint64_t passes() const noexcept { return passes_.load(std::memory_order_relaxed); }
+
+    void pass() noexcept {
+        passes_.store(passes() + 1, std::memory_order_relaxed);
         for (const auto& [domain, count] : members_) {
             domain->lock_as_guest();
             domain->unlock();
@@ -36,6 +44,7 @@ public:
 
 private:
     std::map<queues::DomainMember*, std::uint32_t> members_;
+    std::atomic<std::uint64_t> passes_ = 0;
 };
 
 }  // namespace dapple

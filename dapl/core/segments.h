@@ -50,13 +50,6 @@ public:
         return admit_list(work.segments, access, work.length);
     }
 
-    // For a receive that was admitted, whose LMRs may have been freed since.
-    [[gnu::always_inline]] bool are_still_writable(adapter::Segments segments) const noexcept {
-        std::uint32_t length = 0;
-        return admits_one(segments.size(), segments.data(), kLocalWrite, length) ||
-               admit_list(segments, kLocalWrite, length) == DAT_SUCCESS;
-    }
-
 private:
     DAT_RETURN admit_list(adapter::Segments segments, adapter::Access access,
                           std::uint32_t& length) const noexcept;

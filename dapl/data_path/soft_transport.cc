@@ -1,6 +1,7 @@
 #include "dapl/data_path/install.h"
 #include "dapl/data_path/transport.h"
 #include "soft_adapter/connected_queue_pair.h"
+#include "soft_adapter/lane.h"
 #include "soft_adapter/shm/requester.h"
 #include "soft_adapter/shm/responder.h"
 
@@ -21,6 +22,12 @@ struct SoftTransport {
     static bool try_post(adapter::QueuePair& queue, const adapter::Receive& work,
                          const Accepted& accepted) noexcept {
         return static_cast<soft::ConnectedQueuePair&>(queue).try_post(work, accepted);
+    }
+
+    static adapter::Sent try_send(adapter::Lane& lane, const adapter::MessageHead& head,
+                                  std::span<const std::byte> rest) noexcept {
+        auto* link = static_cast<soft::shm::Requester*>(static_cast<soft::Lane&>(lane).idle_link());
+        return link != nullptr ? link->try_short_send(head, rest) : adapter::Sent::declined;
     }
 
     static DAT_RETURN post(adapter::SharedReceiveQueue& queue,

@@ -1,18 +1,14 @@
-// Tagged posts, probes and cancels. As in post.h, the usual post runs straight through, and all
-// else leaves by a tail call to its general form, which alone reports errors.
+// The general form of each tagged post, which alone reports errors, and the other calls that take
+// no control lock.
 #include <mutex>
 
 #include "adapter/queues/send_queue.h"
 #include "dapl/core/calls.h"
-#include "dapl/objects/ep.h"
-#include "dapl/tagged/calls.h"
+#include "dapl/data_path/tagged_post.h"
 #include "dapl/tagged/receiving.h"
 
 namespace dapple {
 namespace {
-
-using tagged::Outgoing;
-using tagged::Reports;
 
 [[gnu::always_inline]] inline tagged::Source* source_behind(DAT_HANDLE handle) noexcept {
     if (const Ep* ep = Ep::find_dispatched(handle)) [[likely]] {
@@ -32,23 +28,9 @@ DAT_RETURN refusal_for(DAT_HANDLE handle) noexcept {
                         : failure(DAT_MODEL_NOT_SUPPORTED);
 }
 
-// Sending.
-
 // `admit` checks the arguments, and finishes the message.
 template <typename Admit>
-[[gnu::always_inline]] inline bool try_tagged_send(DAT_EP_HANDLE handle, Outgoing& message,
-                                                   const Admit& admit) noexcept {
-    const Ep* ep = Ep::find_dispatched(handle);
-    tagged::Channel* channel = ep != nullptr ? ep->tagged_channel() : nullptr;
-    if (channel == nullptr || !ep->has_connection() || !admit(*ep)) [[unlikely]] {
-        return false;
-    }
-    queues::DomainMember::Shortcut lock(channel->source().domain());
-    return lock && channel->outbox().try_at_once(message);
-}
-
-template <typename Admit>
-DAT_RETURN post_tagged_send(DAT_EP_HANDLE handle, const Outgoing& message,
+DAT_RETURN post_tagged_send(DAT_EP_HANDLE handle, const tagged::Outgoing& message,
                             const Admit& admit) noexcept {
     const Ep* ep = Ep::find(handle);
     tagged::Channel* channel = ep != nullptr ? ep->tagged_channel() : nullptr;
@@ -64,40 +46,6 @@ DAT_RETURN post_tagged_send(DAT_EP_HANDLE handle, const Outgoing& message,
     channel->settings().request_completions->pending();
     return is_taken() ? DAT_RETURN{} : queues::kQueueFull;
 }
-
-constexpr Reports reports_for(unsigned flags) noexcept {
-    return flags == 0 ? Reports::all : Reports::failure;
-}
-constexpr bool are_tagged_flags(unsigned flags) noexcept {
-    return (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) == 0;
-}
-
-[[gnu::noinline]] DAT_RETURN any_tag_send(DAT_EP_HANDLE handle, DAT_COUNT count,
-                                          DAT_LMR_TRIPLET* segments, DAT_DTO_COOKIE cookie,
-                                          DAT_UINT64 tag, const DAT_UINT64* data,
-                                          DAT_COMPLETION_FLAGS flags) noexcept {
-    Outgoing message{
-        .cookie = cookie.as_64, .tag = tag, .data = data, .reports = reports_for(flags)};
-    return post_tagged_send(handle, message, [&](const Ep& ep) {
-        if (!are_tagged_flags(flags)) return bad_argument(7);
-        return ep.request_segments().admit(count, segments, kAnyAccess, message);
-    });
-}
-
-DAT_RETURN check_injection(const void* buffer, DAT_SEG_LENGTH length) noexcept {
-    if (buffer == nullptr && length != 0) return bad_argument(2);
-    return length <= DAPPLE_TAG_INJECT_BYTES ? DAT_RETURN{} : failure(DAT_LENGTH_ERROR);
-}
-
-[[gnu::noinline]] DAT_RETURN any_tag_inject(DAT_EP_HANDLE handle, const void* buffer,
-                                            DAT_SEG_LENGTH length, DAT_UINT64 tag,
-                                            const DAT_UINT64* data) noexcept {
-    const adapter::Segment segment{reinterpret_cast<std::uint64_t>(buffer), length};
-    return post_tagged_send(handle, {{&segment, 1}, length, 0, tag, data, Reports::nothing},
-                            [&](const Ep&) { return check_injection(buffer, length); });
-}
-
-// Receiving.
 
 template <typename Post>
 DAT_RETURN post_tagged_receive(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,
@@ -140,29 +88,33 @@ DAT_RETURN probe_for(DAPPLE_TAG_SOURCE handle, DAT_UINT64 tag, DAT_UINT64 ignore
 
 }  // namespace
 
-[[gnu::flatten]] DAT_RETURN tag_send(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
-                                     DAT_DTO_COOKIE cookie, DAT_UINT64 tag, const DAT_UINT64* data,
-                                     DAT_COMPLETION_FLAGS flags) {
-    Outgoing message{{segments, 1}, 0, cookie.as_64, tag, data, reports_for(flags)};
-    const auto admit = [&](const Ep& found) {
-        return are_tagged_flags(flags) &&
-               found.request_segments().admits_one(count, segments, kAnyAccess, message.length);
-    };
-    if (try_tagged_send(ep, message, admit)) [[likely]] {
-        return DAT_SUCCESS;
-    }
-    return any_tag_send(ep, count, segments, cookie, tag, data, flags);
+DAT_RETURN post_any_tag_send(DAT_EP_HANDLE handle, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
+                             DAT_DTO_COOKIE cookie, DAT_UINT64 tag, const DAT_UINT64* data,
+                             DAT_COMPLETION_FLAGS flags) {
+    tagged::Outgoing message{.cookie = cookie.as_64,
+                             .tag = tag,
+                             .data = data != nullptr ? *data : 0,
+                             .has_data = data != nullptr,
+                             .reports = tagged::reports_for(flags)};
+    return post_tagged_send(handle, message, [&](const Ep& ep) {
+        if (!tagged::are_send_flags(flags)) return bad_argument(7);
+        return ep.request_segments().admit(count, segments, kAnyAccess, message);
+    });
 }
 
-[[gnu::flatten]] DAT_RETURN tag_inject(DAT_EP_HANDLE ep, const void* buffer, DAT_SEG_LENGTH length,
-                                       DAT_UINT64 tag, const DAT_UINT64* data) {
+DAT_RETURN post_any_tag_inject(DAT_EP_HANDLE handle, const void* buffer, DAT_SEG_LENGTH length,
+                               DAT_UINT64 tag, const DAT_UINT64* data) {
     const adapter::Segment segment{reinterpret_cast<std::uint64_t>(buffer), length};
-    Outgoing message{{&segment, 1}, length, 0, tag, data, Reports::nothing};
-    const auto admit = [&](const Ep&) { return check_injection(buffer, length) == DAT_SUCCESS; };
-    if (try_tagged_send(ep, message, admit)) [[likely]] {
-        return DAT_SUCCESS;
-    }
-    return any_tag_inject(ep, buffer, length, tag, data);
+    const tagged::Outgoing message{.segments = {&segment, 1},
+                                   .length = length,
+                                   .tag = tag,
+                                   .data = data != nullptr ? *data : 0,
+                                   .has_data = data != nullptr,
+                                   .reports = tagged::Reports::nothing};
+    return post_tagged_send(handle, message, [&](const Ep&) {
+        if (buffer == nullptr && length != 0) return bad_argument(2);
+        return length <= DAPPLE_TAG_INJECT_BYTES ? DAT_RETURN{} : failure(DAT_LENGTH_ERROR);
+    });
 }
 
 [[gnu::flatten]] DAT_RETURN tag_recv(DAPPLE_TAG_SOURCE handle, DAT_COUNT count,

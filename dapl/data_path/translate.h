@@ -2,6 +2,7 @@
 
 #include <dapple/tagged.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstring>
 
@@ -70,11 +71,13 @@ namespace dapple {
         .status = completion.status,
         .transfered_length = completion.length,
         .operation = is_send ? DAT_DTO_SEND : DAT_DTO_RECEIVE};
-    // Word by word: a copy of a whole structure would wait for the stores that made it.
+    // Word by word: a wider load would wait for the stores that made them.
     static_assert(offsetof(DAPPLE_TAG_EVENT_DATA, has_data) == 3 * sizeof(DAT_UINT64));
     DAT_UINT64* const words = out.event_extension_data;
     words[0] = envelope.tag;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     words[1] = envelope.data;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     words[2] = reinterpret_cast<std::uintptr_t>(envelope.posted_to);
     std::memcpy(&words[3], &completion.detail, sizeof(DAT_BOOLEAN));
 }

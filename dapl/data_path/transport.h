@@ -3,6 +3,7 @@
 #include "adapter/queues.h"
 #include "dapl/data_path/dequeue.h"
 #include "dapl/data_path/post.h"
+#include "dapl/data_path/tagged_post.h"
 
 // The posts and the dequeue are templates over a Transport, which calls an adapter's queues by
 // their own types, so the path from the C call to the driver or the ring has no virtual call. One
@@ -25,6 +26,10 @@
 //     adapter::Polled poll_further(adapter::CompletionQueue&, const Take& take);
 //
 // A tagged completion goes to `take` as a PolledCompletion, or with its envelope beside it.
+//
+// A Transport may also have this, which is the usual case of Lane::try_send():
+//
+//     adapter::Sent try_send(adapter::Lane&, const adapter::MessageHead&, Bytes rest);
 namespace dapple {
 
 template <typename Transport>
@@ -35,6 +40,8 @@ void install_data_path(DAT_PROVIDER& table) noexcept {
     table.ep_post_recv_func = post::receive<Transport>;
     table.srq_post_recv_func = post::shared_receive<Transport>;
     table.evd_dequeue_func = evd_dequeue<Transport>;
+    static constinit TaggedSends tagged_sends = tagged_sends_for<Transport>();
+    table.extension = &tagged_sends;
 }
 
 }  // namespace dapple

@@ -101,19 +101,20 @@ bool Channel::has_sends() const noexcept {
 // News from the lanes.
 
 [[gnu::flatten, gnu::hot]] void Channel::on_message(Bytes bytes) noexcept {
-    Packet packet;  // decode() fills it
-    if (!lanes_.is_running() || !decode(bytes, packet) || !inbox_.try_to_place(packet)) {
+    Packet packet;  // decode_plain() fills it
+    if (!lanes_.is_running() || !decode_plain(bytes, packet) || !inbox_.try_to_place(packet))
+        [[unlikely]] {
         return on_any_packet(bytes);
     }
     count_packet();
 }
 
-[[gnu::noinline]] void Channel::on_any_packet(Bytes bytes) noexcept {
+[[gnu::noinline, gnu::flatten]] void Channel::on_any_packet(Bytes bytes) noexcept {
     Packet packet{};
     if (lanes_.fault() || !decode(bytes, packet)) return lanes_.fail(adapter::Cause::bad_frame);
     const Header& header = packet.header;
     if (header.type == Type::eager || header.type == Type::announcement) {
-        inbox_.on_message(packet);
+        if (!inbox_.try_to_place(packet)) inbox_.on_message(packet);
     } else if (header.type == Type::credit ? flow_.take_credit(header)
                                            : outbox_.on_clearance(header)) {
         lanes_.note_work();

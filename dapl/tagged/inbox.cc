@@ -15,7 +15,7 @@ Inbox::~Inbox() {
     while (!places.empty()) discard(*places.front().message);
 }
 
-void Inbox::on_message(const Packet& packet) noexcept {
+[[gnu::noinline]] void Inbox::on_message(const Packet& packet) noexcept {
     Receive* receive = own_.matcher().receive_for(packet.header.tag);
     if (group_ != nullptr) {
         receive = earlier_of(receive, group_->matcher().receive_for(packet.header.tag));
@@ -32,7 +32,7 @@ void Inbox::fill(Receive& receive, const Packet& packet) noexcept {
         return fetch(receive);
     }
     Source& source = *receive.posted_to;
-    if (!source.segments().are_still_writable(receive.buffer())) {
+    if (!source.is_registered(receive)) {
         return source.finish(receive, ep_, packet.header, DAT_DTO_ERR_LOCAL_PROTECTION);
     }
     if (const std::uint32_t size = std::min(packet.header.length, receive.length); size != 0) {

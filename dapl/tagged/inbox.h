@@ -91,11 +91,8 @@ private:
         if (!group_->matcher().glance(header.tag, in_group)) return false;
         receive = earlier_of(receive, in_group);
     }
-    std::uint32_t room = 0;
-    if (receive == nullptr ||
-        !receive->posted_to->segments().admits_one(receive->segment_count, receive->segments,
-                                                   kLocalWrite, room) ||
-        receive->length < header.length) [[unlikely]] {
+    if (receive == nullptr || receive->segment_count != 1 || receive->length < header.length ||
+        !own_.is_surely_registered(*receive)) [[unlikely]] {
         return false;
     }
     Matcher::remove_from_line(*receive);

@@ -18,6 +18,7 @@ struct Receive : PooledRecord, Index::Entry {
 
     std::uint64_t order;  // among all the receives that could match the same message
     std::uint64_t cookie;
+    std::uint64_t fence_passes;  // when it was posted
     Source* posted_to;
     std::uint32_t length;
     std::uint32_t segment_count;

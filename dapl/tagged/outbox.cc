@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 namespace dapple::tagged {
 
@@ -24,7 +25,9 @@ void Outbox::start(std::uint32_t packet_bytes) noexcept {
 
 bool Outbox::send(const Outgoing& message) noexcept {
     if (completions_.credits().are_spent()) return false;
-    if (message.segments.size() != 1 || !try_at_once(message)) enqueue(message);
+    if (message.segments.size() != 1 ||
+        !try_at_once(message, std::mem_fn(&adapter::Lane::try_send)))
+        enqueue(message);
     return true;
 }
 
@@ -82,7 +85,7 @@ bool Outbox::start_next() noexcept {
 
 void Outbox::send_own(const Header& header, std::uint32_t cost) noexcept {
     flow_.spend(cost);
-    if (try_send(header, {}) || !lanes_.is_running()) return;
+    if (settle(lanes_.messages->try_send(encode(header), {})) || !lanes_.is_running()) return;
     ++own_packets_;
     Send& send = records_.take();
     send.header = header;

@@ -17,12 +17,20 @@ enum class Reports : std::uint8_t {
     nothing,  // it is injected, so its one segment has no key, and lasts only for the call
 };
 
+constexpr bool are_send_flags(unsigned flags) noexcept {
+    return (flags & ~DAT_COMPLETION_SUPPRESS_FLAG) == 0;
+}
+constexpr Reports reports_for(unsigned flags) noexcept {
+    return flags == 0 ? Reports::all : Reports::failure;
+}
+
 struct Outgoing {
     adapter::Segments segments;
     std::uint32_t length;
     std::uint64_t cookie;
     std::uint64_t tag;
-    const std::uint64_t* data;
+    std::uint64_t data;
+    bool has_data;
     Reports reports;
 };
 
@@ -47,8 +55,10 @@ public:
 
     // False if the queue is full.
     bool send(const Outgoing& message) noexcept;
-    // Its usual case on shared memory, for one segment. If this is false, send() may follow.
-    bool try_at_once(const Outgoing& message) noexcept;
+    // Its usual case on shared memory, for one segment. `try_send` is as Lane::try_send(), with the
+    // lane first. If this is false, send() may follow.
+    template <typename TrySend>
+    bool try_at_once(const Outgoing& message, const TrySend& try_send) noexcept;
 
     // For a clearance or a credit, in a turn. The caller has asked the Flow.
     bool can_send_own() const noexcept { return lanes_.is_running() && own_packets_ < kMostOwn; }
@@ -94,14 +104,14 @@ private:
 
     static Header header_of(const Outgoing& message) noexcept {
         return {.type = Type::eager,
-                .has_data = message.data != nullptr,
+                .has_data = message.has_data,
                 .length = message.length,
                 .tag = message.tag,
-                .data = message.data != nullptr ? *message.data : 0};
+                .data = message.data};
     }
 
-    [[gnu::always_inline]] bool try_send(const Header& header, Bytes payload) noexcept {
-        const adapter::Sent sent = lanes_.messages->try_send(encode(header), payload);
+    // False unless the packet has gone.
+    [[gnu::always_inline]] bool settle(adapter::Sent sent) noexcept {
         if (sent == adapter::Sent::in_doubt) [[unlikely]] {
             lanes_.stop();
         }
@@ -145,7 +155,9 @@ private:
     const adapter::LaneBuffers buffers_;  // one for each record
 };
 
-[[gnu::always_inline]] inline bool Outbox::try_at_once(const Outgoing& message) noexcept {
+template <typename TrySend>
+[[gnu::always_inline]] inline bool Outbox::try_at_once(const Outgoing& message,
+                                                       const TrySend& try_send) noexcept {
     const std::uint32_t cost = Terms::cost_of(message.length);
     if (completions_.credits().are_spent() || message.length > eager_bytes_ || !queued_.empty() ||
         !lanes_.is_running() || !flow_.allows(cost)) [[unlikely]] {
@@ -153,7 +165,7 @@ private:
     }
     const Header header = header_of(message);
     const Bytes payload{bytes_at(message.segments.front().virtual_address), message.length};
-    if (!try_send(header, payload)) [[unlikely]] {
+    if (!settle(try_send(*lanes_.messages, encode(header), payload))) [[unlikely]] {
         return false;
     }
     flow_.spend(cost);

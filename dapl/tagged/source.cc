@@ -15,6 +15,13 @@ Source::~Source() {
     close();
 }
 
+bool Source::is_registered(const Receive& receive) const noexcept {
+    adapter::Receive again{};
+    return is_surely_registered(receive) ||
+           segments_.admit(static_cast<DAT_COUNT>(receive.segment_count), receive.segments,
+                           kLocalWrite, again) == DAT_SUCCESS;
+}
+
 void Source::flush(Receive& receive) noexcept {
     matcher_.remove(receive);
     finish(receive, settings_.is_group ? DAT_HANDLE_NULL : settings_.handle,

@@ -52,6 +52,7 @@ public:
         Receive& receive = records_.take();
         ++completions_.credits().used;
         ++unfinished_;
+        receive.fence_passes = copier_.fence().passes();
         receive.order = next_number();
         receive.cookie = posted.cookie;
         receive.posted_to = this;
@@ -64,6 +65,12 @@ public:
         }
         return receive;
     }
+
+    // The first is for a receive whose LMRs cannot have been freed since its post.
+    bool is_surely_registered(const Receive& receive) const noexcept {
+        return receive.fence_passes == copier_.fence().passes();
+    }
+    bool is_registered(const Receive& receive) const noexcept;
 
     // Ends one that is in no list. `ep` is where its message came from.
     [[gnu::always_inline]] void finish(Receive& receive, DAT_EP_HANDLE ep, const Header& message,

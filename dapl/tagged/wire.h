@@ -78,4 +78,13 @@ inline constexpr std::uint64_t kHasData = 0x80;  // beside the type
     return true;
 }
 
+// The same for an eager message with no remote data, which one comparison shows.
+[[gnu::always_inline]] inline bool decode_plain(Bytes bytes, Packet& packet) noexcept {
+    if (bytes.size() < Header::kShortest) return false;
+    const Bytes payload = bytes.subspan(Header::kShortest);
+    const auto length = static_cast<std::uint32_t>(payload.size());
+    packet = {{.type = Type::eager, .length = length, .tag = word_of(bytes, 1)}, payload};
+    return word_of(bytes, 0) == encode(packet.header).words[0].host();
+}
+
 }  // namespace dapple::tagged

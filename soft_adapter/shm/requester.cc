@@ -69,22 +69,10 @@ bool Requester::try_now(const adapter::Request& request) noexcept {
 adapter::Sent Requester::try_send(const adapter::MessageHead& head,
                                   std::span<const std::byte> rest) noexcept {
     static_assert(kLaneBufferBytes <= kMaxPayload);
-    RingWriter& out = channel_.out;
-    const auto size = static_cast<std::uint32_t>(head.size + rest.size());
-    if (!find_room(size) || !has_credit()) return adapter::Sent::declined;
-    ++messages_;
-    // Word by word, as they were stored: a wider load would wait for those stores. Every payload
-    // has room for the third.
-    std::byte* const payload = out.next_payload(size);
-    for (std::size_t i = 0; i < head.words.size(); ++i) {
-        std::uint64_t word = head.words[i].raw();
-        asm("" : "+r"(word));
-        std::memcpy(payload + i * sizeof word, &word, sizeof word);
-    }
-    if (!rest.empty()) copy_bytes(payload + head.size, rest.data(), rest.size());
-    const FrameHeader header{
-        .type = FrameType::send, .size = static_cast<std::uint16_t>(size), .length = size};
-    return publish_only(header, 0) ? adapter::Sent::yes : adapter::Sent::in_doubt;
+    if (!find_room(head.size + rest.size()) || !has_credit()) return adapter::Sent::declined;
+    const adapter::Sent sent = put_message(head, rest);
+    short_end_ = channel_.out.tail();
+    return sent;
 }
 
 // A write that is for the peer to place goes now too, and is recorded while it is on its way.

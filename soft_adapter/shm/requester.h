@@ -35,6 +35,15 @@ public:
     // False if the peer is closing. The request is then queued, to learn its fate.
     bool put_message(const adapter::Request& request) noexcept;
 
+    // The usual case of try_send(), in which the message fits in its frame.
+    [[gnu::always_inline]] adapter::Sent try_short_send(const adapter::MessageHead& head,
+                                                        std::span<const std::byte> rest) noexcept {
+        const bool is_short = is_copied_in_registers(rest.size()) &&
+                              rest.size() <= kInlineBytes - head.size &&
+                              (channel_.out.tail() != short_end_ || find_short_end());
+        return is_short ? put_message(head, rest) : adapter::Sent::declined;
+    }
+
     // The usual case for a write of one segment, if the peer maps its regions.
     [[gnu::always_inline]] bool try_short_write(const adapter::Request& request) noexcept {
         const RingWriter& out = channel_.out;
@@ -123,6 +132,8 @@ private:
         return channel_.out.tail() - writes_end_ >= channel_.out.tail() - channel_.out.released();
     }
     FrameHeader message_header(const adapter::Request& request) const noexcept;
+    adapter::Sent put_message(const adapter::MessageHead& head,
+                              std::span<const std::byte> rest) noexcept;
     bool publish(FrameHeader header, std::uint64_t address) noexcept;
     bool publish_only(FrameHeader header, std::uint64_t address) noexcept;
 
@@ -200,6 +211,26 @@ private:
     }
     unconfirmed_ = true;
     return false;
+}
+
+[[gnu::always_inline]] inline adapter::Sent Requester::put_message(
+    const adapter::MessageHead& head, std::span<const std::byte> rest) noexcept {
+    const auto size = static_cast<std::uint32_t>(head.size + rest.size());
+    ++messages_;
+    std::byte* const payload = channel_.out.next_payload(size);
+    // Word by word, as they were made: a wider load would wait for those stores.
+    const auto put_word = [&](std::size_t index) {
+        std::uint64_t word = head.words[index].raw();
+        asm("" : "+r"(word));
+        std::memcpy(payload + index * sizeof word, &word, sizeof word);
+    };
+    put_word(0);
+    put_word(1);
+    if (head.size == sizeof head.words) put_word(2);
+    if (!rest.empty()) copy_bytes(payload + head.size, rest.data(), rest.size());
+    const FrameHeader header{
+        .type = FrameType::send, .size = static_cast<std::uint16_t>(size), .length = size};
+    return publish_only(header, 0) ? adapter::Sent::yes : adapter::Sent::in_doubt;
 }
 
 }  // namespace dapple::soft::shm

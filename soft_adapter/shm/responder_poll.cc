@@ -28,7 +28,7 @@ namespace dapple::soft::shm {
 // The same for a lane that takes messages.
 [[gnu::noinline]] std::uint32_t Responder::read_short_messages(std::uint32_t most,
                                                                std::uint32_t known) noexcept {
-    RingReader& in = channel_.in;
+    RingReader in = channel_.in;
     adapter::LaneObserver& reader = *queue_pair_.message_reader();
     std::uint32_t frames = 0;
     for (; frames < most && in.has_firm_frame(); ++frames) {
@@ -38,6 +38,7 @@ namespace dapple::soft::shm {
         reader.on_message({frame.payload, frame.length});
         in.pop_short();
     }
+    channel_.in.pop_short(frames);
     return frames;
 }
 
