@@ -1,4 +1,4 @@
-load("//bazel:units.bzl", "INLINE_FREELY", "cc_library", "cc_test")
+load("//bazel:units.bzl", "INLINE_FREELY", "cc_library")
 
 FORMATS = [
     "flow.h",
@@ -14,7 +14,6 @@ cc_library(
         ["*.cc"],
         exclude = FORMATS + [
             "*_fuzz.cc",
-            "*_test.cc",
         ],
     ),
     hdrs = glob(
@@ -53,4 +52,11 @@ cc_library(
         "//adapter:headers",
         "//include/dapple:tagged",
     ],
+)
+
+cc_library(
+    name = "wire_fuzz",
+    srcs = ["wire_fuzz.cc"],
+    tags = ["fuzz"],
+    deps = [":formats"],
 )
