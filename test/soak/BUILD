@@ -12,6 +12,7 @@ cc_binary(
     linkopts = ["-pthread"],
     deps = [
         "//dapl/registry:dat2",
+        "//include/dapple:tagged",
         "//test:census",
     ],
 )
@@ -84,7 +85,10 @@ cc_binary(
     linkopts = ["-ldl"],
     linkshared = True,
     tags = ["no-sanitizer"],
-    deps = ["//include:dat2"],
+    deps = [
+        "//include:dat2",
+        "//include/dapple:tagged",
+    ],
 )
 
 sh_test(

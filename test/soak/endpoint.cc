@@ -39,15 +39,29 @@ DAT_EVD_HANDLE create_evd(const Site& site, int streams, DAT_COUNT length) {
     return evd;
 }
 
-Endpoint::Endpoint(const Site& site)
-    : Endpoint(site, {create_evd(site, DAT_EVD_DTO_FLAG, kDepth),
-                      create_evd(site, DAT_EVD_DTO_FLAG, kDepth)}) {
+DAT_EVENT next_event(const Site& site, DAT_EVD_HANDLE evd, const char* what) {
+    DAT_EVENT event{};
+    DAT_COUNT more = 0;
+    DAT_RETURN status = DAT_SUCCESS;
+    do {
+        status = dat_evd_wait(evd, site.timeout(), 1, &event, &more);
+    } while (DAT_GET_TYPE(status) == DAT_INTERRUPTED_CALL);
+    if (DAT_GET_TYPE(status) == DAT_TIMEOUT_EXPIRED) fail(text("it has stalled, for %s", what));
+    require(status, "dat_evd_wait");
+    return event;
+}
+
+Endpoint::Endpoint(const Site& site, DAT_SERVICE_TYPE service)
+    : Endpoint(
+          site,
+          {create_evd(site, DAT_EVD_DTO_FLAG, kDepth), create_evd(site, DAT_EVD_DTO_FLAG, kDepth)},
+          service) {
     owns_queues_ = true;
 }
 
-Endpoint::Endpoint(const Site& site, const Queues& queues)
+Endpoint::Endpoint(const Site& site, const Queues& queues, DAT_SERVICE_TYPE service)
     : site_(site), receives_(queues.receives), requests_(queues.requests) {
-    const DAT_EP_ATTR attributes{.service_type = DAT_SERVICE_TYPE_RC,
+    const DAT_EP_ATTR attributes{.service_type = service,
                                  .max_message_size = kLongestMessage,
                                  .max_rdma_size = kLongestMessage,
                                  .max_recv_dtos = kDepth,
@@ -73,20 +87,8 @@ Endpoint::~Endpoint() {
     for (DAT_EVD_HANDLE evd : {receives_, requests_}) require(dat_evd_free(evd), "dat_evd_free");
 }
 
-DAT_EVENT Endpoint::next_event(DAT_EVD_HANDLE evd, const char* what) const {
-    DAT_EVENT event{};
-    DAT_COUNT more = 0;
-    DAT_RETURN status = DAT_SUCCESS;
-    do {
-        status = dat_evd_wait(evd, site_.timeout(), 1, &event, &more);
-    } while (DAT_GET_TYPE(status) == DAT_INTERRUPTED_CALL);
-    if (DAT_GET_TYPE(status) == DAT_TIMEOUT_EXPIRED) fail(text("it has stalled, for %s", what));
-    require(status, "dat_evd_wait");
-    return event;
-}
-
 void Endpoint::await_established() const {
-    const DAT_EVENT_NUMBER number = next_event(connections_, "its connection").event_number;
+    const DAT_EVENT_NUMBER number = next_event(site_, connections_, "its connection").event_number;
     if (number != DAT_CONNECTION_EVENT_ESTABLISHED) {
         fail(text("connection event %#x without cause", number));
     }
@@ -112,7 +114,7 @@ void Endpoint::accept(Rendezvous& rendezvous) const {
 
     DAT_CR_HANDLE request = DAT_HANDLE_NULL;
     do {
-        request = next_event(calls, "a caller").event_data.cr_arrival_event_data.cr_handle;
+        request = next_event(site_, calls, "a caller").event_data.cr_arrival_event_data.cr_handle;
     } while (reject_if_stray(request));
     require(dat_cr_accept(request, ep_, 0, nullptr), "dat_cr_accept");
     await_established();
@@ -131,7 +133,8 @@ void Endpoint::disconnect(DAT_CLOSE_FLAGS flags) const {
 }
 
 void Endpoint::await_end() const {
-    const DAT_EVENT_NUMBER number = next_event(connections_, "the connection's end").event_number;
+    const DAT_EVENT_NUMBER number =
+        next_event(site_, connections_, "the connection's end").event_number;
     if (number != DAT_CONNECTION_EVENT_DISCONNECTED && number != DAT_CONNECTION_EVENT_BROKEN) {
         fail(text("connection event %#x without cause", number));
     }
@@ -157,11 +160,11 @@ void Endpoint::read(DAT_LMR_TRIPLET sink, DAT_RMR_TRIPLET source) const {
 }
 
 DAT_DTO_COMPLETION_EVENT_DATA Endpoint::next_request() const {
-    return next_event(requests_, "a request").event_data.dto_completion_event_data;
+    return next_event(site_, requests_, "a request").event_data.dto_completion_event_data;
 }
 
 DAT_DTO_COMPLETION_EVENT_DATA Endpoint::next_receive() const {
-    return next_event(receives_, "a receive").event_data.dto_completion_event_data;
+    return next_event(site_, receives_, "a receive").event_data.dto_completion_event_data;
 }
 
 void Endpoint::finish_request(const char* what) const { require_success(next_request(), what); }

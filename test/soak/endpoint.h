@@ -19,6 +19,7 @@ struct Queues {
 };
 
 DAT_EVD_HANDLE create_evd(const Site& site, int streams, DAT_COUNT length);
+DAT_EVENT next_event(const Site& site, DAT_EVD_HANDLE evd, const char* what);
 
 // One end of a connection, for a thread that does one thing at a time. Each kind of event has an
 // EVD of its own, unless it is given queues. Those, and memory that it uses, must outlive it.
@@ -26,12 +27,14 @@ class Endpoint {
 public:
     static constexpr std::uint32_t kDepth = 64;
 
-    explicit Endpoint(const Site& site);
-    Endpoint(const Site& site, const Queues& queues);
+    explicit Endpoint(const Site& site, DAT_SERVICE_TYPE service = DAT_SERVICE_TYPE_RC);
+    Endpoint(const Site& site, const Queues& queues,
+             DAT_SERVICE_TYPE service = DAT_SERVICE_TYPE_RC);
     Endpoint(const Endpoint&) = delete;
     ~Endpoint();
 
     DAT_EP_HANDLE handle() const { return ep_; }
+    DAT_EVD_HANDLE receive_evd() const { return receives_; }
 
     // Both return once the connection is established.
     void connect(const Rendezvous& rendezvous) const;
@@ -55,7 +58,6 @@ public:
     void poll() const;
 
 private:
-    DAT_EVENT next_event(DAT_EVD_HANDLE evd, const char* what) const;
     void await_established() const;
 
     const Site& site_;

@@ -26,6 +26,11 @@ void play_exec(const Site& blank, Dice dice);
 // registers, binds and revokes. Nothing may be lost, doubled, reordered or damaged.
 void play_domains(const Site& blank, Dice dice);
 
+// Several send tagged messages to one, and one of them may exit midway. A thread for each takes
+// some by their tags, and another takes the rest from the group. Each must come once, and in MPI's
+// order.
+void play_tags(const Site& blank, Dice dice);
+
 // The new program of play_exec(), which is this one with the two arguments kSuccessorFlag and
 // `stage_fd`. It returns the exit status.
 inline constexpr char kSuccessorFlag[] = "--successor";

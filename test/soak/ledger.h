@@ -55,6 +55,7 @@ struct Ledger {
         Counter announcements, exits, execs;
         Counter domain_episodes, bursts_apart, bursts_on_one_evd, bursts_on_one_srq;
         Counter bursts_while_tied, bursts_after_parting, ties, foreign_binds, tie_revocations;
+        Counter tag_episodes, tags_by_name, tags_by_mask, tags_claimed, tags_flushed;
         Counter orphaned_handshakes, orphaned_connections;
     };
 

@@ -10,9 +10,9 @@ namespace dapple::soak {
 using Clock = std::chrono::steady_clock;
 
 // The workers hold conversations. Each other part is a series of episodes beside them.
-enum class Part : std::uint8_t { conversations, announcements, exits, execs, domains };
-inline constexpr std::array kPartNames = {"conversations", "announcements", "exits", "execs",
-                                          "domains"};
+enum class Part : std::uint8_t { conversations, announcements, exits, execs, domains, tags };
+inline constexpr std::array kPartNames = {"conversations", "announcements", "exits",
+                                          "execs",         "domains",       "tags"};
 using Parts = std::bitset<kPartNames.size()>;
 
 struct Options {

@@ -1,5 +1,6 @@
 /* Preloaded by the tests, this breaks the promise in the way that SABOTAGE names. */
 #define _GNU_SOURCE
+#include <dapple/tagged.h>
 #include <dat2/dat_ib_extensions.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -98,6 +99,12 @@ DAT_RETURN dat_ep_post_rdma_write(DAT_EP_HANDLE ep, DAT_COUNT count, DAT_LMR_TRI
                                   DAT_COMPLETION_FLAGS flags) {
     if (strikes("hollow")) count = 0;
     return NEXT(dat_ep_post_rdma_write)(ep, count, segments, cookie, remote, flags);
+}
+
+DAT_RETURN dapple_tag_recv(DAPPLE_TAG_SOURCE source, DAT_COUNT count, DAT_LMR_TRIPLET* segments,
+                           DAT_DTO_COOKIE cookie, DAT_UINT64 tag, DAT_UINT64 ignore) {
+    if (is_chosen("mismatch")) ignore |= UINT32_MAX;
+    return NEXT(dapple_tag_recv)(source, count, segments, cookie, tag, ignore);
 }
 
 /* The program that a peer execs maps the old one's addresses in this way. */

@@ -28,3 +28,4 @@ expect pretend 'a read took bytes from the program|though its peer had execed' 6
 expect trespass 'a write has landed here' 60 60 execs
 expect lose 'out of order|has stalled' 60 2 domains
 expect hollow 'a wrong byte at [0-9]+ of [0-9]+ in a write' 60 60 domains
+expect mismatch 'a receive took the wrong message' 60 60 tags

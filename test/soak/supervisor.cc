@@ -29,6 +29,7 @@ constexpr Series kSeries[] = {
     {Part::exits, play_exit, &Ledger::Totals::exits},
     {Part::execs, play_exec, &Ledger::Totals::execs},
     {Part::domains, play_domains, &Ledger::Totals::domain_episodes},
+    {Part::tags, play_tags, &Ledger::Totals::tag_episodes},
 };
 
 // However short the run, one episode counts.
@@ -222,6 +223,10 @@ void Supervisor::print_totals() const {
         {"bursts after parting", totals.bursts_after_parting.get()},
         {"binds on another thread's endpoint", totals.foreign_binds.get()},
         {"revocations in a joined domain", totals.tie_revocations.get()},
+        {"tagged messages taken by their tags", totals.tags_by_name.get()},
+        {"tagged messages taken by a group's mask", totals.tags_by_mask.get()},
+        {"tagged messages claimed", totals.tags_claimed.get()},
+        {"tagged receives flushed by an exit", totals.tags_flushed.get()},
         {"stops", stops_},
         {"kills", ledger_.deaths},
         {"handshakes cut by a kill", totals.orphaned_handshakes.get()},
