@@ -1,7 +1,5 @@
 #include "dapl/objects/ep_settings.h"
 
-#include <cstring>
-
 #include "dapl/core/calls.h"
 
 namespace dapple {
@@ -49,8 +47,7 @@ void EpSettings::take_handles(Ia& ia, const DAT_EP_PARAM& given, DAT_EP_PARAM_MA
 void EpSettings::take_attributes(const adapter::Capabilities& can, const DAT_EP_ATTR& given,
                                  DAT_EP_PARAM_MASK mask, int position) {
     const auto take = [&](DAT_EP_PARAM_MASK field, auto DAT_EP_ATTR::*member) {
-        if ((mask & field) == 0) return;
-        std::memcpy(&(attributes.*member), &(given.*member), sizeof(given.*member));
+        if ((mask & field) != 0) attributes.*member = given.*member;
     };
     const auto take_count = [&](DAT_EP_PARAM_MASK field, DAT_COUNT DAT_EP_ATTR::*member,
                                 std::uint32_t most) {
@@ -87,7 +84,7 @@ void EpSettings::take_attributes(const adapter::Capabilities& can, const DAT_EP_
     take_hint(DAT_EP_FIELD_EP_ATTR_MAX_RDMA_WRITE_IOV, &DAT_EP_ATTR::max_rdma_write_iov,
               can.max_segments);
 
-    require_argument((service() <= DAT_IB_SERVICE_TYPE_UD || is_tagged()) &&
+    require_argument((service() == DAT_SERVICE_TYPE_RC || is_datagram() || is_tagged()) &&
                          are_completion_flags(attributes.recv_completion_flags) &&
                          are_completion_flags(attributes.request_completion_flags),
                      position);

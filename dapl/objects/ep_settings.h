@@ -2,8 +2,6 @@
 
 #include <dapple/tagged.h>
 
-#include <bit>
-
 #include "adapter/adapter.h"
 #include "dapl/core/object.h"
 #include "dapl/events/evd.h"
@@ -26,8 +24,7 @@ struct EpSettings {
     void take_attributes(const adapter::Capabilities& can, const DAT_EP_ATTR& given,
                          DAT_EP_PARAM_MASK mask, int position);
 
-    // As a number, since the extensions' types lie outside the enumeration.
-    unsigned service() const noexcept { return std::bit_cast<unsigned>(attributes.service_type); }
+    unsigned service() const noexcept { return attributes.service_type; }
     bool is_datagram() const noexcept { return service() == DAT_IB_SERVICE_TYPE_UD; }
     bool is_tagged() const noexcept { return service() == DAPPLE_SERVICE_TYPE_TAGGED; }
     adapter::QueueShape request_shape() const noexcept;

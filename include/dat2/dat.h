@@ -359,7 +359,12 @@ typedef enum dat_cr_param_mask {
 
 /* ---- Endpoints ---- */
 
+/* Extensions have further values, which in C++ only an enumeration with a fixed type can hold. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+typedef enum dat_service_type : unsigned {
+#else
 typedef enum dat_service_type {
+#endif
     DAT_SERVICE_TYPE_RC, /* reliable and connected */
     DAT_SERVICE_TYPE_EXTENSION_BASE
 } DAT_SERVICE_TYPE;
