@@ -53,7 +53,10 @@ cc_library(
     name = "dat2",
     srcs = [":libdat2.so.2"],
     visibility = ["//visibility:public"],
-    deps = ["//include:dat2"],
+    deps = [
+        "//include:dat2",
+        "//include/dapple:tagged",
+    ],
 )
 
 # What it takes to offer Dapple's provider, from this registry or to another.

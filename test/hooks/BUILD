@@ -24,10 +24,39 @@ sh_test(
     name = "hooks_test",
     srcs = ["hooks_test.py"],
     data = [
+        "harness.py",
         ":exercise",
         ":exercise_dat1",
         "//examples/hook:registered_memory.so",
     ],
+    env = {"PYTHONDONTWRITEBYTECODE": "1"},
+)
+
+cc_binary(
+    name = "exercise_tags",
+    testonly = True,
+    srcs = ["exercise_tags.c"],
+    deps = ["//dapl/registry:dat2"],
+)
+
+cc_binary(
+    name = "tag_hook.so",
+    testonly = True,
+    srcs = ["tag_hook.c"],
+    linkshared = True,
+    deps = ["//include/dapple:hook"],
+)
+
+sh_test(
+    name = "tags_test",
+    srcs = ["tags_test.py"],
+    data = [
+        "harness.py",
+        ":exercise_tags",
+        ":tag_hook.so",
+        "//examples/hook:registered_memory.so",
+    ],
+    env = {"PYTHONDONTWRITEBYTECODE": "1"},
 )
 
 sh_test(
