@@ -20,7 +20,10 @@ cc_library(
     srcs = [":libdat2.so.2"],
     tags = ["manual"],
     visibility = ["//visibility:public"],
-    deps = ["//include:dat2"],
+    deps = [
+        "//include:dat2",
+        "//include/dapple:tagged",
+    ],
 )
 
 with_own_options(

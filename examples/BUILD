@@ -3,6 +3,7 @@ EXAMPLES = [
     "hello",
     "ping_pong",
     "rdma_write",
+    "tagged",
 ]
 
 [

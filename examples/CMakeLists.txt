@@ -6,7 +6,7 @@ project(dapple_examples C)
 
 find_package(Dapple 1.0 REQUIRED)
 
-foreach(example hello ping_pong rdma_write event_loop)
+foreach(example hello ping_pong rdma_write event_loop tagged)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE Dapple::dat2)
 endforeach()

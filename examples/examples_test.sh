@@ -15,6 +15,8 @@ for ia in dapple-shm dapple-tcp; do
     prints $'before: nothing yet\nafter: written by the client' ./rdma_write "$ia"
     prints "$(printf '%s\n' 'a client calls' 'it says: '{one,two,three} 'it hangs up')" \
         ./event_loop "$ia"
+    prints "$(printf '%s\n' 'tag 3: third' 'next is tag 1, of 5 bytes' 'tag 1: first' 'tag 2: second')" \
+        ./tagged "$ia"
 done
 
 output=$(./hello dapple-shm)

@@ -12,7 +12,6 @@ cc_binary(
     linkopts = ["-pthread"],
     deps = [
         "//dapl/registry:dat2",
-        "//include/dapple:tagged",
         "//test:census",
     ],
 )

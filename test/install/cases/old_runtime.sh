@@ -11,7 +11,7 @@ unpack_tarball .
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 read -ra flags < <(pkg-config --cflags --libs dat2)
 mkdir examples
-for name in event_loop hello ping_pong rdma_write; do
+for name in event_loop hello ping_pong rdma_write tagged; do
     cc "$prefix/share/doc/dapple/examples/$name.c" "${flags[@]}" -o "examples/$name"
 done
 cc -I "$prefix/include" "$CHECKOUT/test/portability/c_program.c" -o c_program
