@@ -13,14 +13,26 @@ sh_test(
 )
 
 # Linked to Debian's libdat2, as Debian's programs are, so that LD_LIBRARY_PATH alone decides.
-cc_binary(
-    name = "reject",
+[cc_binary(
+    name = name,
     testonly = True,
-    srcs = ["reject.c"],
-    linkopts = ["-ldat2"],
+    srcs = [
+        name + ".c",
+        "checked.h",
+    ],
+    linkopts = [
+        "-ldat2",
+        "-ldl",
+    ],
     tags = ["manual"],
-    deps = ["//include:dat2"],
-)
+    deps = [
+        "//include:dat2",
+        "//include/dapple:tagged",
+    ],
+) for name in [
+    "offer_tags",
+    "reject",
+]]
 
 # Likewise.
 cc_binary(
@@ -50,6 +62,7 @@ filegroup(
     srcs = [
         ":exercise",
         ":hold_disconnect.so",
+        ":offer_tags",
         ":reject",
         "//test/infiniband:rig.so",
     ],

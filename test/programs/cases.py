@@ -13,7 +13,7 @@ import decode
 import stacks
 import wire
 from process import Process
-from programs import BASIC, EXTENDED, FEW_CONNECTIONS, HOOKS, HOOKS_OVER_OFA, REJECT
+from programs import BASIC, EXTENDED, FEW_CONNECTIONS, HOOKS, HOOKS_OVER_OFA, OFFER_TAGS, REJECT
 from programs import FEW_CONNECTIONS_IN_STEP, Command, Program, dtestcm, limits
 from stacks import Build, Stack
 
@@ -59,8 +59,9 @@ def wire_case(prefix: str, server: Stack, client: Stack) -> Case:
 
 
 DTEST = {"dtest": BASIC["dtest"]}
-WITH_OFA = BASIC | {"reject": REJECT, "dtestx": EXTENDED["dtestx"]}
-WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "reject")}
+TAGS = {"offer-tags": OFFER_TAGS}
+WITH_OFA = BASIC | TAGS | {"reject": REJECT, "dtestx": EXTENDED["dtestx"]}
+WITH_OFA_SCM = {x: WITH_OFA[x] for x in ("dtest", "dtestx", "dapltest-read", "reject", *TAGS)}
 WITH_OFA_SCM["dtestcm"] = FEW_CONNECTIONS
 WITH_SCM_SERVER = WITH_OFA_SCM | {"dtestcm": FEW_CONNECTIONS_IN_STEP}
 DATAGRAMS = {"dtestx-ud": EXTENDED["dtestx-ud"]}
@@ -84,11 +85,16 @@ WITH_SIW = {
 }
 # On siw, Debian's DAPL fails to create dtestcm's 72nd endpoint, even with no peer.
 WITH_SIW["dtestcm"] = dtestcm(60, "-c 60 -b 20")
+WITH_SIW |= TAGS
 
 CASES = [
     *group("shm", IN_SOFTWARE | HOOKS, stacks.SHM, stacks.SHM, LOOPBACK),
     *group(
-        "shm-ofa-registry", DTEST, stacks.SHM_UNDER_OFA_REGISTRY, stacks.SHM_FROM_CONF, LOOPBACK
+        "shm-ofa-registry",
+        DTEST | TAGS,
+        stacks.SHM_UNDER_OFA_REGISTRY,
+        stacks.SHM_FROM_CONF,
+        LOOPBACK,
     ),
     *group("tcp", IN_SOFTWARE, stacks.TCP, stacks.TCP, LOOPBACK),
     *group("tcp-veth", BETWEEN_HOSTS, stacks.TCP_ON_VETH, stacks.TCP_ON_VETH, VETH_ADDRESS),
@@ -109,7 +115,7 @@ CASES = [
     *group("rxe-scm-client", WITH_OFA_SCM, stacks.OLD_SCM_LINE, stacks.OFA_SCM, GUEST_ADDRESS),
     *group(
         "rxe-third-party",
-        DTEST | HOOKS_OVER_OFA,
+        DTEST | HOOKS_OVER_OFA | TAGS,
         stacks.THIRD_PARTY,
         stacks.THIRD_PARTY,
         GUEST_ADDRESS,

@@ -169,6 +169,14 @@ REJECT = Program(
     ready="listening",
 )
 
+# Ours too, for a pair of which at most one has tagged messages.
+NO_TAGS = ("tags: not (supported|in this library)\n", "received: ordinary\n")
+OFFER_TAGS = Program(
+    Command("{bin}/test/programs/offer_tags {ia}", ("private: may I come in\n", *NO_TAGS)),
+    (Command("{bin}/test/programs/offer_tags {ia} {host}", ("private: come in\n", *NO_TAGS)),),
+    ready="listening",
+)
+
 
 def hooked(line: str, hooks: str, *expect: str, fault: str = "") -> Command:
     # perf's tables have a column headed "failed".
