@@ -196,11 +196,6 @@ TEST_CASE_FIXTURE(Nodes, "tagged: a killed peer flushes what names it, and nothi
     DAPPLE_TAG_MESSAGE claimed{};
     ok(dapple_tag_claim(group, 2, 0, &claimed));
     victim.kill();
-    // With no socket to close, only a request that fails tells of it.
-    if (device().addressed_by_lid) {
-        victim.succeeded();
-        inject(to_victim, 0, 0);
-    }
     to_victim.expect_end();
     expect(to_victim.receives, 10, DAT_DTO_ERR_FLUSHED);
     expect(to_victim.requests, 13, DAT_DTO_ERR_FLUSHED);
