@@ -53,6 +53,13 @@ inline Ticks ticks() noexcept {
 #endif
 }
 
+// The compiler can then neither load the word again, nor merge its load with a neighbour's.
+template <typename Word>
+[[gnu::always_inline]] inline Word in_register(Word word) noexcept {
+    asm("" : "+r"(word));
+    return word;
+}
+
 // Starts to fetch a line in the state that a store needs.
 inline void prefetch_for_write(const void* address) noexcept {
 #if defined(__x86_64__)

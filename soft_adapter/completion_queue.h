@@ -60,7 +60,9 @@ public:
         } else if (operation == adapter::Operation::write) {
             give_as(adapter::Operation::write);
         } else if (is_tagged(operation)) {
-            give(waiting, oldest_envelope());
+            --takes_left_;
+            take_tagged(give);
+            return adapter::Polled::taken;
         } else {
             return adapter::Polled::declined;
         }
@@ -126,9 +128,16 @@ private:
     template <typename Take>
     [[gnu::always_inline]] bool try_take_tagged(const Take& give) noexcept {
         if (empty() || !is_tagged(oldest().operation)) return false;
-        give(oldest(), oldest_envelope());
-        drop_oldest();
+        take_tagged(give);
         return true;
+    }
+    // The slot outlasts the drop, which would otherwise load the queue's ends a second time.
+    template <typename Take>
+    [[gnu::always_inline]] void take_tagged(const Take& give) noexcept {
+        const adapter::Completion& completion = oldest();
+        const adapter::Envelope& envelope = oldest_envelope();
+        drop_oldest();
+        give(completion, envelope);
     }
 
     void lock_for_poll() noexcept;

@@ -2,11 +2,11 @@
 
 #include <dapple/tagged.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstring>
 
 #include "adapter/work.h"
+#include "base/cpu.h"
 #include "dapl/events/evd.h"
 #include "dapl/objects/ep.h"
 
@@ -74,10 +74,8 @@ namespace dapple {
     // Word by word: a wider load would wait for the stores that made them.
     static_assert(offsetof(DAPPLE_TAG_EVENT_DATA, has_data) == 3 * sizeof(DAT_UINT64));
     DAT_UINT64* const words = out.event_extension_data;
-    words[0] = envelope.tag;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    words[1] = envelope.data;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    words[0] = in_register(envelope.tag);
+    words[1] = in_register(envelope.data);
     words[2] = reinterpret_cast<std::uintptr_t>(envelope.posted_to);
     std::memcpy(&words[3], &completion.detail, sizeof(DAT_BOOLEAN));
 }

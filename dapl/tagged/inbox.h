@@ -98,7 +98,7 @@ private:
     Matcher::remove_from_line(*receive);
     flow_.pass(Terms::cost_of(header.length));
     copy_bytes(bytes_at(receive->segments->virtual_address), packet.payload.data(), header.length);
-    receive->posted_to->finish(*receive, ep_, header, DAT_DTO_SUCCESS);
+    receive->posted_to->report(*receive, ep_, header, header.length, DAT_DTO_SUCCESS);
     return true;
 }
 

@@ -156,8 +156,7 @@ void Outbox::on_bulk_finished(const adapter::Completion& completion) noexcept {
 void Outbox::finish(Send& send, DAT_DTO_COMPLETION_STATUS status) noexcept {
     if (send.is_own) {
         --own_packets_;
-    } else if (send.reports == Reports::all ||
-               (send.reports == Reports::failure && status != DAT_DTO_SUCCESS)) {
+    } else if (is_told(send.reports, status)) {
         report(send.header, send.cookie, status);
     } else {
         --completions_.credits().used;

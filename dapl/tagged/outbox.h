@@ -23,6 +23,9 @@ constexpr bool are_send_flags(unsigned flags) noexcept {
 constexpr Reports reports_for(unsigned flags) noexcept {
     return flags == 0 ? Reports::all : Reports::failure;
 }
+constexpr bool is_told(Reports reports, DAT_DTO_COMPLETION_STATUS status) noexcept {
+    return reports == Reports::all || (reports == Reports::failure && status != DAT_DTO_SUCCESS);
+}
 
 struct Outgoing {
     adapter::Segments segments;
@@ -165,13 +168,21 @@ template <typename TrySend>
     }
     const Header header = header_of(message);
     const Bytes payload{bytes_at(message.segments.front().virtual_address), message.length};
-    if (!settle(try_send(*lanes_.messages, encode(header), payload))) [[unlikely]] {
+    const adapter::Sent sent = try_send(*lanes_.messages, encode(header), payload);
+    if (sent == adapter::Sent::declined) [[unlikely]] {
         return false;
     }
+    // Nothing below returns false, so the caller need not keep its arguments.
     flow_.spend(cost);
-    if (message.reports == Reports::all) {
+    const auto end_as = [&](DAT_DTO_COMPLETION_STATUS status) {
+        if (!is_told(message.reports, status)) return;
         ++completions_.credits().used;
-        report(header, message.cookie, DAT_DTO_SUCCESS);
+        report(header, message.cookie, status);
+    };
+    if (settle(sent)) [[likely]] {
+        end_as(DAT_DTO_SUCCESS);
+    } else {
+        end_as(DAT_DTO_ERR_FLUSHED);
     }
     return true;
 }

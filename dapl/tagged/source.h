@@ -73,15 +73,21 @@ public:
     bool is_registered(const Receive& receive) const noexcept;
 
     // Ends one that is in no list. `ep` is where its message came from.
-    [[gnu::always_inline]] void finish(Receive& receive, DAT_EP_HANDLE ep, const Header& message,
-                                       DAT_DTO_COMPLETION_STATUS status) noexcept {
+    void finish(Receive& receive, DAT_EP_HANDLE ep, const Header& message,
+                DAT_DTO_COMPLETION_STATUS status) noexcept {
         const bool has_arrived = status == DAT_DTO_SUCCESS;
         if (has_arrived && message.length > receive.length) status = DAT_DTO_ERR_LOCAL_LENGTH;
+        report(receive, ep, message, has_arrived ? message.length : 0, status);
+    }
+    // The same, with the length and the status that the program is to see.
+    [[gnu::always_inline]] void report(Receive& receive, DAT_EP_HANDLE ep, const Header& message,
+                                       std::uint32_t length,
+                                       DAT_DTO_COMPLETION_STATUS status) noexcept {
         const std::uint64_t cookie = receive.cookie;
         records_.give_back(receive);
         --unfinished_;
-        completions_.push({ep, cookie, has_arrived ? message.length : 0, message.has_data ? 1U : 0U,
-                           status, adapter::Operation::tagged_receive},
+        completions_.push({ep, cookie, length, message.has_data ? 1U : 0U, status,
+                           adapter::Operation::tagged_receive},
                           {message.tag, message.data, settings_.handle});
     }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "adapter/lanes.h"
+#include "base/cpu.h"
 
 // What travels on the message lane. docs/tagged.md has the format.
 namespace dapple::tagged {
@@ -52,8 +53,7 @@ inline constexpr std::uint64_t kHasData = 0x80;  // beside the type
 [[gnu::always_inline]] inline std::uint64_t word_of(Bytes bytes, std::size_t index) noexcept {
     std::uint64_t raw = 0;
     std::memcpy(&raw, bytes.data() + index * sizeof raw, sizeof raw);
-    asm("" : "+r"(raw));
-    return BigEndian<std::uint64_t>::from_raw(raw).host();
+    return BigEndian<std::uint64_t>::from_raw(in_register(raw)).host();
 }
 
 // False if it is malformed.

@@ -220,8 +220,7 @@ private:
     std::byte* const payload = channel_.out.next_payload(size);
     // Word by word, as they were made: a wider load would wait for those stores.
     const auto put_word = [&](std::size_t index) {
-        std::uint64_t word = head.words[index].raw();
-        asm("" : "+r"(word));
+        const std::uint64_t word = in_register(head.words[index].raw());
         std::memcpy(payload + index * sizeof word, &word, sizeof word);
     };
     put_word(0);
