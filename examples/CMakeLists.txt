@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(dapple_examples C)
 
-find_package(Dapple 1.0 REQUIRED)
+find_package(Dapple 1.1 REQUIRED)
 
 foreach(example hello ping_pong rdma_write event_loop tagged)
   add_executable(${example} ${example}.c)
