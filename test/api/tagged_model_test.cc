@@ -8,6 +8,7 @@
 #include <list>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "test/api/tagged.h"
 

@@ -24,7 +24,7 @@ sh_test(
     name = "hooks_test",
     srcs = ["hooks_test.py"],
     data = [
-        "harness.py",
+        "hook_case.py",
         ":exercise",
         ":exercise_dat1",
         "//examples/hook:registered_memory.so",
@@ -51,7 +51,7 @@ sh_test(
     name = "tags_test",
     srcs = ["tags_test.py"],
     data = [
-        "harness.py",
+        "hook_case.py",
         ":exercise_tags",
         ":tag_hook.so",
         "//examples/hook:registered_memory.so",

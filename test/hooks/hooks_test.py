@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from harness import EXAMPLE, Case, Result
+from hook_case import EXAMPLE, Case, Result
 
 EXERCISE_DAT1 = Path("test/hooks/exercise_dat1").absolute()
 NOT_A_HOOK = "libm.so.6"

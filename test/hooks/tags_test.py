@@ -5,7 +5,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import EXAMPLE, Case
+from hook_case import EXAMPLE, Case
 
 PROGRAM = Path("test/hooks/exercise_tags").absolute()
 USERS_HOOK = str(Path("test/hooks/tag_hook.so").absolute())

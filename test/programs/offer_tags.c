@@ -2,7 +2,6 @@
 // message with a peer that may know nothing of them. It runs on any libdat2.
 // usage: offer_tags IA [SERVER-ADDRESS]
 #define _GNU_SOURCE
-#include <arpa/inet.h>
 #include <dapple/tagged.h>
 #include <dlfcn.h>
 #include <string.h>
@@ -23,28 +22,17 @@ static int has_tags(DAT_IA_HANDLE ia) {
 }
 
 static void accept_call(DAT_IA_HANDLE ia, DAT_EP_HANDLE ep, DAT_EVD_HANDLE connections) {
-    DAT_EVD_HANDLE calls = create_evd(ia, DAT_EVD_CR_FLAG);
-    DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-    CHECK(dat_psp_create(ia, kQualifier, calls, DAT_PSP_CONSUMER_FLAG, &psp));
-    puts("listening");
-    DAT_CR_HANDLE cr = await(calls, DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle;
-    DAT_CR_PARAM request;
-    CHECK(dat_cr_query(cr, DAT_CR_FIELD_ALL, &request));
-    printf("private: %.*s\n", request.private_data_size, (const char*)request.private_data);
+    DAT_CR_HANDLE cr = await_caller(ia, kQualifier);
     char answer[] = "come in";
     CHECK(dat_cr_accept(cr, ep, sizeof answer, answer));
     await(connections, DAT_CONNECTION_EVENT_ESTABLISHED);
 }
 
 static void call(const char* server, DAT_EP_HANDLE ep, DAT_EVD_HANDLE connections) {
-    struct sockaddr_storage address = {.ss_family = AF_INET};
-    inet_pton(AF_INET, server, &((struct sockaddr_in*)&address)->sin_addr);
-    char question[] = "may I come in";
-    CHECK(dat_ep_connect(ep, (DAT_IA_ADDRESS_PTR)&address, kQualifier, kPatienceMicroseconds,
-                         sizeof question, question, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    dial(ep, server, kQualifier);
     const DAT_CONNECTION_EVENT_DATA answer =
         await(connections, DAT_CONNECTION_EVENT_ESTABLISHED).connect_event_data;
-    printf("private: %.*s\n", answer.private_data_size, (const char*)answer.private_data);
+    printf("answered: %.*s\n", answer.private_data_size, (const char*)answer.private_data);
 }
 
 static void try_tags(DAT_EP_HANDLE ep) {

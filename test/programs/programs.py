@@ -172,8 +172,8 @@ REJECT = Program(
 # Ours too, for a pair of which at most one has tagged messages.
 NO_TAGS = ("tags: not (supported|in this library)\n", "received: ordinary\n")
 OFFER_TAGS = Program(
-    Command("{bin}/test/programs/offer_tags {ia}", ("private: may I come in\n", *NO_TAGS)),
-    (Command("{bin}/test/programs/offer_tags {ia} {host}", ("private: come in\n", *NO_TAGS)),),
+    Command("{bin}/test/programs/offer_tags {ia}", ("asked: may I come in\n", *NO_TAGS)),
+    (Command("{bin}/test/programs/offer_tags {ia} {host}", ("answered: come in\n", *NO_TAGS)),),
     ready="listening",
 )
 

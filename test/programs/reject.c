@@ -1,21 +1,11 @@
 // A reject with private data, which none of Debian's programs sends. It runs on any libdat2.
 // usage: reject IA [SERVER-ADDRESS]
-#include <arpa/inet.h>
-
 #include "test/programs/checked.h"
 
 enum { kQualifier = 45300 };
 
 static void serve(DAT_IA_HANDLE ia) {
-    DAT_EVD_HANDLE evd = create_evd(ia, DAT_EVD_CR_FLAG);
-    DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-    CHECK(dat_psp_create(ia, kQualifier, evd, DAT_PSP_CONSUMER_FLAG, &psp));
-    puts("listening");
-
-    DAT_CR_HANDLE cr = await(evd, DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle;
-    DAT_CR_PARAM request;
-    CHECK(dat_cr_query(cr, DAT_CR_FIELD_ALL, &request));
-    printf("asked: %.*s\n", request.private_data_size, (const char*)request.private_data);
+    DAT_CR_HANDLE cr = await_caller(ia, kQualifier);
     char answer[] = "not today, thank you";
     CHECK(dat_cr_reject(cr, sizeof answer, answer));
 }
@@ -28,11 +18,7 @@ static void call(DAT_IA_HANDLE ia, const char* server) {
     DAT_EP_HANDLE ep = DAT_HANDLE_NULL;
     CHECK(dat_ep_create(ia, pz, transfers, transfers, evd, NULL, &ep));
 
-    struct sockaddr_storage address = {.ss_family = AF_INET};
-    inet_pton(AF_INET, server, &((struct sockaddr_in*)&address)->sin_addr);
-    char question[] = "may I come in";
-    CHECK(dat_ep_connect(ep, (DAT_IA_ADDRESS_PTR)&address, kQualifier, kPatienceMicroseconds,
-                         sizeof question, question, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+    dial(ep, server, kQualifier);
     const DAT_CONNECTION_EVENT_DATA answer =
         await(evd, DAT_CONNECTION_EVENT_PEER_REJECTED).connect_event_data;
     printf("rejected: %.*s\n", answer.private_data_size, (const char*)answer.private_data);
