@@ -60,13 +60,13 @@ struct TagStage {
     std::array<std::atomic<bool>, kMostSenders> is_established;  // at the receiver
 };
 
-void inject_patiently(const Site& site, const Endpoint& ep, const TaggedMessage& message) {
-    await("room for an injection", site.options.patience, [&] {
-        const DAT_RETURN status =
-            dapple_tag_inject(ep.handle(), message.content, message.extent.length, message.tag,
-                              message.data ? &*message.data : nullptr);
-        if (DAT_GET_TYPE(status) == DAT_INSUFFICIENT_RESOURCES) return false;
-        require(status, "dapple_tag_inject");
+// Injected messages hold places in the queue until they have left, and no event tells when that is.
+template <typename Post>
+void post_patiently(const Site& site, bool may_be_full, const Post& post) {
+    await("room for a tagged send", site.options.patience, [&] {
+        const DAT_RETURN status = post();
+        if (may_be_full && DAT_GET_TYPE(status) == DAT_INSUFFICIENT_RESOURCES) return false;
+        require(status, "a tagged send");
         return true;
     });
 }
@@ -78,6 +78,7 @@ void send_tags(const Site& blank, const TagStream& stream, unsigned sender, TagS
     ep.connect(stage.rendezvous[sender]);
 
     std::uint32_t outstanding = 0;
+    std::uint32_t injected = 0;
     const auto finish_one = [&] {
         const DAT_DTO_COMPLETION_EVENT_DATA done = ep.next_request();
         if (done.status != DAT_DTO_SUCCESS) fail(text("a tagged send has status %d", done.status));
@@ -92,17 +93,23 @@ void send_tags(const Site& blank, const TagStream& stream, unsigned sender, TagS
             ::syscall(SYS_exit_group, 0);
         }
         const TaggedMessage& message = stream.messages[index];
+        const std::uint64_t* data = message.data ? &*message.data : nullptr;
+        if (outstanding == Endpoint::kDepth) finish_one();
+        const bool may_be_full = outstanding + injected >= Endpoint::kDepth;
         if (message.is_injected) {
-            inject_patiently(site, ep, message);
+            post_patiently(site, may_be_full, [&] {
+                return dapple_tag_inject(ep.handle(), message.content, message.extent.length,
+                                         message.tag, data);
+            });
+            ++injected;
             continue;
         }
         memory.put(message);
         DAT_LMR_TRIPLET source = memory.segment(message.extent);
-        if (outstanding == Endpoint::kDepth) finish_one();
-        require(
-            dapple_tag_send(ep.handle(), 1, &source, {.as_64 = index}, message.tag,
-                            message.data ? &*message.data : nullptr, DAT_COMPLETION_DEFAULT_FLAG),
-            "dapple_tag_send");
+        post_patiently(site, may_be_full, [&] {
+            return dapple_tag_send(ep.handle(), 1, &source, {.as_64 = index}, message.tag, data,
+                                   DAT_COMPLETION_DEFAULT_FLAG);
+        });
         ++outstanding;
     }
     while (outstanding > 0) finish_one();
