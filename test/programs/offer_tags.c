@@ -5,6 +5,7 @@
 #include <dapple/tagged.h>
 #include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "test/programs/checked.h"
 
@@ -94,6 +95,6 @@ int main(int argc, char** argv) {
     DAT_EVENT end;
     DAT_COUNT more = 0;
     CHECK(dat_evd_wait(connections, kPatienceMicroseconds, 1, &end, &more));
-    CHECK(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG));
-    return 0;
+    // Debian's DAPL can crash if its IA is closed just after a disconnect.
+    _exit(0);
 }
